@@ -1,0 +1,35 @@
+"""The fixed claim-only probe whose errors make a `hard` set."""
+
+import json
+from collections.abc import Sequence
+
+from tasks.errors import InputError
+from tasks.files import cache_folder, write_text
+from tasks.rows import Row
+
+VERSION = 1
+
+
+def missed_by_probe(train: Sequence[Row], rows: Sequence[Row], key: str) -> list[int]:
+    """Positions of the `rows` that the probe gets wrong, cached under `key`."""
+    path = cache_folder() / "probes" / f"{key}.json"
+    if path.is_file():
+        return json.loads(path.read_text(encoding="utf-8"))
+    missed = [index for index, label in enumerate(_predict(train, rows)) if label != rows[index].label]
+    write_text(path, json.dumps(missed))
+    return missed
+
+
+def _predict(train: Sequence[Row], rows: Sequence[Row]) -> Sequence[int]:
+    from sklearn.feature_extraction.text import TfidfVectorizer
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.pipeline import make_pipeline
+
+    probe = make_pipeline(
+        TfidfVectorizer(ngram_range=(1, 2)), LogisticRegression(class_weight="balanced", max_iter=1000)
+    )
+    try:
+        probe.fit([row.claim for row in train], [row.label for row in train])
+    except ValueError as error:
+        raise InputError(f"The claim-only probe cannot be fitted on these training claims: {error}.") from None
+    return probe.predict([row.claim for row in rows])

@@ -1,0 +1,48 @@
+"""One example, and ways to pick examples that every machine repeats exactly."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tasks.files import digest
+
+
+class Row(NamedTuple):
+    """A claim (hypothesis), its evidence (premise) sentences and the index of its label."""
+
+    id: str
+    claim: str
+    evidence: tuple[str, ...]
+    label: int
+    cluster: str = ""  # test rows of one cluster are not independent
+    weight: float | None = None  # the file's own `weight` field, which only ReW can be told to read
+
+    @property
+    def evidence_text(self) -> str:
+        return " ".join(self.evidence)
+
+
+def training_digest(rows: Sequence[Row]) -> str:
+    """Name rows by what a training can see of them."""
+    return digest([(row.claim, row.evidence, row.label, row.weight) for row in rows])
+
+
+def shuffled(count: int, *seed: int) -> NDArray[np.int64]:
+    # NumPy freezes RandomState's stream across versions; Generator's may change.
+    return np.random.RandomState(list(seed)).permutation(count)
+
+
+def sample(rows: Sequence[Row], limit: int | None) -> Sequence[Row]:
+    """At most `limit` rows, drawn at random (files are often sorted) and alike for every method and seed."""
+    if limit is None or limit >= len(rows):
+        return rows
+    return [rows[index] for index in sorted(shuffled(len(rows), 0)[:limit])]
+
+
+def folds_by_claim(rows: Sequence[Row], folds: int, seed: int) -> NDArray[np.int64]:
+    """Each row's fold. A claim that comes with several evidences stays in one fold."""
+    claims: dict[str, int] = {}
+    claim_of_row = [claims.setdefault(row.claim.casefold(), len(claims)) for row in rows]
+    return (shuffled(len(claims), seed) % folds)[claim_of_row]
