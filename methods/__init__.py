@@ -1,0 +1,31 @@
+"""How to debias: the interface, the registry and the methods. A new file in this folder registers itself."""
+
+from methods.base import Batch, Generated, Generation, Method, Needed, Outputs, Trained, TrainingSet, Unavailable
+from methods.heads import CLAIM, EVIDENCE, PAIR, Head, Heads, View, linear_head, mlp_head
+from methods.joint import JointBiasMethod, gold_probability
+from methods.registry import register
+from methods.settings import tunable
+
+__all__ = [
+    "CLAIM",
+    "EVIDENCE",
+    "PAIR",
+    "Batch",
+    "Generated",
+    "Generation",
+    "Head",
+    "Heads",
+    "JointBiasMethod",
+    "Method",
+    "Needed",
+    "Outputs",
+    "Trained",
+    "TrainingSet",
+    "Unavailable",
+    "View",
+    "gold_probability",
+    "linear_head",
+    "mlp_head",
+    "register",
+    "tunable",
+]

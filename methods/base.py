@@ -1,0 +1,115 @@
+"""The interface that every method is written against."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+from numpy.typing import NDArray
+from torch import Tensor, nn
+from torch.nn.functional import cross_entropy
+
+from methods.heads import PAIR, Head, Heads, linear_head
+from methods.settings import Configured
+from tasks import InputError, Row, Task
+
+Array = NDArray[Any]
+
+
+class Unavailable(InputError):
+    """A method does not apply to the task, or lacks something. The message gives the fix."""
+
+
+@dataclass(frozen=True)
+class Batch:
+    label: Tensor
+    columns: Mapping[str, Tensor] = field(default_factory=dict)  # the batch's rows of `TrainingSet.columns`
+
+
+@dataclass(frozen=True)
+class TrainingSet:
+    rows: Sequence[Row]
+    weights: Array | None = None  # the loop takes sum(w l) / sum(w) over each batch
+    columns: Mapping[str, Array] = field(default_factory=dict)  # one entry per row, handed to `loss`
+    arrays: Mapping[str, Array] = field(default_factory=dict)  # fitted on the way, and stored with the run
+
+
+@dataclass(frozen=True)
+class Generated:
+    rows: Sequence[Row] = ()
+    arrays: Mapping[str, Array] = field(default_factory=dict)
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class Outputs:
+    """A finished training as `decide` sees it, on one set of rows."""
+
+    logits: Mapping[str, Array] = field(default_factory=dict)
+    arrays: Mapping[str, Array] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Needed:
+    """The stages that `needs` named, by the same names."""
+
+    outputs: Mapping[str, Outputs] = field(default_factory=dict)
+    generated: Mapping[str, Generated] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Trained:
+    """A training that has just ended, as `finish` sees it."""
+
+    heads: nn.ModuleDict
+    training_logits: Callable[[], Mapping[str, Array]]  # costs a pass over the training rows
+
+
+class Generation(Configured):
+    """A stage that makes rows or arrays from the training rows. It needs no encoder, and lives in the cache."""
+
+    per_seed: ClassVar[bool] = False
+    packages: ClassVar[tuple[str, ...]] = ()  # what it imports, if a machine that only trains may lack it
+
+    def fingerprint(self, task: Task) -> object:
+        """Whatever determines the result besides the rows, the settings and the seed, as JSON-like content."""
+        return None
+
+    def check(self, task: Task) -> None:
+        """Raise `Unavailable` if `generate` would lack something. Not asked when the result is cached."""
+
+    def generate(self, rows: Sequence[Row], task: Task, seed: int) -> Generated:
+        """`seed` is 0 unless the class is `per_seed`."""
+        raise NotImplementedError
+
+
+class Method(Configured):
+    """Plain fine-tuning. A subclass declares its settings as fields and overrides the hooks it needs."""
+
+    title: ClassVar[str]
+    trains: ClassVar[bool] = True  # False for a method that only combines the stages it needs
+
+    def check(self, task: Task, rows: Sequence[Row]) -> None:
+        """Raise `Unavailable` if the method does not apply to the task or its training rows."""
+
+    def needs(self) -> Mapping[str, "Method | Generation"]:
+        """The stages that must finish first, with the same seed."""
+        return {}
+
+    def prepare(self, rows: Sequence[Row], needed: Needed, seed: int) -> TrainingSet:
+        """What to train on: by default the task's rows and all generated ones. `needed.outputs` are on `rows`."""
+        return TrainingSet([*rows, *(row for generated in needed.generated.values() for row in generated.rows)])
+
+    def network(self) -> dict[str, Head]:
+        return {"pair": Head(PAIR, linear_head)}
+
+    def loss(self, heads: Heads, batch: Batch) -> Tensor:
+        """One value per row. It may run inside a CUDA graph, so it must not read a tensor's values in Python."""
+        return cross_entropy(heads["pair"], batch.label, reduction="none")
+
+    def finish(self, trained: Trained) -> Mapping[str, Array]:
+        """Small arrays to store for `decide`."""
+        return {}
+
+    def decide(self, own: Outputs, needed: Needed) -> Array:
+        """Final scores, rows by classes, on one test set. The largest is the prediction."""
+        return own.logits["pair"]

@@ -1,0 +1,92 @@
+"""What a method puts on top of the encoder: named heads, and the views of a row that they read."""
+
+import zlib
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import Literal, Self
+
+import torch
+from torch import Tensor, nn
+
+DROPOUT = 0.1
+Heads = Mapping[str, Tensor]
+"""Each head's output for a batch, by the head's name."""
+
+
+@dataclass(frozen=True)
+class View:
+    """The pooled encoding of a row's pair, claim or evidence."""
+
+    text: Literal["pair", "claim", "evidence"]
+    trains_encoder: bool = True
+
+    def detached(self) -> Self:
+        """The same view behind a stop-gradient. It is encoded without autograd."""
+        return replace(self, trains_encoder=False)
+
+
+PAIR, CLAIM, EVIDENCE = View("pair"), View("claim"), View("evidence")
+
+
+@dataclass(frozen=True)
+class Head:
+    """A module that is called with a view's encoding, or with the outputs of the earlier heads that `reads` names.
+
+    `build(encoder width, classes)` makes the module. The name of an earlier head in its place shares that head's.
+    """
+
+    reads: View | tuple[str, ...]
+    build: Callable[[int, int], nn.Module] | str
+
+
+def linear_head(width: int, classes: int) -> nn.Module:
+    """BERT's own classifier, with its initialisation."""
+    linear = nn.Linear(width, classes)
+    nn.init.normal_(linear.weight, std=0.02)
+    nn.init.zeros_(linear.bias)
+    return nn.Sequential(nn.Dropout(DROPOUT), linear)
+
+
+def mlp_features(width: int) -> nn.Sequential:
+    """Three tanh layers that end at a quarter of the encoder's width."""
+    layers: list[nn.Module] = [nn.Dropout(DROPOUT)]
+    for inputs, outputs in ((width, width), (width, width // 2), (width // 2, width // 4)):
+        layers += [nn.Linear(inputs, outputs), nn.Tanh()]
+    return nn.Sequential(*layers)
+
+
+def mlp_head(width: int, classes: int) -> nn.Module:
+    """The bias classifier of Karimi Mahabadi et al. 2020."""
+    return mlp_features(width).append(nn.Linear(width // 4, classes))
+
+
+def views_of(heads: Mapping[str, Head]) -> list[View]:
+    """The passes that the encoder must make: one for each text, with autograd if any head trains through it."""
+    read = [head.reads for head in heads.values() if isinstance(head.reads, View)]
+    return [View(text, View(text) in read) for text in dict.fromkeys(view.text for view in read)]
+
+
+class Network(nn.Module):
+    """A method's heads, built. Each is seeded by its name, so that `pair` starts alike in every method."""
+
+    def __init__(self, heads: Mapping[str, Head], width: int, classes: int, seed: int) -> None:
+        super().__init__()
+        self.reads = {name: head.reads for name, head in heads.items()}
+        self.heads = nn.ModuleDict()
+        for name, head in heads.items():
+            if isinstance(head.build, str):
+                self.heads[name] = self.heads[head.build]
+                continue
+            with torch.random.fork_rng(devices=[]):
+                torch.default_generator.manual_seed(zlib.crc32(f"{name} {seed}".encode()))
+                self.heads[name] = head.build(width, classes)
+
+    def forward(self, encodings: Mapping[str, Tensor]) -> dict[str, Tensor]:
+        outputs: dict[str, Tensor] = {}
+        for name, reads in self.reads.items():
+            if isinstance(reads, View):
+                inputs = [encodings[reads.text] if reads.trains_encoder else encodings[reads.text].detach()]
+            else:
+                inputs = [outputs[earlier] for earlier in reads]
+            outputs[name] = self.heads[name](*inputs)
+        return outputs

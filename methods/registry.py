@@ -1,0 +1,51 @@
+"""Methods by name."""
+
+import importlib
+import pkgutil
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypeVar
+
+from methods.base import Method
+from tasks.errors import unknown
+
+ALL = (
+    *("bert", "eda", "crossaug", "rew"),
+    *("poe", "poe-temps", "poe-dirichlet", "dfl", "rubi"),
+    *("clever", "cicr-fc", "cicr-sum"),
+)
+M = TypeVar("M", bound=type[Method])
+_registered: dict[str, type[Method]] = {}
+
+
+def register(name: str, *, title: str | None = None) -> Callable[[M], M]:
+    """Offer a method to `--methods` under `name`. Tables show its `title`."""
+
+    def add(cls: M) -> M:
+        if name in _registered:
+            raise ValueError(f"Two methods are registered as {name!r}.")
+        cls.name, cls.title = name, title or name
+        _registered[name] = cls
+        return cls
+
+    return add
+
+
+def registered() -> dict[str, type[Method]]:
+    """Every method, in the order of the tables: a variant follows the method that it is named after."""
+    for module in pkgutil.iter_modules([str(Path(__file__).parent)]):
+        importlib.import_module(f"methods.{module.name}")
+    return dict(sorted(_registered.items(), key=lambda item: (table_position(item[0]), item[0])))
+
+
+def table_position(name: str) -> int:
+    while name and name not in ALL:
+        name = name.rpartition("-")[0]
+    return ALL.index(name) if name else len(ALL)
+
+
+def find_method(name: str) -> Method:
+    methods = registered()
+    if name not in methods:
+        raise unknown("method", name, ["all", *methods])
+    return methods[name]()

@@ -1,0 +1,93 @@
+"""A method's hyper-parameters: declaring them, and changing them from the command line."""
+
+import dataclasses
+import json
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar, Self, TypeVar, dataclass_transform, get_type_hints
+
+from tasks.errors import InputError, unknown
+from tasks.schema import convert
+
+T = TypeVar("T")
+
+
+def tunable(
+    default: T,
+    search: Sequence[T] = (),
+    *,
+    retrains: bool = True,
+    minimum: float = -math.inf,
+    maximum: float = math.inf,
+) -> T:
+    """Declare a setting with the values worth searching. `retrains=False` is for one that only `decide` reads."""
+    metadata = {"search": tuple(search), "retrains": retrains, "minimum": minimum, "maximum": maximum}
+    return dataclasses.field(default=default, metadata=metadata)
+
+
+@dataclass_transform(frozen_default=True)
+@dataclasses.dataclass(frozen=True)
+class Configured:
+    """Makes each subclass a frozen dataclass whose fields are its settings."""
+
+    name: ClassVar[str]
+    version: ClassVar[int] = 1  # raise it when a change of code makes stored results stale
+
+    def __init_subclass__(cls, name: str | None = None) -> None:
+        cls.name = name or cls.__name__  # never inherited: stored stages are filed under it
+        dataclasses.dataclass(frozen=True)(cls)
+
+    def settings(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+
+    def training_settings(self) -> dict[str, Any]:
+        fields = dataclasses.fields(self)
+        return {field.name: getattr(self, field.name) for field in fields if field.metadata.get("retrains", True)}
+
+    def changes(self, *, training_only: bool = False) -> str:
+        """Changed settings as a row's name shows them: `[alpha=0.5]`, or nothing."""
+        values = self.training_settings() if training_only else self.settings()
+        changed = [
+            f"{field.name}={_shown(values[field.name])}"
+            for field in dataclasses.fields(self)
+            if values.get(field.name, field.default) != field.default
+        ]
+        return f"[{','.join(changed)}]" if changed else ""
+
+    def with_settings(self, typed: Mapping[str, str]) -> Self:
+        """A copy with settings as a user typed them."""
+        fields = {field.name: field for field in dataclasses.fields(self)}
+        hints = get_type_hints(type(self))
+        values = {}
+        for name, text in typed.items():
+            key = f"{self.name}.{name}"
+            if name not in fields:
+                raise unknown("setting", key, (f"{self.name}.{known}" for known in fields))
+            values[name] = convert(hints[name], text if hints[name] is str else _literal(text), key)
+            if isinstance(values[name], int | float):
+                _require_range(key, values[name], fields[name].metadata)
+        return dataclasses.replace(self, **values)
+
+
+def _literal(text: str) -> object:
+    for parse in (int, float, json.loads):
+        try:
+            return parse(text.lower())
+        except ValueError:
+            continue
+    return text
+
+
+def _require_range(key: str, value: float, limits: Mapping[str, Any]) -> None:
+    low, high = limits.get("minimum", -math.inf), limits.get("maximum", math.inf)
+    if not abs(value) < math.inf:
+        raise InputError(f"{key} must be a finite number, not {value}.")
+    if not low <= value <= high:
+        bound = f"at least {low:g}" if value < low else f"at most {high:g}"
+        raise InputError(f"{key} must be {bound}, not {value}.")
+
+
+def _shown(value: object) -> str:
+    if isinstance(value, bool):
+        return str(value).lower()
+    return str(value).removesuffix(".0") if isinstance(value, float) else str(value)

@@ -1,0 +1,77 @@
+"""Product of experts against a frozen, calibrated claim-only model (MoCaD, Xiong et al. 2021)."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from torch import Tensor
+from torch.nn.functional import cross_entropy
+
+from methods import calibration
+from methods.base import Array, Batch, Method, Needed, TrainingSet, Unavailable
+from methods.baselines import ClaimOnly
+from methods.heads import Heads
+from methods.registry import register
+from methods.settings import tunable
+from tasks import Row, Task
+from tasks.rows import folds_by_claim
+
+_PENALTY_FOLDS = 5  # one in five claims is held out to choose the Dirichlet penalty
+
+
+class ClaimFold(ClaimOnly, name="claim-fold"):
+    """The claim-only model, trained without one fold. On its own training rows it would be overconfident."""
+
+    fold: int
+    folds: int = 2
+
+    def prepare(self, rows: Sequence[Row], needed: Needed, seed: int) -> TrainingSet:
+        fold_of_row = folds_by_claim(rows, self.folds, seed)
+        return TrainingSet([row for row, fold in zip(rows, fold_of_row, strict=True) if fold != self.fold])
+
+
+class StagedProductOfExperts(Method):
+    """Fit the bias model out of fold, calibrate it, and train a fresh pair model against it."""
+
+    folds: int = tunable(2, minimum=2, maximum=100)
+
+    def check(self, task: Task, rows: Sequence[Row]) -> None:
+        fewest = max(self.folds, _PENALTY_FOLDS)
+        if len({row.claim.casefold() for row in rows}) < fewest:
+            raise Unavailable(f"Its folds need at least {fewest} different training claims.")
+
+    def needs(self) -> dict[str, Method]:
+        return {f"fold {fold}": ClaimFold(fold, self.folds) for fold in range(self.folds)}
+
+    def prepare(self, rows: Sequence[Row], needed: Needed, seed: int) -> TrainingSet:
+        by_fold = np.stack([needed.outputs[name].logits["claim"] for name in self.needs()])
+        out_of_fold = by_fold[folds_by_claim(rows, self.folds, seed), np.arange(len(rows))].astype(np.float64)
+        log_bias, fitted = self.calibrate(out_of_fold, rows, seed)
+        return TrainingSet(rows, columns={"log_bias": log_bias}, arrays=fitted)
+
+    def calibrate(self, logits: Array, rows: Sequence[Row], seed: int) -> tuple[Array, dict[str, Array]]:
+        """The rows' calibrated log-probabilities, and the calibrator's parameters."""
+        raise NotImplementedError
+
+    def loss(self, heads: Heads, batch: Batch) -> Tensor:
+        return cross_entropy(heads["pair"] + batch.columns["log_bias"].detach(), batch.label, reduction="none")
+
+
+@register("poe-temps", title="PoE-TempS")
+class TemperaturePoe(StagedProductOfExperts):
+    """Two-stage PoE whose claim-only model is calibrated by temperature scaling."""
+
+    def calibrate(self, logits: Array, rows: Sequence[Row], seed: int) -> tuple[Array, dict[str, Array]]:
+        temperature = calibration.fit_temperature(logits, np.array([row.label for row in rows]))
+        return calibration.temperature_scaled(logits, temperature), {"temperature": np.array(temperature)}
+
+
+@register("poe-dirichlet", title="PoE-Dirichlet")
+class DirichletPoe(StagedProductOfExperts):
+    """Two-stage PoE whose claim-only model is calibrated by a linear map of its log-probabilities."""
+
+    def calibrate(self, logits: Array, rows: Sequence[Row], seed: int) -> tuple[Array, dict[str, Array]]:
+        labels = np.array([row.label for row in rows])
+        penalty = calibration.choose_penalty(logits, labels, folds_by_claim(rows, _PENALTY_FOLDS, seed) == 0)
+        weight, bias = calibration.fit_dirichlet(logits, labels, penalty)
+        fitted = {"weight": weight, "bias": bias, "penalty": np.array(penalty)}
+        return calibration.dirichlet_scaled(logits, weight, bias), fitted
