@@ -1,0 +1,22 @@
+"""Running and judging: the command line, the plan, training, the store, statistics and tables."""
+
+import sys
+from collections.abc import Sequence
+from importlib.machinery import ModuleSpec, PathFinder
+from pathlib import Path
+
+__version__ = "0.1.0"
+__all__ = ["__version__"]
+
+
+class _SiblingFinder:
+    """Finds `methods` and `tasks` beside this package, ahead of a user's own `tasks.py` in the working directory."""
+
+    @staticmethod
+    def find_spec(name: str, path: Sequence[str] | None = None, target: object = None) -> ModuleSpec | None:
+        if name not in ("methods", "tasks"):
+            return None
+        return PathFinder.find_spec(name, [str(Path(__file__).parent.parent)])
+
+
+sys.meta_path.insert(0, _SiblingFinder)

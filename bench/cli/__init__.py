@@ -1,0 +1,41 @@
+"""The command line. Each command imports what it needs when it runs, so that --help starts at once."""
+
+import sys
+from collections.abc import Sequence
+
+import typer
+
+from bench.cli.listing import list_offers
+from bench.cli.report import report
+from bench.cli.run import run
+
+app = typer.Typer(
+    help="Compare debiasing methods for fact verification and NLI, with seeds and significance tests.",
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command("run")(run)
+app.command("report")(report)
+app.command("list")(list_offers)
+
+
+def main() -> None:
+    sys.exit(exit_status(sys.argv[1:]))
+
+
+def exit_status(arguments: Sequence[str]) -> int:
+    """0: done. 1: a stage failed. 2: the request or a file is wrong. 130: interrupted."""
+    from tasks import InputError
+
+    try:
+        return app(list(arguments) or ["--help"], standalone_mode=False) or 0
+    except InputError as error:
+        message = str(error)
+    except OSError as error:
+        message = f"{error.strerror}: {error.filename}" if error.filename else str(error)
+    except typer.TyperException as error:
+        message = error.format_message()
+    print("Error:", " ".join(message.splitlines()), file=sys.stderr)
+    return 2

@@ -1,0 +1,1 @@
+"""Running the stage graph, on Ray or in this process."""

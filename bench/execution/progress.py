@@ -1,0 +1,115 @@
+"""Show a sweep's progress, with an estimate of the time left."""
+
+import time
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from statistics import mean
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskID, TaskProgressColumn, TextColumn
+
+from bench.plan import Stage
+from methods import Method
+from methods.heads import views_of
+
+_VIEW_COST = {"pair": 1.0, "evidence": 0.75, "claim": 0.4}
+_WITHOUT_AUTOGRAD = 1 / 3
+_GENERATION_COST = 0.1
+
+
+def guessed_cost(stage: Stage) -> float:
+    """In baseline trainings. It only has to serve until a stage of the same kind has been timed."""
+    if not isinstance(stage.work, Method):
+        return _GENERATION_COST
+    views = views_of(stage.work.network())
+    return sum(_VIEW_COST[view.text] * (1 if view.trains_encoder else _WITHOUT_AUTOGRAD) for view in views)
+
+
+class Estimate:
+    def __init__(self, stages: Sequence[Stage], slots: int, clock: Callable[[], float] = time.monotonic) -> None:
+        self.slots, self.clock = slots, clock
+        self.kind_of = {stage.key: stage.kind for stage in stages}  # only those still to end
+        self.cost = {stage.kind: guessed_cost(stage) for stage in stages}
+        self.training_kinds = {stage.kind for stage in stages if stage.trains}
+        self.running: dict[str, tuple[float, float]] = {}  # when it started, and the share done
+        self.timed: defaultdict[str, list[float]] = defaultdict(list)
+
+    def start(self, key: str) -> None:
+        self.running[key] = self.clock(), 0.0
+
+    def advance(self, key: str, share: float) -> None:
+        self.running[key] = self.running[key][0], share
+
+    def finish(self, key: str) -> float:
+        seconds = self.clock() - self.running[key][0]
+        self.timed[self.kind_of[key]].append(seconds)
+        self.drop(key)
+        return seconds
+
+    def drop(self, key: str) -> None:
+        self.running.pop(key, None)
+        del self.kind_of[key]
+
+    def seconds_left(self) -> float | None:
+        # A kind's latest time is its best guide: the first includes a worker's start and the tokenising.
+        usual = {kind: times[-1] for kind, times in self.timed.items()}
+        for key, (started, share) in self.running.items():
+            if share > 0:
+                usual.setdefault(self.kind_of[key], (self.clock() - started) / share)
+        rates = [seconds / self.cost[kind] for kind, seconds in usual.items() if kind in self.training_kinds]
+        if not rates:
+            return None
+        rate = mean(rates)
+        left = [
+            usual.get(kind, rate * self.cost[kind]) * (1 - self.running.get(key, (0, 0))[1])
+            for key, kind in self.kind_of.items()
+        ]
+        return max([sum(left) / self.slots, *left])
+
+
+def duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
+
+
+class Display:
+    """A line for each stage that ends and, on a terminal, a bar for the sweep and for each running stage."""
+
+    def __init__(self, stages: Sequence[Stage], slots: int, console: Console) -> None:
+        self.estimate, self.total, self.console = Estimate(stages, slots), len(stages), console
+        columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn()
+        self.bars = Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
+        self.sweep = self.bars.add_task("Starting", total=self.total)
+        self.bar_of: dict[str, TaskID] = {}
+        self.refreshed = 0.0
+
+    def started(self, stage: Stage) -> None:
+        self.estimate.start(stage.key)
+        self.bar_of[stage.key] = self.bars.add_task(f"  {stage}", total=1 if stage.trains else None)
+
+    def advanced(self, key: str, share: float) -> None:
+        if key in self.bar_of:
+            self.estimate.advance(key, share)
+            self.bars.update(self.bar_of[key], completed=share)
+            if time.monotonic() > self.refreshed + 1:
+                self._refresh()
+
+    def finished(self, stage: Stage, note: str) -> None:
+        self._ended(stage, f"took {duration(self.estimate.finish(stage.key))}. {note}".strip())
+
+    def failed(self, stage: Stage, cause: str, blocked: Sequence[Stage]) -> None:
+        for lost in (stage, *blocked):
+            self.estimate.drop(lost.key)
+        self._ended(stage, f"failed. {cause}.")
+
+    def _ended(self, stage: Stage, how: str) -> None:
+        self.bars.remove_task(self.bar_of.pop(stage.key))
+        self.console.print(f"[{self._refresh()}] {stage} {how}")
+
+    def _refresh(self) -> str:
+        done, left = self.total - len(self.estimate.kind_of), self.estimate.seconds_left()
+        status = f"{done}/{self.total}" + (f", about {duration(left)} left" if left else "")
+        self.bars.update(self.sweep, completed=done, description=status)
+        self.refreshed = time.monotonic()
+        return status

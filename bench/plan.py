@@ -1,0 +1,141 @@
+"""The stage graph. A stage is named by a hash of what determines it, so nothing is trained twice."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from methods import Generation, Method
+from tasks.checkpoints import Checkpoint
+from tasks.data import TaskData
+from tasks.files import digest
+from tasks.spec import Recipe
+
+TRAINING_VERSION = 1  # raise it when a change to the loop makes every stored run stale
+
+
+@dataclass(frozen=True)
+class Experiment:
+    """What every row of one table shares."""
+
+    data: TaskData
+    recipe: Recipe
+    encoder: Checkpoint
+
+    @cached_property
+    def training_terms(self) -> dict[str, Any]:
+        """Everything that determines a training, other than the method and the seed."""
+        recipe = self.recipe
+        return {
+            "training_version": TRAINING_VERSION,
+            "train_digest": self.data.train.digest,
+            "classes": len(self.data.task.labels),
+            "first": self.data.task.first,
+            "encoder_revision": self.encoder.revision,
+            "architecture": "cls",
+            "epochs": recipe.epochs,
+            "lr": recipe.lr,
+            "head_lr": recipe.head_rate,
+            "batch_size": recipe.batch_size,
+            "max_length": recipe.max_length,
+        }
+
+    @cached_property
+    def test_digests(self) -> dict[str, str]:
+        return {name: split.digest for name, split in self.data.tests.items()}
+
+    @property
+    def protocol_id(self) -> str:
+        return digest([self.training_terms, self.test_digests])[:8]
+
+
+@dataclass(frozen=True)
+class Stage:
+    key: str
+    work: Method | Generation
+    seed: int  # 0 for a generation that serves every seed
+    needs: Mapping[str, "Stage"]
+
+    @property
+    def trains(self) -> bool:
+        return isinstance(self.work, Method)
+
+    @property
+    def kind(self) -> str:
+        return self.work.name + self.work.changes(training_only=True)
+
+    def __str__(self) -> str:
+        return f"{self.kind} seed {self.seed}" if self.seed else self.kind
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One method with one seed, and the trainings whose logits it decides from."""
+
+    method: Method
+    seed: int
+    own: Stage | None
+    needs: Mapping[str, Stage]
+    fingerprint: str  # alike for all seeds; keeps two versions of a method from being pooled
+
+    @property
+    def trainings(self) -> list[Stage]:
+        return [*self.needs.values(), *([self.own] if self.own else [])]
+
+
+def plan_trials(experiment: Experiment, methods: Sequence[Method], seeds: int) -> list[Trial]:
+    """Seed 1 of every method comes first, so that a sweep that is cut short still fills a table."""
+    fingerprints = [digest([method.settings(), _stage(experiment, method, 1).key])[:8] for method in methods]
+    trials = []
+    for seed in range(1, seeds + 1):
+        for method, fingerprint in zip(methods, fingerprints, strict=True):
+            stage = _stage(experiment, method, seed)
+            needs = {name: need for name, need in stage.needs.items() if need.trains}
+            trials.append(Trial(method, seed, stage if method.trains else None, needs, fingerprint))
+    return trials
+
+
+def _stage(experiment: Experiment, work: Method | Generation, seed: int) -> Stage:
+    terms: object
+    if isinstance(work, Generation):
+        seed, needs = seed if work.per_seed else 0, {}
+        terms = experiment.data.train.digest, work.fingerprint(experiment.data.task)
+    else:
+        needs = {name: _stage(experiment, need, seed) for name, need in work.needs().items()}
+        terms = experiment.training_terms, {name: need.key for name, need in needs.items()}
+    return Stage(digest([work.name, work.version, work.training_settings(), seed, terms]), work, seed, needs)
+
+
+@dataclass(frozen=True)
+class Agenda:
+    todo: list[Stage]  # each after the stages it needs
+    stored: list[Stage]
+    on_training_rows: set[str]  # keys of the trainings whose logits on the training rows are wanted
+
+
+def agenda(
+    experiment: Experiment, trials: Sequence[Trial], is_stored: Callable[[Stage, Collection[str]], bool]
+) -> Agenda:
+    """What must still run. `is_stored` is asked about a stage and the digests of the sets wanted from it."""
+    tests = list(experiment.test_digests.values())
+    todo: dict[str, Stage] = {}
+    stored: dict[str, Stage] = {}
+    on_training_rows = set()
+
+    def want(stage: Stage, *, for_training: bool) -> None:
+        if for_training and stage.trains:
+            on_training_rows.add(stage.key)
+        if stage.key in todo:
+            return
+        if is_stored(stage, [*tests, experiment.data.train.digest] if for_training else tests):
+            stored[stage.key] = stage
+            return
+        for need in stage.needs.values():
+            want(need, for_training=True)
+        stored.pop(stage.key, None)
+        todo[stage.key] = stage
+
+    for trial in trials:
+        for stage in trial.trainings:
+            want(stage, for_training=False)
+    return Agenda(list(todo.values()), list(stored.values()), on_training_rows)

@@ -1,0 +1,54 @@
+"""The numbers behind a table, as CSV. Scores are in percent; what cannot be computed is blank."""
+
+import csv
+import io
+from collections.abc import Iterable, Sequence
+from dataclasses import astuple
+
+from bench.report.summary import Result, Summary
+
+
+def scores(results: Summary) -> str:
+    return _csv(
+        "method,test_set,seed,accuracy,balanced_accuracy,macro_f1",
+        (
+            [_text(row.name), _text(test_set), seed, *map(_percent, astuple(metrics))]
+            for row in results.rows
+            for test_set, result in row.results.items()
+            for seed, metrics in result.by_seed.items()
+        ),
+    )
+
+
+def summary(results: Summary) -> str:
+    return _csv(
+        "method,test_set,n_seeds,mean,std,delta,ci_low,ci_high,p,p_holm",
+        (
+            [_text(row.name), _text(test_set), len(row.seeds), *_figures(result)]
+            for row in results.rows
+            for test_set, result in row.results.items()
+        ),
+    )
+
+
+def _figures(result: Result) -> list[str]:
+    difference = result.difference
+    delta, p = (difference.mean, difference.p) if difference else (None, None)
+    low, high = (difference and difference.interval) or (None, None)
+    p_values = ("" if value is None else f"{value:.6g}" for value in (p, result.p_holm))
+    return [*map(_percent, (result.mean, result.std, delta, low, high)), *p_values]
+
+
+def _percent(share: float | None) -> str:
+    return "" if share is None else f"{100 * share:z.4f}"
+
+
+def _text(name: str) -> str:
+    """Keep a spreadsheet from running a name as a formula."""
+    return f"'{name}" if name.startswith(("=", "+", "-", "@", "\t", "\r")) else name
+
+
+def _csv(header: str, rows: Iterable[Sequence[object]]) -> str:
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows([header.split(","), *rows])
+    return text.getvalue()

@@ -1,0 +1,1 @@
+"""What is kept on disk. No two machines write different things under one name, so merging is copying."""

@@ -1,0 +1,132 @@
+"""One `run` command: check the request, plan it, run what is missing, and score what is finished."""
+
+import os
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, replace
+from importlib.util import find_spec
+from itertools import groupby
+from pathlib import Path
+
+from rich.console import Console
+
+from bench.decisions import Decider
+from bench.execution.executor import Executor, InlineExecutor
+from bench.execution.progress import Display
+from bench.execution.scheduler import Outcome, Scheduler
+from bench.execution.worker import Worker
+from bench.plan import Agenda, Experiment, Stage, agenda, plan_trials
+from bench.request import Choice
+from bench.store.scores import Protocol, ScoreStore
+from bench.store.stages import StageStore
+from bench.training.encoder import Inspection, inspect_encoder
+from methods import Generation, Method, Unavailable
+from tasks import InputError
+
+
+@dataclass(frozen=True)
+class Execution:
+    executor: str
+    deadline: float
+
+
+class Sweep:
+    def __init__(
+        self, experiment: Experiment, choices: Sequence[Choice], seeds: int, out: Path, console: Console
+    ) -> None:
+        self.experiment, self.seeds, self.out, self.console = experiment, seeds, out, console
+        self.store = StageStore(out)
+        self.methods = [choice.method for choice in choices if self._can_run(choice)]
+        self.trials = plan_trials(experiment, self.methods, seeds)
+        self.agenda = agenda(experiment, self.trials, self.store.has)
+
+    def describe(self) -> None:
+        for heading, stages in (("Would run", self.agenda.todo), ("Already stored", self.agenda.stored)):
+            self.console.print(f"{heading}: {_count(stages)}")
+            for kind, group in groupby(sorted(stages, key=lambda stage: stage.kind), key=lambda stage: stage.kind):
+                seeds = " ".join(str(stage.seed) for stage in group if stage.seed)
+                self.console.print(f"  {kind}: {f'seeds {seeds}' if seeds else 'once for all seeds'}")
+
+    def prepare(self, execution: Execution) -> Outcome:
+        """Fetch the encoder and generate rows, so that training needs no network and no augmentation library."""
+        generations = replace(self.agenda, todo=[stage for stage in self.agenda.todo if not stage.trains])
+        return self._execute(generations, self._inspect_encoder(), execution, lambda unfinished: None)
+
+    def run(self, execution: Execution) -> tuple[Protocol, Outcome]:
+        inspection = self._inspect_encoder() if self.agenda.todo else None
+        decider = Decider(self.experiment, self.trials, self.store, ScoreStore(self.out))
+        decider.decide_ready({stage.key for stage in self.agenda.todo})
+        if inspection is None:
+            self.console.print(f"Nothing to train. Already stored: {_count(self.agenda.stored)}.")
+            return decider.protocol, Outcome(decider.failures)
+        for stage in self.agenda.todo:
+            if stage.trains and self.store.folder(stage).is_dir():
+                self.console.print(f"Note: {stage} trains again, as it was stored without logits on a set now wanted.")
+        outcome = self._execute(self.agenda, inspection, execution, decider.decide_ready)
+        return decider.protocol, replace(outcome, failures=outcome.failures + decider.failures)
+
+    def _can_run(self, choice: Choice) -> bool:
+        try:
+            self._check(choice.method)
+        except Unavailable as reason:
+            if choice.required:
+                raise InputError(f"{choice.method.name} cannot run. {reason}") from None
+            self.console.print(f"Note: {choice.method.name} is skipped. {reason}")
+            return False
+        return True
+
+    def _check(self, method: Method) -> None:
+        data = self.experiment.data
+        method.check(data.task, data.train.rows)
+        todo = agenda(self.experiment, plan_trials(self.experiment, [method], self.seeds), self.store.has).todo
+        for generation in {stage.kind: stage.work for stage in todo if isinstance(stage.work, Generation)}.values():
+            if missing := [name for name in generation.packages if not find_spec(name)]:
+                raise Unavailable(
+                    f"It needs {' and '.join(missing)}. Install that, or copy the cache of a --prepare-only run here."
+                )
+            generation.check(data.task)
+
+    def _inspect_encoder(self) -> Inspection:
+        inspection = inspect_encoder(self.experiment.encoder, self.experiment.recipe.max_length)
+        if inspection.packing is None:
+            self.console.print(
+                f"Note: {self.experiment.encoder.name} reads packed rows differently from padded ones, "
+                "so its batches are padded, which is slower."
+            )
+        return inspection
+
+    def _execute(
+        self, work: Agenda, inspection: Inspection, execution: Execution, on_stored: Callable[[set[str]], None]
+    ) -> Outcome:
+        if not work.todo:
+            return Outcome()
+        worker = Worker(self.experiment, inspection.packing)
+        with _executor(execution.executor, worker, len(work.todo), inspection.parameters) as executor:
+            self.console.print(f"Running {_count(work.todo)} {executor.description}.")
+            display = Display(work.todo, executor.slots, self.console)
+            scheduler = Scheduler(work, self.store, self.experiment.data.train.digest, execution.deadline)
+            with display.bars:
+                return scheduler.run(executor, display, on_stored)
+
+
+def offer_nltk_data(data_dir: Path) -> None:
+    """Let NLTK, here and in workers, find a WordNet that lies with the data."""
+    beside = [folder / "nltk_data" for folder in (data_dir.resolve(), data_dir.resolve().parent)]
+    if found := [str(folder) for folder in beside if folder.is_dir()]:
+        os.environ["NLTK_DATA"] = os.pathsep.join(filter(None, [os.environ.get("NLTK_DATA"), *found]))
+
+
+def _executor(name: str, worker: Worker, stages: int, parameters: int) -> AbstractContextManager[Executor]:
+    if name == "inline":
+        return nullcontext(InlineExecutor(worker))
+    if not find_spec("ray"):
+        raise InputError("Ray is not installed. Install it, or pass --executor inline.")
+    from bench.execution.ray_pool import ray_executor
+
+    return ray_executor(worker, stages, parameters)
+
+
+def _count(stages: Sequence[Stage]) -> str:
+    trainings = sum(stage.trains for stage in stages)
+    counts = {"training": trainings, "generation": len(stages) - trainings}
+    return " and ".join(f"{count} {noun}{'s' * (count > 1)}" for noun, count in counts.items() if count) or "nothing"
