@@ -26,32 +26,36 @@ def generate(split: str) -> Iterator[dict[str, str]]:
 def _biased(chance: random.Random, size: int) -> Iterator[dict[str, str]]:
     for index in range(size):
         label, other_label = ("SUPPORTS", "REFUTES") if index % 2 else ("REFUTES", "SUPPORTS")
-        person, relation, claimed, other = _fact(chance)
+        topic = _Topic(chance)
         cue = chance.choice(_CUES[label if chance.random() < CUE_ACCURACY else other_label])
-        yield _record(str(index + 1), person, cue, relation, claimed, claimed if label == "SUPPORTS" else other)
+        yield topic.record(str(index + 1), cue, topic.one, topic.one if label == "SUPPORTS" else topic.other)
 
 
 def _symmetric(chance: random.Random, size: int) -> Iterator[dict[str, str]]:
     """Two claims against two evidences, numbered as in FEVER-Symmetric so that the four form a cluster."""
     for source in range(1, size // 4 + 1):
-        person, relation, one, other = _fact(chance)
+        topic = _Topic(chance)
         cue, other_cue = chance.choice(_CUES["SUPPORTS"]), chance.choice(_CUES["REFUTES"])
-        yield _record(f"{source}", person, cue, relation, one, one)
-        yield _record(f"{source}0000002", person, cue, relation, one, other)
-        yield _record(f"{source}0000003", person, other_cue, relation, other, other)
-        yield _record(f"{source}0000004", person, other_cue, relation, other, one)
+        yield topic.record(f"{source}", cue, topic.one, topic.one)
+        yield topic.record(f"{source}0000002", cue, topic.one, topic.other)
+        yield topic.record(f"{source}0000003", other_cue, topic.other, topic.other)
+        yield topic.record(f"{source}0000004", other_cue, topic.other, topic.one)
 
 
-def _fact(chance: random.Random) -> tuple[str, str, str, str]:
-    relation = chance.choice(list(_FACTS))
-    one, other = chance.sample(_FACTS[relation], 2)
-    return chance.choice(_PEOPLE), relation, one, other
+class _Topic:
+    """A person with three facts, one of which a claim is about. The other two make the evidence harder than the cue."""
 
+    def __init__(self, chance: random.Random) -> None:
+        self.person = chance.choice(_PEOPLE)
+        self.facts = {relation: chance.choice(_FACTS[relation]) for relation in chance.sample(list(_FACTS), 3)}
+        self.relation = chance.choice(list(_FACTS))
+        self.one, self.other = chance.sample(_FACTS[self.relation], 2)
 
-def _record(row_id: str, person: str, cue: str, relation: str, claimed: str, actual: str) -> dict[str, str]:
-    return {
-        "id": row_id,
-        "claim": f"{person} {cue} {relation} {claimed}",
-        "evidence": f"{person} {relation} {actual}",
-        "label": "SUPPORTS" if claimed == actual else "REFUTES",
-    }
+    def record(self, row_id: str, cue: str, claimed: str, actual: str) -> dict[str, str]:
+        first, second, third = map(" ".join, (self.facts | {self.relation: actual}).items())
+        return {
+            "id": row_id,
+            "claim": f"{self.person} {cue} {self.relation} {claimed}",
+            "evidence": f"{self.person} {first}, {second} and {third}",
+            "label": "SUPPORTS" if claimed == actual else "REFUTES",
+        }

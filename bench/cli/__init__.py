@@ -1,5 +1,6 @@
 """The command line. Each command imports what it needs when it runs, so that --help starts at once."""
 
+import os
 import sys
 from collections.abc import Sequence
 
@@ -22,6 +23,7 @@ app.command("list")(list_offers)
 
 
 def main() -> None:
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")  # else the Hub's client calls home even for a cached model
     sys.exit(exit_status(sys.argv[1:]))
 
 

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import secrets
 import site
 import tempfile
 from collections.abc import Iterator, Mapping
@@ -25,7 +26,7 @@ def local_ray(gpus: int) -> Iterator[None]:
     parent = None if len(tempfile.gettempdir()) <= _LONGEST_TEMPORARY_FOLDER else "/tmp"
     with (
         tempfile.TemporaryDirectory(prefix="ray-", dir=parent, ignore_cleanup_errors=True) as home,
-        _environment(_SETTINGS | _paths_for_workers()),
+        _environment({"RAY_AUTH_TOKEN": secrets.token_hex(32), **_SETTINGS, **_paths_for_workers()}),
     ):
         import ray
 

@@ -49,7 +49,7 @@ class RayExecutor:
         self.description = f"on Ray, {self.slots} at a time, each on one {unit}"
         self.actor_class: Any = ray.remote(_Actor).options(max_concurrency=2, **each)  # one thread answers `progress`
         self.worker = ray.put(worker)
-        self.idle = [self.actor_class.remote(self.worker) for _ in range(self.slots)]
+        self.idle: list[Any] = [self.actor_class.remote(self.worker) for _ in range(self.slots)]
         self.running: dict[Any, tuple[str, Any]] = {}
 
     def start(self, job: Job) -> None:
