@@ -1,0 +1,103 @@
+"""Real local Rays, each started by the product in a process of its own."""
+
+import re
+import shutil
+
+import numpy as np
+import pytest
+
+from tests.support import read_csv, run_python, run_records
+
+SCRIPT = """
+import os, sys
+import torch
+from bench.cli import main
+from methods import Method, register
+
+def note(what):
+    with open(os.environ["TEST_LOG"], "a") as log:
+        print(what, file=log)
+
+@register("where")
+class Where(Method):
+    def finish(self, trained):
+        import ray
+        from ray._raylet import AuthenticationMode, get_authentication_mode
+        guarded = get_authentication_mode() == AuthenticationMode.TOKEN
+        note(f"{os.getpid()} {','.join(map(str, ray.get_gpu_ids())) or 'cpu'} {guarded}")
+        return {}
+
+@register("dies")
+class Dies(Method):
+    def prepare(self, rows, needed, seed):
+        if seed == 1:
+            os._exit(9)
+        return super().prepare(rows, needed, seed)
+
+if gpus := int(os.environ.get("TEST_GPUS", 0)):
+    torch.cuda.device_count = lambda: gpus  # declared to Ray only; the workers find no CUDA and use the CPU
+main()
+"""
+
+
+@pytest.fixture
+def on_ray(tmp_path, task_file):
+    def call(*arguments, env=None, wrapper=()):
+        home = tmp_path / "home"
+        home.mkdir()
+        (tmp_path / "sweep.py").write_text(SCRIPT)
+        (tmp_path / "tasks.py").write_text("raise SystemExit('the user module was imported')")
+        environment = {"HOME": str(home), "TEST_LOG": str(tmp_path / "log")} | (env or {})
+        command = "sweep.py", "run", "--task", task_file, "--out", tmp_path / "ray", *arguments
+        result = run_python(*command, cwd=tmp_path, env=environment, wrapper=wrapper)
+        assert not list(home.glob("*ray*"))
+        return result
+
+    return call
+
+
+def noted(tmp_path):
+    return [line.split() for line in (tmp_path / "log").read_text().splitlines()]
+
+
+def test_ray_gives_the_inline_logits_on_reused_workers_and_talks_to_loopback_only(on_ray, run, out, tmp_path):
+    trace = tmp_path / "trace"
+    calls = "trace=connect,bind,sendto,sendmsg,sendmmsg"
+    tracer = ["strace", "-f", "--seccomp-bpf", "-qq", "-s0", "-e", calls, "-o", trace] if shutil.which("strace") else []
+    long_folder = tmp_path / ("t" * 80)  # too long for a socket's path
+    long_folder.mkdir()
+    arguments = "--seeds", 3, "--methods", "eda,poe-temps,clever,where"
+    result = on_ray(*arguments, wrapper=tracer, env={"TMPDIR": str(long_folder)})
+    assert result.returncode == 0, result.stderr
+
+    assert run("--seeds", 3, "--methods", "eda,poe-temps,clever").status == 0
+    stored = list(out.glob("runs/stages/*/logits/*.npz"))
+    assert len(stored) > 18
+    for path in stored:
+        with np.load(path) as inline, np.load(tmp_path / "ray" / path.relative_to(out)) as distributed:
+            assert all(np.array_equal(inline[head], distributed[head]) for head in inline)
+
+    slots = int(re.search(r"on Ray, (\d+) at a time", result.stdout)[1])
+    assert len({process for process, _, _ in noted(tmp_path)}) <= slots
+    assert {guarded for _, _, guarded in noted(tmp_path)} == {"True"}
+    if tracer:
+        addresses = set(re.findall(r'inet_(?:addr\(|pton\(AF_INET6, )"([^"]+)"', trace.read_text()))
+        assert addresses
+        assert addresses <= {"127.0.0.1", "::1", "::ffff:127.0.0.1"}
+
+
+def test_each_worker_keeps_one_gpu_to_itself(on_ray, tmp_path):
+    result = on_ray("--seeds", 6, "--methods", "where", env={"TEST_GPUS": "2"})
+    assert "2 at a time, each on one GPU" in result.stdout, result.stderr
+    pairs = {(process, gpu) for process, gpu, _ in noted(tmp_path)}
+    assert {gpu for _, gpu in pairs} <= {"0", "1"}
+    assert len(pairs) == len({process for process, _ in pairs}) == len({gpu for _, gpu in pairs})
+
+
+def test_a_lost_worker_fails_its_stage_alone(on_ray, tmp_path):
+    result = on_ray("--seeds", 2, "--methods", "dies")
+    assert result.returncode == 1
+    assert "dies seed 1 failed. Its worker was lost" in result.stderr
+    assert len(run_records(tmp_path / "ray")) == 5
+    seeds = {row["method"]: row["n_seeds"] for row in read_csv(tmp_path / "ray/towns/summary.csv")}
+    assert (seeds["bert"], seeds["dies"]) == ("2", "1")

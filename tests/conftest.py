@@ -1,0 +1,89 @@
+import os
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from types import SimpleNamespace
+
+import pytest
+
+from tests.support import save_encoder, write_task
+
+os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+
+
+@pytest.fixture(autouse=True)
+def cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("DEBIAS_BENCH_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setenv("NLTK_DATA", "")
+    return tmp_path / "cache"
+
+
+@pytest.fixture(scope="session")
+def encoder_folder(tmp_path_factory):
+    return save_encoder(tmp_path_factory.mktemp("models") / "tiny-bert")
+
+
+@pytest.fixture
+def task_file(tmp_path, encoder_folder):
+    return write_task(tmp_path / "data", encoder_folder)
+
+
+@pytest.fixture
+def cli(capsys):
+    """Run the command line in this process."""
+    from bench.cli import exit_status
+
+    def call(*arguments):
+        capsys.readouterr()
+        status = exit_status([str(argument) for argument in arguments])
+        captured = capsys.readouterr()
+        return SimpleNamespace(status=status, out=captured.out, err=captured.err)
+
+    return call
+
+
+@pytest.fixture
+def out(tmp_path):
+    return tmp_path / "results"
+
+
+@pytest.fixture
+def run(cli, task_file, out):
+    """`run` on the towns task, inline, with one seed unless told otherwise."""
+    return lambda *more: cli("run", "--task", task_file, "--out", out, "--executor", "inline", "--seeds", 1, *more)
+
+
+@pytest.fixture
+def registry(monkeypatch):
+    """Lets a test register methods that no other test sees."""
+    from methods import registry
+
+    monkeypatch.setattr(registry, "_registered", registry.registered())
+    return registry
+
+
+@pytest.fixture
+def server():
+    """A web server on loopback that serves `files` by path and lists the paths that it was asked for."""
+    files, asked = {}, []
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_HEAD(self):
+            body = files.get(self.path)
+            self.send_response(404 if body is None else 200)
+            self.send_header("Content-Length", str(len(body or b"")))
+            self.send_header("ETag", f'"{abs(hash(body))}"')
+            self.send_header("X-Repo-Commit", "a" * 40)
+            self.end_headers()
+
+        def do_GET(self):
+            asked.append(self.path)
+            self.do_HEAD()
+            self.wfile.write(files.get(self.path, b""))
+
+        def log_message(self, *arguments):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as http:
+        threading.Thread(target=http.serve_forever, args=(0.01,), daemon=True).start()
+        yield SimpleNamespace(url=f"http://127.0.0.1:{http.server_port}", files=files, asked=asked)
+        http.shutdown()

@@ -1,0 +1,95 @@
+import zipfile
+from collections import defaultdict
+
+import pytest
+
+from tasks import InputError
+from tasks.data import load_data
+from tasks.rows import folds_by_claim, sample
+from tasks.spec import load_task
+from tests.support import SHARED_DATA, json_lines, needs_shared_data, town_records, town_rows
+
+
+def test_a_sample_is_spread_over_a_sorted_file_and_always_the_same():
+    rows = town_rows(1000)
+    drawn = sample(rows, 100)
+    assert drawn == sample(rows, 100)
+    assert len(set(drawn)) == 100
+    assert 30 < sum(int(row.id) < 500 for row in drawn) < 70
+
+
+def test_a_claim_stays_in_one_fold():
+    rows = town_rows(300)
+    folds = defaultdict(set)
+    for row, fold in zip(rows, folds_by_claim(rows, 3, seed=1), strict=True):
+        folds[row.claim].add(fold)
+    assert len(folds) < len(rows)
+    assert {frozenset(found) for found in folds.values()} == {frozenset([0]), frozenset([1]), frozenset([2])}
+
+
+def test_hard_is_the_rows_whose_cue_misleads_whatever_the_sample(task_file):
+    task = load_task(str(task_file))
+    data = load_data(task)
+    misleading = [index for index, row in enumerate(data.tests["dev"].rows) if ("only" in row.claim) != row.label]
+    assert data.subsets["hard"].positions == misleading
+    assert load_data(task, max_train=10).subsets == data.subsets
+
+
+def test_a_changed_file_changes_the_digest(task_file):
+    task, train = load_task(str(task_file)), task_file.parent / "train.jsonl"
+    before = load_data(task)
+    train.write_text(train.read_text().replace("Ada", "Eve", 1))
+    after = load_data(task)
+    assert after.train.digest != before.train.digest
+    assert after.tests == before.tests
+
+
+def test_training_rows_of_one_class_are_refused(task_file):
+    (task_file.parent / "train.jsonl").write_text(json_lines(r | {"label": "SUPPORTS"} for r in town_records(9)))
+    with pytest.raises(InputError, match="None of the 9 training rows is labelled REFUTES"):
+        load_data(load_task(str(task_file)))
+
+
+def test_the_demo_has_a_shortcut_that_its_symmetric_set_lacks():
+    data = load_data(load_task("demo"))
+    cued = [(" only " in row.claim or " just " in row.claim) == row.label for row in data.train.rows]
+    assert sum(cued) / len(cued) == pytest.approx(0.98, abs=0.01)
+    labels = defaultdict(list)
+    for row in data.tests["symmetric"].rows:
+        labels[row.cluster, row.claim].append(row.label)
+    assert {tuple(sorted(found)) for found in labels.values()} == {(0, 1)}
+    for row in [*data.train.rows, *data.tests["symmetric"].rows]:
+        assert (row.claim.split()[-1] in row.evidence_text) == (row.label == 0)
+
+
+def test_fever_takes_schusters_two_files(tmp_path):
+    records = town_records(40)
+    schuster = [{"gold_label": record.pop("label"), "weight": 0.25, **record} for record in town_records(40)]
+    (tmp_path / "fever.train.jsonl").write_text(
+        json_lines([*schuster, schuster[0] | {"gold_label": "NOT ENOUGH INFO"}])
+    )
+    (tmp_path / "fever.dev.jsonl").write_text(json_lines(schuster[:20]))
+    for name in ("generated", "test"):
+        (tmp_path / f"fever_symmetric_{name}.jsonl").write_text(json_lines(records))
+    with zipfile.ZipFile(tmp_path / "fever_adversarial.zip", "w") as archive:
+        archive.writestr("fever_adversarial/test.jsonl", json_lines(records))
+    (tmp_path / "fm2").mkdir()
+    (tmp_path / "fm2/dev.jsonl").write_text(
+        json_lines(
+            {"text": r["claim"], "gold_evidence": [{"text": r["evidence"]}], "label": r["label"]} for r in records
+        )
+    )
+    data = load_data(load_task("fever"), tmp_path)
+    assert (len(data.train.rows), len(data.tests["dev"].rows), len(data.tests["fm2"].rows)) == (40, 20, 40)
+    assert "Schuster" in data.train.origin
+    assert data.notes == ["train: kept 40 rows and left out 1 labelled NOT ENOUGH INFO."]
+
+
+@needs_shared_data
+def test_real_fever_has_its_known_sizes():
+    data = load_data(load_task("fever"), SHARED_DATA)
+    sizes = {name: len(split.rows) for name, split in data.tests.items()}
+    assert len(data.train.rows) == 76_410
+    assert sizes == {"dev": 9766, "symmetric-v1": 717, "symmetric-v2": 712, "adversarial": 766, "fm2": 1169}
+    assert [len({row.cluster for row in data.tests[f"symmetric-v{v}"].rows}) for v in (1, 2)] == [239, 178]
+    assert len(data.subsets["hard"].positions) == pytest.approx(2718, abs=15)  # the solver varies a little by machine
