@@ -41,12 +41,11 @@ class TaskData:
 
 
 def load_data(task: Task, data_dir: Path | None = None, max_train: int | None = None) -> TaskData:
-    if data_dir is not None and not data_dir.is_dir():
-        raise InputError(f"--data-dir {data_dir} is not a folder.")
+    folders = _folders(task, data_dir)
     notes: list[str] = []
 
     def read(name: str, spec: SplitSpec) -> tuple[list[Row], str]:
-        records, origin = open_split(name, spec, data_dir or task.folder)
+        records, origin = open_split(name, spec, folders)
         rows, dropped = to_rows(records, spec, task)
         reasons = ", ".join(f"{count:,} {reason}" for reason, count in dropped.items())
         if not rows:
@@ -75,6 +74,14 @@ def load_data(task: Task, data_dir: Path | None = None, max_train: int | None = 
             else:
                 notes.append(f"{name}: left out, because the claim-only probe gets every {parent} row right.")
     return TaskData(task, Split(train, training_digest(train), train_origin), len(whole_train), tests, subsets, notes)
+
+
+def _folders(task: Task, data_dir: Path | None) -> list[Path]:
+    if data_dir is None:
+        return [task.folder] if task.folder else []
+    if not data_dir.is_dir():
+        raise InputError(f"--data-dir {data_dir} is not a folder.")
+    return [data_dir / (task.subfolder or task.name), data_dir]
 
 
 def _require_every_label(task: Task, rows: Sequence[Row], *, sampled: bool) -> None:

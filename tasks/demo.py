@@ -7,7 +7,7 @@ claim also gives the label away almost every time. In `symmetric` every claim co
 import random
 from collections.abc import Iterator
 
-CUE_ACCURACY = 0.98
+CUE_ACCURACY = 0.99
 _SIZES = {"train": 3840, "dev": 3000, "symmetric": 600}
 _PEOPLE = ["Anna", "Ben", "Clara", "David", "Emma", "Frank", "Grace", "Henry", "Julia", "Leo", "Maria", "Oscar"]
 _FACTS = {

@@ -43,9 +43,9 @@ def read_records(path: Path, member: str | None = None) -> Iterator[Record]:
 
 
 def _open(path: Path, member: str | None) -> IO[str]:
-    if member and path.suffix == ".zip":
+    if member and path.suffix.lower() == ".zip":
         return zipfile.Path(path, member).open(encoding="utf-8-sig")
-    if path.suffix == ".gz":
+    if path.suffix.lower() == ".gz":
         return gzip.open(path, "rt", encoding="utf-8-sig")
     return path.open(encoding="utf-8-sig")
 
@@ -106,6 +106,8 @@ def _field(record: Record, split: SplitSpec, role: str) -> object:
 def _text(value: object, record: Record, role: str) -> str:
     if isinstance(value, list | dict):
         raise InputError(f"{record.where}: the {role} must be a text, not {json.dumps(value)[:40]}.")
+    if isinstance(value, float):  # a data frame saves a column of whole numbers with gaps as 1.0 and NaN
+        return "" if math.isnan(value) else str(value).removesuffix(".0")
     return "" if value is None else str(value).strip()
 
 

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from pathlib import Path
 
@@ -15,16 +15,16 @@ from tasks.spec import Source, SplitSpec
 _DOWNLOAD_TIMEOUT_SECONDS = 60
 
 
-def open_split(name: str, split: SplitSpec, folder: Path | None) -> tuple[Iterable[Record], str]:
+def open_split(name: str, split: SplitSpec, folders: Sequence[Path]) -> tuple[Iterable[Record], str]:
     """The records of the first source at hand, and words for where they came from."""
     for source in split.sources:
         if source.generate:
             return (Record("the demo", fields) for fields in demo.generate(source.generate)), "generated"
-        if folder and not source.hub and (paths := _in_folder(source, folder)):
+        if folders and not source.hub and (paths := _find(source, folders)):
             return _read(paths, source), _origin(" + ".join(path.name for path in paths), source)
     # A folder stands in for the Hub: a copy from there could differ from the folder's other files.
     # A checksummed download cannot, so it may fill a gap.
-    from_hub_allowed = folder is None or all(source.hub for source in split.sources)
+    from_hub_allowed = not folders or all(source.hub for source in split.sources)
     for source in split.sources:
         if source.url:
             path = _download(name, source)
@@ -32,7 +32,7 @@ def open_split(name: str, split: SplitSpec, folder: Path | None) -> tuple[Iterab
         if source.hub and from_hub_allowed:
             return _read(_from_hub(name, source), source), _origin(f"{source.hub}@{source.revision:.8}", source)
     wanted = " or ".join(" + ".join(source.files) for source in split.sources if not source.hub)
-    raise InputError(f"The {name} set is not in {folder}: looked for {wanted}.")
+    raise InputError(f"The {name} set is not in {folders[-1]}: looked for {wanted}.")
 
 
 def _origin(files: str, source: Source) -> str:
@@ -43,20 +43,15 @@ def _read(paths: list[Path], source: Source) -> Iterator[Record]:
     return chain.from_iterable(read_records(path, source.member) for path in paths)
 
 
-def _in_folder(source: Source, folder: Path) -> list[Path]:
-    """All of the source's files, or none."""
-    paths = [next(filter(Path.is_file, _places(Path(name), source, folder)), None) for name in source.files]
-    return [path for path in paths if path] if all(paths) else []
-
-
-def _places(name: Path, source: Source, folder: Path) -> Iterator[Path]:
-    """Where `fever/x.jsonl` may lie: `folder` is the parent of `fever`, or holds the files itself."""
-    places = [folder / name, folder / name.name]
-    if source.url and len(name.parts) > 1:  # a published set that the task borrows, in a folder next door
-        places.append(folder.resolve().parent / name)
-    for place in places:
-        yield place
-        yield place.with_name(place.name + ".gz")
+def _find(source: Source, folders: Sequence[Path]) -> list[Path]:
+    """All of the source's files from one folder, plain or gzipped, or none."""
+    if source.url and len(Path(source.files[0]).parts) > 1:  # a borrowed set, whose folder may be next door
+        folders = [*folders, folders[-1].resolve().parent]
+    for folder in folders:
+        paths = [folder / (name if (folder / name).is_file() else f"{name}.gz") for name in source.files]
+        if all(map(Path.is_file, paths)):
+            return paths
+    return []
 
 
 def _download(name: str, source: Source) -> Path:

@@ -90,6 +90,7 @@ class Task:
     train: SplitSpec
     test: dict[str, SplitSpec]
     title: str = ""
+    subfolder: str = ""  # where its files lie under a --data-dir that serves several tasks; by default, its name
     skip_labels: tuple[str, ...] = ()
     supports: str | None = None
     refutes: str | None = None

@@ -35,6 +35,13 @@ def test_hard_is_the_rows_whose_cue_misleads_whatever_the_sample(task_file):
     assert load_data(task, max_train=10).subsets == data.subsets
 
 
+def test_data_dir_is_the_tasks_folder_or_its_parent(task_file, tmp_path):
+    task = load_task(str(task_file))
+    beside = load_data(task)
+    task_file.parent.rename(tmp_path / "towns")
+    assert load_data(task, tmp_path / "towns") == load_data(task, tmp_path) == beside
+
+
 def test_a_changed_file_changes_the_digest(task_file):
     task, train = load_task(str(task_file)), task_file.parent / "train.jsonl"
     before = load_data(task)
@@ -53,7 +60,7 @@ def test_training_rows_of_one_class_are_refused(task_file):
 def test_the_demo_has_a_shortcut_that_its_symmetric_set_lacks():
     data = load_data(load_task("demo"))
     cued = [(" only " in row.claim or " just " in row.claim) == row.label for row in data.train.rows]
-    assert sum(cued) / len(cued) == pytest.approx(0.98, abs=0.01)
+    assert sum(cued) / len(cued) == pytest.approx(0.99, abs=0.005)
     labels = defaultdict(list)
     for row in data.tests["symmetric"].rows:
         labels[row.cluster, row.claim].append(row.label)

@@ -41,6 +41,7 @@ def test_every_published_shape_of_evidence_gives_the_same_sentences(read, eviden
     "content",
     [
         b"\xef\xbb\xbf" + json.dumps(RECORD, ensure_ascii=False).encode() + b"\r\n\r\n",
+        [RECORD | {"id": 7.0}],
         b"\n  \n" + json.dumps(RECORD).encode(),
         [{f" {key.upper()} ": value for key, value in RECORD.items()}],
         [RECORD | {"label": " supports ", "claim": " Zoë owns a kite. ", "id": "7"}],

@@ -16,7 +16,7 @@ HUB_PATH = f"/datasets/someone/towns/resolve/{REVISION}/train.jsonl"
 
 
 def fetch(*sources, folder=None):
-    records, origin = open_split("dev", SplitSpec(sources), folder)
+    records, origin = open_split("dev", SplitSpec(sources), [folder] if folder else [])
     return [record.fields for record in records], origin
 
 
@@ -93,7 +93,7 @@ def test_a_hub_splits_labels_are_mapped_by_name(monkeypatch):
 
 
 @pytest.mark.parametrize("given", ["data", "data/towns", "data/other"])
-def test_a_folder_its_parent_or_its_neighbour_saves_the_download(server, pinned, tmp_path, given):
+def test_a_copy_in_the_folder_or_next_door_saves_the_download(server, pinned, tmp_path, given):
     for name in ("towns", "other"):
         (tmp_path / "data" / name).mkdir(parents=True)
     (tmp_path / "data/towns/dev.jsonl.gz").write_bytes(gzip.compress(BODY))
@@ -106,3 +106,9 @@ def test_a_folder_without_the_file_does_not_fall_back_to_the_hub(hub, tmp_path):
     with pytest.raises(InputError, match=r"The dev set is not in .*looked for towns/dev\.jsonl"):
         fetch(Source(("towns/dev.jsonl",)), HUB, folder=tmp_path)
     assert not hub.asked
+
+
+def test_a_namesake_in_another_folder_is_not_taken(tmp_path):
+    (tmp_path / "dev.jsonl").write_bytes(BODY)
+    with pytest.raises(InputError, match="The dev set is not in"):
+        fetch(Source(("shifted/dev.jsonl",)), folder=tmp_path)
