@@ -23,8 +23,7 @@ class Decider:
         self.experiment, self.waiting, self.stages, self.scores = experiment, list(trials), stages, scores
         self.protocol = _protocol(experiment)
         self.failures: list[str] = []
-        _save_sets(experiment.data, scores)
-        scores.save_protocol(self.protocol)
+        self.scored = False
 
     def decide_ready(self, unfinished: set[str]) -> None:
         """`unfinished` holds the keys of the stages that are not stored yet."""
@@ -40,8 +39,10 @@ class Decider:
         method, changes = trial.method, trial.method.changes()
         scores = {}
         for split in self.experiment.data.tests.values():
-            own = self.stages.outputs(trial.own, split.digest) if trial.own else Outputs()
-            needed = Needed({name: self.stages.outputs(stage, split.digest) for name, stage in trial.needs.items()})
+            own = self.stages.outputs(trial.own, split.text_digest) if trial.own else Outputs()
+            needed = Needed(
+                {name: self.stages.outputs(stage, split.text_digest) for name, stage in trial.needs.items()}
+            )
             try:
                 scores[split.digest] = self._checked(method.decide(own, needed), split)
             except Exception as error:  # one method's fault must not cost the others their table
@@ -56,6 +57,10 @@ class Decider:
             fingerprint=trial.fingerprint,
             last_run=self.protocol.last_run,
         )
+        if not self.scored:  # only now, so that a run which finishes nothing does not displace the last table
+            _save_sets(self.experiment.data, self.scores)
+            self.scores.save_protocol(self.protocol)
+            self.scored = True
         self.scores.save_scores(self.protocol, record, trial.seed, scores)
 
     def _checked(self, scores: Array, split: Split) -> Array:

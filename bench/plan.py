@@ -40,13 +40,9 @@ class Experiment:
             "max_length": recipe.max_length,
         }
 
-    @cached_property
-    def test_digests(self) -> dict[str, str]:
-        return {name: split.digest for name, split in self.data.tests.items()}
-
     @property
     def protocol_id(self) -> str:
-        return digest([self.training_terms, self.test_digests])[:8]
+        return digest([self.training_terms, {name: split.digest for name, split in self.data.tests.items()}])[:8]
 
 
 @dataclass(frozen=True)
@@ -116,8 +112,8 @@ class Agenda:
 def agenda(
     experiment: Experiment, trials: Sequence[Trial], is_stored: Callable[[Stage, Collection[str]], bool]
 ) -> Agenda:
-    """What must still run. `is_stored` is asked about a stage and the digests of the sets wanted from it."""
-    tests = list(experiment.test_digests.values())
+    """What must still run. `is_stored` is asked about a stage and the text digests of the sets wanted from it."""
+    tests = [split.text_digest for split in experiment.data.tests.values()]
     todo: dict[str, Stage] = {}
     stored: dict[str, Stage] = {}
     on_training_rows = set()
@@ -127,7 +123,7 @@ def agenda(
             on_training_rows.add(stage.key)
         if stage.key in todo:
             return
-        if is_stored(stage, [*tests, experiment.data.train.digest] if for_training else tests):
+        if is_stored(stage, [*tests, experiment.data.train.text_digest] if for_training else tests):
             stored[stage.key] = stage
             return
         for need in stage.needs.values():

@@ -16,8 +16,9 @@ from bench.execution.progress import Display
 from bench.execution.scheduler import Outcome, Scheduler
 from bench.execution.worker import Worker
 from bench.plan import Agenda, Experiment, Stage, agenda, plan_trials
+from bench.report import write_report
 from bench.request import Choice
-from bench.store.scores import Protocol, ScoreStore
+from bench.store.scores import ScoreStore
 from bench.store.stages import StageStore
 from bench.training.encoder import Inspection, inspect_encoder
 from methods import Generation, Method, Unavailable
@@ -52,18 +53,26 @@ class Sweep:
         generations = replace(self.agenda, todo=[stage for stage in self.agenda.todo if not stage.trains])
         return self._execute(generations, self._inspect_encoder(), execution, lambda unfinished: None)
 
-    def run(self, execution: Execution) -> tuple[Protocol, Outcome]:
-        inspection = self._inspect_encoder() if self.agenda.todo else None
+    def run(self, execution: Execution) -> Outcome:
+        """Run what is missing, and write the tables if any method is finished."""
         decider = Decider(self.experiment, self.trials, self.store, ScoreStore(self.out))
-        decider.decide_ready({stage.key for stage in self.agenda.todo})
-        if inspection is None:
+        if self.agenda.todo:
+            inspection = self._inspect_encoder()
+            self._note_retrainings()
+            decider.decide_ready({stage.key for stage in self.agenda.todo})
+            outcome = self._execute(self.agenda, inspection, execution, decider.decide_ready)
+        else:
             self.console.print(f"Nothing to train. Already stored: {_count(self.agenda.stored)}.")
-            return decider.protocol, Outcome(decider.failures)
+            decider.decide_ready(set())
+            outcome = Outcome()
+        if decider.scored:
+            write_report(self.out, decider.protocol, self.console)
+        return replace(outcome, failures=outcome.failures + decider.failures)
+
+    def _note_retrainings(self) -> None:
         for stage in self.agenda.todo:
             if stage.trains and self.store.folder(stage).is_dir():
                 self.console.print(f"Note: {stage} trains again, as it was stored without logits on a set now wanted.")
-        outcome = self._execute(self.agenda, inspection, execution, decider.decide_ready)
-        return decider.protocol, replace(outcome, failures=outcome.failures + decider.failures)
 
     def _can_run(self, choice: Choice) -> bool:
         try:
@@ -104,7 +113,7 @@ class Sweep:
         with _executor(execution.executor, worker, len(work.todo), inspection.parameters) as executor:
             self.console.print(f"Running {_count(work.todo)} {executor.description}.")
             display = Display(work.todo, executor.slots, self.console)
-            scheduler = Scheduler(work, self.store, self.experiment.data.train.digest, execution.deadline)
+            scheduler = Scheduler(work, self.store, self.experiment.data.train.text_digest, execution.deadline)
             with display.bars:
                 return scheduler.run(executor, display, on_stored)
 

@@ -52,13 +52,16 @@ class Seq2SeqRows(ContrastiveRows, name="crossaug-rows"):
         return super().fingerprint(task), folder_digest(folder) if folder.is_dir() else None
 
     def check(self, task: Task) -> None:
-        fix = "Give a local copy with --set crossaug.generator=FOLDER, or run the rule-based variant crossaug-rules."
         try:
             checkpoint = find_checkpoint(self.generator)
+            from methods.text.seq2seq import load_generator
+
+            load_generator(checkpoint)
         except InputError as error:
-            raise Unavailable(f"{error} {fix}") from None
-        if not checkpoint.config.get("is_encoder_decoder"):
-            raise Unavailable(f"The generator {self.generator!r} is not a sequence-to-sequence model. {fix}")
+            raise Unavailable(
+                f"{error} Give a local copy with --set crossaug.generator=FOLDER, "
+                "or run the rule-based variant crossaug-rules."
+            ) from None
 
     def negate(self, rows: Sequence[Row]) -> list[str]:
         from methods.text.seq2seq import rewrite

@@ -2,6 +2,7 @@
 
 import importlib
 import pkgutil
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
@@ -14,6 +15,7 @@ ALL = (
     *("poe", "poe-temps", "poe-dirichlet", "dfl", "rubi"),
     *("clever", "cicr-fc", "cicr-sum"),
 )
+_RESERVED = ("all", "extra", "majority")
 M = TypeVar("M", bound=type[Method])
 _registered: dict[str, type[Method]] = {}
 
@@ -22,6 +24,8 @@ def register(name: str, *, title: str | None = None) -> Callable[[M], M]:
     """Offer a method to `--methods` under `name`. Tables show its `title`."""
 
     def add(cls: M) -> M:
+        if not re.fullmatch(r"[a-z0-9][a-z0-9_+-]*", name) or name in _RESERVED:
+            raise ValueError(f"A method cannot be called {name!r}. Use lower-case letters, digits and hyphens.")
         if name in _registered:
             raise ValueError(f"Two methods are registered as {name!r}.")
         cls.name, cls.title = name, title or name

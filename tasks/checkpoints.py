@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -16,24 +16,48 @@ _MODEL_FILES = (".json", ".txt", ".model", ".safetensors", ".bin")
 @dataclass(frozen=True)
 class Checkpoint:
     name: str  # as tables show it: a Hub id, or a folder's name without its path
-    location: str
+    location: str  # what transformers is asked for
     revision: str  # a Hub commit, or the digest of a folder's files
     config: dict[str, Any]
 
-    def load(self, from_pretrained: Callable[..., Any], **options: Any) -> Any:
-        """Call a transformers loader, using the network only for what is not cached."""
+    def model(self, auto_class: Any) -> Any:
+        """In full precision, whatever it was saved in. The network is used only for what is not cached."""
+        try:
+            return self._load(auto_class, dtype="float32", local_files_only=True)
+        except OSError:
+            return self._load(auto_class, dtype="float32")
+
+    def tokenizer(self) -> Any:
+        from transformers import AutoTokenizer
+
+        with suppress(OSError, ValueError):
+            return self._with_vocabulary(self._load(AutoTokenizer, local_files_only=True))
+        return self._with_vocabulary(self._load(AutoTokenizer))
+
+    def _load(self, auto_class: Any, **options: Any) -> Any:
         from transformers.utils import logging
 
         logging.set_verbosity_error()
         logging.disable_progress_bar()
-        try:
-            return from_pretrained(self.location, revision=self.revision, local_files_only=True, **options)
-        except OSError:
-            return from_pretrained(self.location, revision=self.revision, **options)
+        return auto_class.from_pretrained(self.location, revision=self.revision, **options)
+
+    def _with_vocabulary(self, tokenizer: Any) -> Any:
+        """Without its files, transformers silently builds a tokeniser to which every word is unknown."""
+        names = tokenizer.vocab_files_names.values()
+        if names and not any(map(self._has_file, ("tokenizer.json", *names))):
+            raise OSError("it has no tokeniser files")
+        return tokenizer
+
+    def _has_file(self, name: str) -> bool:
+        from huggingface_hub import try_to_load_from_cache
+
+        if Path(self.location).is_dir():
+            return Path(self.location, name).is_file()
+        return isinstance(try_to_load_from_cache(self.location, name, revision=self.revision), str)
 
 
 def find_checkpoint(name: str) -> Checkpoint:
-    """Reads only the model's configuration; the weights are fetched by `Checkpoint.load`."""
+    """Reads only the model's configuration; weights and tokeniser are fetched when first loaded."""
     folder = Path(name).expanduser()
     try:
         if name and folder.is_dir():

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from tasks import probe
@@ -18,6 +19,11 @@ class Split:
     rows: Sequence[Row]
     digest: str
     origin: str
+
+    @cached_property
+    def text_digest(self) -> str:
+        """What logits are filed under, so that correcting an id, label or cluster of a test set trains nothing."""
+        return digest([(row.claim, row.evidence) for row in self.rows])
 
 
 @dataclass(frozen=True)
@@ -63,7 +69,8 @@ def load_data(task: Task, data_dir: Path | None = None, max_train: int | None = 
     for name, spec in task.test.items():
         if spec.sources:
             rows, origin = read(name, spec)
-            tests[name] = Split(rows, digest([task.labels, rows]), origin)
+            content = [(row.id, row.claim, row.evidence, row.label, row.cluster) for row in rows]
+            tests[name] = Split(rows, digest([task.labels, content]), origin)
 
     subsets = {}
     for name, spec in task.test.items():

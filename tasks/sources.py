@@ -20,7 +20,7 @@ def open_split(name: str, split: SplitSpec, folders: Sequence[Path]) -> tuple[It
     for source in split.sources:
         if source.generate:
             return (Record("the demo", fields) for fields in demo.generate(source.generate)), "generated"
-        if folders and not source.hub and (paths := _find(source, folders)):
+        if folders and (paths := _find(source, folders)):
             return _read(paths, source), _origin(" + ".join(path.name for path in paths), source)
     # A folder stands in for the Hub: a copy from there could differ from the folder's other files.
     # A checksummed download cannot, so it may fill a gap.
@@ -31,7 +31,7 @@ def open_split(name: str, split: SplitSpec, folders: Sequence[Path]) -> tuple[It
             return _read([path], source), _origin(path.name, source)
         if source.hub and from_hub_allowed:
             return _read(_from_hub(name, source), source), _origin(f"{source.hub}@{source.revision:.8}", source)
-    wanted = " or ".join(" + ".join(source.files) for source in split.sources if not source.hub)
+    wanted = " or ".join(dict.fromkeys(" + ".join(source.files) for source in split.sources if source.files))
     raise InputError(f"The {name} set is not in {folders[-1]}: looked for {wanted}.")
 
 
@@ -48,9 +48,11 @@ def _find(source: Source, folders: Sequence[Path]) -> list[Path]:
     if source.url and len(Path(source.files[0]).parts) > 1:  # a borrowed set, whose folder may be next door
         folders = [*folders, folders[-1].resolve().parent]
     for folder in folders:
-        paths = [folder / (name if (folder / name).is_file() else f"{name}.gz") for name in source.files]
+        paths = [
+            folder / (name if (folder / name).is_file() else f"{name}.gz") for name in source.files + source.beside
+        ]
         if all(map(Path.is_file, paths)):
-            return paths
+            return paths[: len(source.files)]
     return []
 
 
@@ -88,9 +90,10 @@ def _from_hub(name: str, source: Source) -> list[Path]:
     except InputError:
         raise
     except Exception as error:  # the Hub's clients raise many unrelated kinds
+        fix = f", or put {' and '.join(source.files)} in a folder and pass --data-dir" if source.files else ""
         raise InputError(
             f"Cannot download the {name} set from the Hugging Face data set {source.hub} ({first_line(error, 80)}). "
-            "Try again, or pass --data-dir with a copy."
+            f"Try again{fix}."
         ) from None
     return paths
 

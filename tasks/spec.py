@@ -42,6 +42,7 @@ class Source:
     """One place where a split's rows can be had."""
 
     files: tuple[str, ...] = ()
+    beside: tuple[str, ...] = ()  # files that tell this copy from another whose `files` have the same names
     member: str | None = None  # the file to read inside a zip
     url: str | None = None
     sha256: str | None = None

@@ -70,6 +70,8 @@ def server():
         def do_HEAD(self):
             body = files.get(self.path)
             self.send_response(404 if body is None else 200)
+            if body is None:
+                self.send_header("X-Error-Code", "EntryNotFound")
             self.send_header("Content-Length", str(len(body or b"")))
             self.send_header("ETag", f'"{abs(hash(body))}"')
             self.send_header("X-Repo-Commit", "a" * 40)

@@ -21,7 +21,7 @@ class ExecutorName(StrEnum):
 
 
 def run(
-    methods: Annotated[str, Option(help="all, or names separated by commas. See the list command.")] = "all",
+    methods: Annotated[list[str] | None, Option(help="all (the default), or names separated by commas.")] = None,
     task: Annotated[str, Option(help="A built-in task, or the path of a task file.")] = "demo",
     seeds: Annotated[int, Option(min=1, max=MOST_SEEDS, help="Train with seeds 1 to this.")] = 5,
     model: Annotated[str | None, Option(help="A transformers encoder: a Hub id or a folder.")] = None,
@@ -53,7 +53,6 @@ def run(
         raise InputError(f"--out {out} cannot be a folder, because {nearest} is a file.")
 
     from bench.plan import Experiment
-    from bench.report import write_report
     from bench.request import choose_methods
     from bench.sweep import Execution, Sweep, offer_nltk_data
     from tasks.checkpoints import find_checkpoint
@@ -61,7 +60,7 @@ def run(
     from tasks.files import cache_folder
 
     console = plain_console()
-    choices = choose_methods(methods, settings or [], spec)
+    choices = choose_methods(",".join(methods or ["all"]), settings or [], spec)
     encoder = find_checkpoint(recipe.model)
     data = load_data(spec, data_dir, max_train)
     if data_dir:
@@ -81,8 +80,7 @@ def run(
             outcome = sweep.prepare(execution)
             console.print(f"Downloads and generated rows are in {cache_folder()}")
         else:
-            protocol, outcome = sweep.run(execution)
-            write_report(out, protocol, console)
+            outcome = sweep.run(execution)
     except KeyboardInterrupt:
         console.print("\nInterrupted. Finished stages are stored, and the same command runs the rest.")
         raise typer.Exit(130) from None

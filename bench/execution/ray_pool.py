@@ -66,6 +66,7 @@ class RayExecutor:
             result = ray.get(ended[0])
         except ray.exceptions.RayError as error:
             result = Failure(f"Its worker was lost, perhaps for lack of memory ({first_line(error)})", str(error))
+        if isinstance(result, Failure):  # a CUDA error outlasts its stage, and would fail every later one
             ray.kill(actor)
             actor = self.actor_class.remote(self.worker)
         self.idle.append(actor)

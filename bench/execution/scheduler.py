@@ -22,7 +22,7 @@ class Outcome:
 class Scheduler:
     agenda: Agenda
     store: StageStore
-    train_digest: str
+    train_text_digest: str
     deadline: float  # on the monotonic clock; no stage starts after it
 
     def run(self, executor: Executor, display: Display, on_stored: Callable[[set[str]], None]) -> Outcome:
@@ -58,7 +58,11 @@ class Scheduler:
 
     def _job(self, stage: Stage) -> Job:
         needed = Needed(
-            {name: self.store.outputs(need, self.train_digest) for name, need in stage.needs.items() if need.trains},
+            {
+                name: self.store.outputs(need, self.train_text_digest)
+                for name, need in stage.needs.items()
+                if need.trains
+            },
             {name: self.store.generated(need) for name, need in stage.needs.items() if not need.trains},
         )
         return Job(stage.key, stage.work, stage.seed, needed, stage.key in self.agenda.on_training_rows)

@@ -19,7 +19,7 @@ from tasks.files import aside, cache_folder, write_text
 class Training:
     """What a training leaves behind."""
 
-    logits: Mapping[str, Arrays]  # by the set's digest, then by head
+    logits: Mapping[str, Arrays]  # by the digest of the set's texts, then by head
     arrays: Arrays
     record: Mapping[str, object]
 

@@ -62,13 +62,7 @@ class Encoder(nn.Module):
 def load_model(checkpoint: Checkpoint) -> Any:
     from transformers import AutoModel
 
-    return checkpoint.load(AutoModel.from_pretrained, dtype=torch.float32)  # whatever precision it was saved in
-
-
-def load_tokenizer(checkpoint: Checkpoint) -> Any:
-    from transformers import AutoTokenizer
-
-    return checkpoint.load(AutoTokenizer.from_pretrained)
+    return checkpoint.model(AutoModel)
 
 
 @dataclass(frozen=True)
@@ -80,11 +74,9 @@ class Inspection:
 def inspect_encoder(checkpoint: Checkpoint, max_length: int) -> Inspection:
     """Fetch the encoder and try it at full length, so that a wrong model stops the command before any training."""
     try:
-        model, tokenizer = load_model(checkpoint).eval(), load_tokenizer(checkpoint)
+        model, tokenizer = load_model(checkpoint).eval(), checkpoint.tokenizer()
     except Exception as error:  # transformers raises many unrelated kinds
         raise InputError(f"The model {checkpoint.name} cannot be loaded: {first_line(error)}.") from None
-    if len(tokenizer) <= len(tokenizer.all_special_ids):
-        raise InputError(f"The model {checkpoint.name} has no tokeniser files. Save its tokeniser in the same folder.")
     if model.config.is_encoder_decoder or tokenizer.cls_token is None:
         raise InputError(f"The model {checkpoint.name} is not a BERT-like encoder with a classification token.")
     examples = proof_examples(TokenCache(tokenizer, max_length, "claim"))

@@ -1,5 +1,6 @@
 """Replay whole training steps from CUDA graphs: Python cannot launch kernels as fast as a card finishes them."""
 
+import warnings
 from collections.abc import Callable
 
 import torch
@@ -18,7 +19,8 @@ class CudaRecorder:
 
     def warm_up(self, step: Step, inputs: Inputs) -> None:
         self.stream.wait_stream(torch.cuda.current_stream())
-        with torch.cuda.stream(self.stream):
+        with torch.cuda.stream(self.stream), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", ".*capturable=True")  # the optimiser cannot know that a capture follows
             step(inputs)
         torch.cuda.current_stream().wait_stream(self.stream)
 

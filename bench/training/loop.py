@@ -31,7 +31,7 @@ class Trainer:
             {"params": list(part.parameters()), "lr": torch.tensor(rate, device=model.device)}
             for part, rate in zip((model.encoder, model.network), self.peak_rates, strict=True)
         ]
-        self.optimiser = torch.optim.AdamW(groups, weight_decay=0, fused=True, capturable=model.device.type == "cuda")
+        self.optimiser = torch.optim.AdamW(groups, weight_decay=0, fused=True)
         self.losses = torch.zeros(steps, device=model.device)
         self.done = torch.zeros(1, dtype=torch.long, device=model.device)
 
@@ -49,6 +49,8 @@ class Trainer:
     def fit(self, batches: Iterable[Inputs], report: Callable[[float], None], recorder: CudaRecorder | None) -> Tensor:
         """Train on every batch, through graphs if given a recorder, and return each step's loss."""
         self.model.train()
+        for group in self.optimiser.param_groups:
+            group["capturable"] = recorder is not None
         graphed = recorder and GraphedStep(self.step, self.model.device, recorder)
         for number, inputs in enumerate(batches, 1):
             if graphed:

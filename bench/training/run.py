@@ -11,7 +11,7 @@ from bench.plan import Experiment
 from bench.provenance import peak_memory_mb, software
 from bench.store.stages import Training
 from bench.training.batches import Batcher
-from bench.training.encoder import Encoder, Packing, load_model, load_tokenizer
+from bench.training.encoder import Encoder, Packing, load_model
 from bench.training.graphs import CudaRecorder
 from bench.training.loop import Trainer
 from bench.training.model import Model
@@ -30,7 +30,7 @@ class Trainings:
     def __init__(self, experiment: Experiment, packing: Packing | None) -> None:
         self.experiment, self.packing = experiment, packing
         self.device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-        tokenizer = load_tokenizer(experiment.encoder)
+        tokenizer = experiment.encoder.tokenizer()
         self.tokens = TokenCache(tokenizer, experiment.recipe.max_length, experiment.data.task.first)
 
     def run(
@@ -56,9 +56,9 @@ class Trainings:
 
         training_logits = cache(lambda: predict(data.train.rows))
         arrays = {**prepared.arrays, **method.finish(Trained(model.network.heads, training_logits))}
-        logits = {split.digest: predict(split.rows) for split in data.tests.values()}
+        logits = {split.text_digest: predict(split.rows) for split in data.tests.values()}
         if on_training_rows:
-            logits[data.train.digest] = training_logits()
+            logits[data.train.text_digest] = training_logits()
 
         steps_per_point = math.ceil(steps / _CURVE_POINTS)
         record = {

@@ -1,22 +1,34 @@
 """Rewrite claims with a sequence-to-sequence model."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
-from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
+from transformers import AutoModelForSeq2SeqLM
 
 from tasks.checkpoints import Checkpoint
+from tasks.errors import InputError, first_line
 
 _BATCH_SIZE = 32
 _MAX_INPUT_TOKENS = 128
 _MAX_NEW_TOKENS = 64
 
 
+def load_generator(checkpoint: Checkpoint) -> tuple[Any, Any]:
+    """The model and its tokeniser."""
+    if not checkpoint.config.get("is_encoder_decoder"):
+        raise InputError(f"The generator {checkpoint.name} is not a sequence-to-sequence model.")
+    try:
+        return checkpoint.model(AutoModelForSeq2SeqLM).eval(), checkpoint.tokenizer()
+    except Exception as error:  # transformers raises many unrelated kinds
+        raise InputError(f"The generator {checkpoint.name} cannot be loaded: {first_line(error)}.") from None
+
+
 def rewrite(claims: Sequence[str], checkpoint: Checkpoint, beams: int) -> list[str]:
     """Decode each different claim once, in batches of like length."""
     device = "cuda" if torch.cuda.is_available() else "cpu"
-    tokenizer = checkpoint.load(AutoTokenizer.from_pretrained)
-    model = checkpoint.load(AutoModelForSeq2SeqLM.from_pretrained, dtype=torch.float32).to(device).eval()
+    model, tokenizer = load_generator(checkpoint)
+    model.to(device)
     decoding = {"num_beams": beams, "do_sample": False, "num_return_sequences": 1}
     if not (model.generation_config.max_length or model.generation_config.max_new_tokens):
         decoding["max_new_tokens"] = _MAX_NEW_TOKENS  # the library's 20 would cut claims short

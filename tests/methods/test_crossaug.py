@@ -92,6 +92,12 @@ def test_an_encoder_is_no_generator(encoder_folder):
         Seq2SeqRows(str(encoder_folder)).check(TASK)
 
 
+def test_a_generator_without_weights_is_refused_before_any_training(tmp_path):
+    (tmp_path / "config.json").write_text('{"model_type": "t5", "is_encoder_decoder": true}')
+    with pytest.raises(Unavailable, match="cannot be loaded"):
+        Seq2SeqRows(str(tmp_path)).check(TASK)
+
+
 def test_a_real_generator_rewrites_each_claim_alike_in_and_out_of_a_batch(monkeypatch):
     try:
         checkpoint = find_checkpoint("google/flan-t5-small")

@@ -25,6 +25,12 @@ def test_a_registered_class_is_a_frozen_dataclass_of_its_settings(registry):
         register("poe")(Mine)
 
 
+@pytest.mark.parametrize("name", ["MyLoss", "a,b", "a.b", "all", "majority"])
+def test_a_name_that_the_command_line_could_not_select_is_refused(registry, name):
+    with pytest.raises(ValueError, match="cannot be called"):
+        register(name)(Method)
+
+
 @pytest.mark.parametrize(
     ("name", "typed", "shown"),
     [

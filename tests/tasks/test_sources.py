@@ -108,6 +108,15 @@ def test_a_folder_without_the_file_does_not_fall_back_to_the_hub(hub, tmp_path):
     assert not hub.asked
 
 
+def test_a_copy_of_the_hubs_files_is_read_and_not_taken_for_its_namesake(hub, tmp_path):
+    namesake = Source(("train.jsonl",), beside=("paper.jsonl",), note="the other copy")
+    (tmp_path / "train.jsonl").write_bytes(BODY)
+    assert fetch(namesake, HUB, folder=tmp_path) == (RECORDS, "train.jsonl")
+    (tmp_path / "paper.jsonl").write_bytes(BODY)
+    assert fetch(namesake, HUB, folder=tmp_path) == (RECORDS, "train.jsonl; the other copy")
+    assert not hub.asked
+
+
 def test_a_namesake_in_another_folder_is_not_taken(tmp_path):
     (tmp_path / "dev.jsonl").write_bytes(BODY)
     with pytest.raises(InputError, match="The dev set is not in"):

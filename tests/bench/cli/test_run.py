@@ -139,6 +139,14 @@ def test_a_stage_trains_again_for_a_set_that_it_lacks_and_loses_nothing(run, out
     assert before.keys() < all_logits(out).keys()
 
 
+def test_corrected_test_labels_are_scored_anew_without_training(run, out, task_file):
+    run("--methods", "bert")
+    before, dev = read_csv(out / "towns/scores.csv"), task_file.parent / "dev.jsonl"
+    dev.write_text(dev.read_text().replace("REFUTES", "SUPPORTS", 1))
+    assert "Nothing to train" in run("--methods", "bert").out
+    assert read_csv(out / "towns/scores.csv") != before
+
+
 def test_a_time_limit_stops_between_stages_and_the_same_command_resumes(run, out, monkeypatch):
     clock, work, stages = time.monotonic, Worker.run, []
     monkeypatch.setattr(Worker, "run", lambda *arguments: stages.append(1) or work(*arguments))
@@ -150,9 +158,13 @@ def test_a_time_limit_stops_between_stages_and_the_same_command_resumes(run, out
     assert "Running 3 trainings" in run("--methods", "poe", "--seeds", 2).out
 
 
-def test_a_time_limit_that_lets_nothing_start_still_ends_well(run, out):
-    assert run("--methods", "poe", "--time-limit", 1e-9).status == 0
-    assert seeds_in_table(out) == {"majority": 1}
+def test_a_run_that_finishes_nothing_leaves_the_last_table(run, cli, out):
+    run("--methods", "bert")
+    table = (out / "towns/table.md").read_text()
+    assert run("--methods", "poe", "--lr", 0.5, "--time-limit", 1e-9).status == 0
+    assert (out / "towns/table.md").read_text() == table
+    cli("report", "--out", out)
+    assert (out / "towns/table.md").read_text() == table
 
 
 def test_an_interrupt_keeps_finished_stages_and_says_how_to_resume(run, cli, out, registry):
@@ -174,6 +186,10 @@ def test_two_machines_work_merges_by_copying(run, cli, out, tmp_path):
     cli("report", "--out", out)
     assert list(seeds_in_table(out))[-2:] == ["poe", "dfl"]
     assert "Nothing to train" in run("--methods", "poe,dfl").out
+
+
+def test_repeated_methods_flags_add_up(run):
+    assert "Would run: 4 trainings" in run("--methods", "poe", "--methods", "DFL", "--dry-run").out
 
 
 def test_after_prepare_only_a_copied_cache_trains_without_ray_or_the_text_libraries(run, task_file, out, cache):
@@ -206,6 +222,21 @@ def test_a_generator_out_of_reach_is_skipped_under_all_and_refused_by_name(task_
     assert "Would run: 65 trainings" in skipped.stdout
     assert named.returncode == 2
     assert named.stderr.startswith("Error: crossaug cannot run")
+
+
+def test_a_hub_encoder_is_fetched_whole_into_an_empty_cache_and_only_once(task_file, out, server, encoder_folder):
+    for path in encoder_folder.iterdir():
+        for revision in ("main", "a" * 40):
+            server.files[f"/someone/tiny/resolve/{revision}/{path.name}"] = path.read_bytes()
+    server.files[f"/api/models/someone/tiny/tree/{'a' * 40}?recursive=true&expand=false"] = b"[]"
+    hub = {"HF_ENDPOINT": server.url, "HF_HOME": str(out.with_name("hub"))}
+    command = "-m", "bench", "run", "--task", task_file, "--out", out, "--model", "someone/tiny", "--prepare-only"
+    first = run_python(*command, "--methods", "bert", env=hub)
+    assert first.returncode == 0, first.stderr
+    assert {"tokenizer.json", "model.safetensors"} <= {path.rpartition("/")[2] for path in server.asked}
+    server.asked.clear()
+    assert run_python(*command, "--methods", "bert", env=hub).returncode == 0
+    assert not server.asked
 
 
 def test_the_demo_is_labelled_synthetic_and_ends_with_the_real_command(cli, out, encoder_folder):

@@ -9,7 +9,7 @@ from torch._subclasses.fake_tensor import FakeTensorMode
 from transformers import AutoModelForSequenceClassification, get_linear_schedule_with_warmup
 
 from bench.training.batches import Batcher, batch_of, on_device
-from bench.training.encoder import Encoder, Packing, load_model, load_tokenizer
+from bench.training.encoder import Encoder, Packing, load_model
 from bench.training.graphs import CudaRecorder
 from bench.training.loop import Trainer
 from bench.training.model import Model
@@ -38,7 +38,7 @@ def setup(encoder_folder):
         for module in model.modules():
             if isinstance(module, torch.nn.Dropout):
                 module.p = 0.0
-        batcher = Batcher(TokenCache(load_tokenizer(checkpoint), 32, "claim"), model.views, True, few_shapes)
+        batcher = Batcher(TokenCache(checkpoint.tokenizer(), 32, "claim"), model.views, True, few_shapes)
         batches, trainer = list(batcher.training(DATA, SIZE, EPOCHS, seed=1)), Trainer(model, method, recipe, STEPS)
 
         def fit(recorder=None):

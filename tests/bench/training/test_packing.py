@@ -3,7 +3,7 @@ import pytest
 import torch
 
 from bench.training.batches import Batcher, batch_of
-from bench.training.encoder import Encoder, Packing, inspect_encoder, load_model, load_tokenizer
+from bench.training.encoder import Encoder, Packing, inspect_encoder, load_model
 from bench.training.loop import weighted_mean
 from bench.training.model import Model
 from bench.training.packing import lay_out
@@ -37,7 +37,7 @@ def logits_and_gradients(checkpoint, method, packing, few_shapes=False):
     torch.manual_seed(0)
     model = Model(Encoder(load_model(checkpoint), packing), method.network(), 2, 1, torch.device("cpu")).eval()
     model.encoder.double()
-    tokens = TokenCache(load_tokenizer(checkpoint), 64, "claim")
+    tokens = TokenCache(checkpoint.tokenizer(), 64, "claim")
     batcher = Batcher(tokens, model.views, packing is not None, few_shapes)
     (inputs,) = batcher.training(TrainingSet(town_rows(13)), size=16, epochs=1, seed=1)
     heads = model(inputs)
@@ -98,7 +98,7 @@ def test_a_half_precision_checkpoint_trains_in_full_precision(encoder_folder, tm
 
 @pytest.fixture
 def tokenizer(encoder_folder):
-    return load_tokenizer(find_checkpoint(str(encoder_folder)))
+    return find_checkpoint(str(encoder_folder)).tokenizer()
 
 
 def test_segment_order_and_trimming_of_the_longer_one(tokenizer):
