@@ -13,7 +13,7 @@ class Baseline(Method):
     """Fine-tune on claim and evidence with cross-entropy, and no debiasing."""
 
 
-@register("claim-only", title="Claim only")
+@register("claim-only", title="Claim-only")
 class ClaimOnly(Method):
     """Fine-tune on the claim alone: what it gains over the majority class is the shortcut."""
 

@@ -19,8 +19,8 @@ def render(table: Table, task: str) -> str:
     lines = [
         r"% Needs \usepackage{booktabs}",
         r"\begin{table*}[tp]",
-        r"\centering\footnotesize\setlength{\tabcolsep}{3pt}",
-        rf"\begin{{tabular}}{{@{{}}lr{'rr@{}l' * len(panels[0])}@{{}}}}",
+        r"\centering\footnotesize\setlength{\tabcolsep}{4pt}",
+        rf"\begin{{tabular}}{{@{{}}lr{'r@{}lr@{}l' * len(panels[0])}@{{}}}}",
         r"\toprule",
         "\n\\midrule[\\heavyrulewidth]\n".join(_panel(table, test_sets) for test_sets in panels),
         r"\bottomrule",
@@ -38,9 +38,9 @@ def escape(text: str) -> str:
 
 def _panel(table: Table, test_sets: list[str]) -> str:
     lines = [
-        _line(["", "", *(rf"\multicolumn{{3}}{{c}}{{{escape(name)}}}" for name in test_sets)]),
-        " ".join(rf"\cmidrule(l){{{3 * index}-{3 * index + 2}}}" for index in range(1, len(test_sets) + 1)),
-        _line(["Method", "$n$", *["Accuracy", r"$\Delta$", ""] * len(test_sets)]),
+        _line(["", "", *(_spanning(4, escape(name)) for name in test_sets)]),
+        " ".join(rf"\cmidrule(lr){{{4 * index - 1}-{4 * index + 2}}}" for index in range(1, len(test_sets) + 1)),
+        _line(["Method", "$n$", *[_spanning(2, "Accuracy"), _spanning(2, r"$\Delta$")] * len(test_sets)]),
     ]
     for references in (True, False):
         if rows := [_row(row, test_sets) for row in table.rows if row.is_reference == references]:
@@ -52,13 +52,15 @@ def _row(row: TableRow, test_sets: list[str]) -> str:
     return _line([escape(row.title), row.seeds, *(text for name in test_sets for text in _texts(row.cells[name]))])
 
 
-def _texts(cell: Cell) -> tuple[str, str, str]:
-    spread = (rf" $\pm$ {cell.std}" if cell.std else "") + r"$^\dagger$" * cell.one_class
-    return (
-        _EMPHASIS[cell.rank] % cell.mean + spread,
-        cell.delta and f"${cell.delta}$",
-        cell.stars and f"$^{{{cell.stars}}}$",
-    )
+def _texts(cell: Cell) -> tuple[str, ...]:
+    """Mean, deviation, difference and marks each have a column, so that decimal points line up."""
+    spread = (rf"\,$\pm$\,{cell.std}" if cell.std else "") + r"$^\dagger$" * cell.one_class
+    delta, stars = cell.delta and f"${cell.delta}$", cell.stars and f"$^{{{cell.stars}}}$"
+    return _EMPHASIS[cell.rank] % cell.mean, spread, delta, stars
+
+
+def _spanning(columns: int, text: str) -> str:
+    return rf"\multicolumn{{{columns}}}{{c}}{{{text}}}"
 
 
 def _line(cells: list[str]) -> str:

@@ -114,8 +114,8 @@ def test_best_is_bold_runner_up_underlined_and_references_are_neither(tables):
     assert markdown_cells(tables, "rubi") == ["1", "<ins>85.0</ins>", "+15.0"]
     assert markdown_cells(tables, "claim-only") == ["3", "100.0 ± 0.0", "+31.5"]
     latex = (tables / "table.tex").read_text()
-    assert r"poe & 3 & \textbf{94.5} $\pm$ 0.5 & $+26.0$ & $^{***}$" in latex
-    assert r"rubi & 1 & \underline{85.0} & $+15.0$" in latex
+    assert r"poe & 3 & \textbf{94.5} & \,$\pm$\,0.5 & $+26.0$ & $^{***}$" in latex
+    assert r"rubi & 1 & \underline{85.0} &  & $+15.0$" in latex
 
 
 def test_the_caption_names_data_rows_encoder_seeds_and_test(tables):
