@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from bench.report.summary import BASELINE, CLAIM_ONLY
 from methods import Method
 from methods.registry import ALL, find_method
 from tasks import InputError, Task
 
-_ALWAYS = ("bert", "claim-only")  # every table measures against the one and shows the other
+_ALWAYS = (BASELINE, CLAIM_ONLY)  # every table measures against the one and shows the other
 
 
 @dataclass(frozen=True)

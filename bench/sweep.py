@@ -17,6 +17,7 @@ from bench.execution.scheduler import Outcome, Scheduler
 from bench.execution.worker import Worker
 from bench.plan import Agenda, Experiment, Stage, agenda, plan_trials
 from bench.report import write_report
+from bench.report.table import counted
 from bench.request import Choice
 from bench.store.scores import ScoreStore
 from bench.store.stages import StageStore
@@ -37,8 +38,8 @@ class Sweep:
     ) -> None:
         self.experiment, self.seeds, self.out, self.console = experiment, seeds, out, console
         self.store = StageStore(out)
-        self.methods = [choice.method for choice in choices if self._can_run(choice)]
-        self.trials = plan_trials(experiment, self.methods, seeds)
+        methods = [choice.method for choice in choices if self._can_run(choice)]
+        self.trials = plan_trials(experiment, methods, seeds)
         self.agenda = agenda(experiment, self.trials, self.store.has)
 
     def describe(self) -> None:
@@ -138,4 +139,4 @@ def _executor(name: str, worker: Worker, stages: int, parameters: int) -> Abstra
 def _count(stages: Sequence[Stage]) -> str:
     trainings = sum(stage.trains for stage in stages)
     counts = {"training": trainings, "generation": len(stages) - trainings}
-    return " and ".join(f"{count} {noun}{'s' * (count > 1)}" for noun, count in counts.items() if count) or "nothing"
+    return " and ".join(counted(count, noun) for noun, count in counts.items() if count) or "nothing"

@@ -1,6 +1,7 @@
 """CrossAug: contrastive data augmentation (Lee et al. 2021)."""
 
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 
 from methods.base import Generated, Generation, Method, Unavailable
@@ -47,9 +48,7 @@ class Seq2SeqRows(ContrastiveRows, name="crossaug-rows"):
     beams: int = 5
 
     def fingerprint(self, task: Task) -> object:
-        # A Hub model counts by its name alone, so that a machine with the cached rows needs no copy of it.
-        folder = Path(self.generator).expanduser()
-        return super().fingerprint(task), folder_digest(folder) if folder.is_dir() else None
+        return super().fingerprint(task), _local_revision(self.generator)
 
     def check(self, task: Task) -> None:
         try:
@@ -98,6 +97,13 @@ class CrossAugRules(ContrastiveMethod):
 
     def needs(self) -> dict[str, Generation]:
         return {"contrasts": RuleRows()}
+
+
+@cache  # planning asks for every seed, and the weights are hundreds of megabytes
+def _local_revision(generator: str) -> str | None:
+    """A Hub model counts by its name alone, so that a machine with the cached rows needs no copy of it."""
+    folder = Path(generator).expanduser()
+    return folder_digest(folder) if folder.is_dir() else None
 
 
 def _label_indices(task: Task) -> tuple[int, int]:

@@ -4,7 +4,7 @@ import re
 
 from tabulate import tabulate
 
-from bench.report.table import ONE_CLASS_MARK, Cell, Table
+from bench.report.table import Cell, Table
 
 _EMPHASIS = {"best": "**{}**", "second": "<ins>{}</ins>", None: "{}"}
 _SPECIAL = re.compile(r"[\\`*_<>|&$~#]|(?<=\])[(\[:]")
@@ -26,5 +26,4 @@ def escape(text: str) -> str:
 
 
 def _texts(cell: Cell) -> tuple[str, str]:
-    spread = (f" ± {cell.std}" if cell.std else "") + ONE_CLASS_MARK * cell.one_class
-    return _EMPHASIS[cell.rank].format(cell.mean) + spread, cell.delta + escape(cell.stars)
+    return _EMPHASIS[cell.rank].format(cell.mean) + cell.after_mean, cell.delta + escape(cell.stars)

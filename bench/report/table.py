@@ -21,6 +21,11 @@ class Cell:
     stars: str
     one_class: bool
 
+    @property
+    def after_mean(self) -> str:
+        """The deviation and the one-class mark, as plain text."""
+        return (f" ± {self.std}" if self.std else "") + ONE_CLASS_MARK * self.one_class
+
 
 @dataclass(frozen=True)
 class TableRow:
@@ -65,7 +70,7 @@ def describe_training(protocol: Protocol) -> str:
     terms = protocol.terms
     head_rate = f" (heads {terms['head_lr']:g})" if terms["head_lr"] != terms["lr"] else ""
     return (
-        f"{protocol.encoder}, {_counted(terms['epochs'], 'epoch')}, learning rate {terms['lr']:g}{head_rate}, "
+        f"{protocol.encoder}, {counted(terms['epochs'], 'epoch')}, learning rate {terms['lr']:g}{head_rate}, "
         f"batch {terms['batch_size']}, {terms['max_length']} tokens"
     )
 
@@ -99,7 +104,7 @@ def _caption(heading: str, summary: Summary) -> str:
         f"{name} {size:,} ({protocol.test_sets[name]['origin']})" for name, size in summary.set_sizes.items()
     )
     seed_counts = sorted({len(row.seeds) for row in summary.rows if row.name != MAJORITY}) or [0]
-    seeds = f"{seed_counts[0]} to " * (len(seed_counts) > 1) + _counted(seed_counts[-1], "seed")
+    seeds = f"{seed_counts[0]} to " * (len(seed_counts) > 1) + counted(seed_counts[-1], "seed")
     sentences = [
         f"{heading}, {len(protocol.labels)} labels: accuracy in percent, "
         + (f"mean ± sample standard deviation over {seeds} (n)." if seed_counts[-1] > 1 else f"from {seeds}."),
@@ -113,7 +118,7 @@ def _caption(heading: str, summary: Summary) -> str:
         levels = ", ".join(f"{'*' * count} p < {level}" for count, level in enumerate(_LEVELS, 1))
         sentences.append(
             "Marks come from a two-sided t test that crosses seeds with clusters of test rows, with Holm's correction "
-            f"over {_counted(summary.tested_methods, 'method')} in each test set: {levels}."
+            f"over {counted(summary.tested_methods, 'method')} in each test set: {levels}."
         )
     else:
         sentences.append("Nothing is tested for significance: that takes a method and the baseline with two seeds.")
@@ -122,5 +127,5 @@ def _caption(heading: str, summary: Summary) -> str:
     return " ".join(sentences)
 
 
-def _counted(count: int, noun: str) -> str:
+def counted(count: int, noun: str) -> str:
     return f"{count} {noun}{'s' * (count != 1)}"

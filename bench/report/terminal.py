@@ -5,7 +5,7 @@ from rich.console import Console
 from rich.table import Table as RichTable
 from rich.text import Text
 
-from bench.report.table import ONE_CLASS_MARK, Cell, Table
+from bench.report.table import Cell, Table
 
 _STYLES = {"best": "bold", "second": "underline", None: ""}
 _COLUMNS_PER_SET = 25
@@ -30,6 +30,5 @@ def show(table: Table, console: Console) -> None:
 
 
 def _texts(cell: Cell) -> tuple[Text, Text]:
-    spread = (f" ± {cell.std}" if cell.std else "") + ONE_CLASS_MARK * cell.one_class
-    accuracy = Text.assemble(" " * (6 - len(cell.mean)), (cell.mean, _STYLES[cell.rank]), spread)
+    accuracy = Text.assemble(" " * (6 - len(cell.mean)), (cell.mean, _STYLES[cell.rank]), cell.after_mean)
     return accuracy, Text(f"{cell.delta:>5}{cell.stars}")

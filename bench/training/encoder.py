@@ -79,9 +79,10 @@ def inspect_encoder(checkpoint: Checkpoint, max_length: int) -> Inspection:
         raise InputError(f"The model {checkpoint.name} cannot be loaded: {first_line(error)}.") from None
     if model.config.is_encoder_decoder or tokenizer.cls_token is None:
         raise InputError(f"The model {checkpoint.name} is not a BERT-like encoder with a classification token.")
-    examples = proof_examples(TokenCache(tokenizer, max_length, "claim"))
+    tokens = TokenCache(tokenizer, max_length, "claim")
+    examples = proof_examples(tokens)
     try:
-        packing = prove_packing(model, examples, tokenizer.pad_token_id or 0)
+        packing = prove_packing(model, examples, tokens.pad_id)
     except (RuntimeError, IndexError, ValueError) as error:
         raise InputError(
             f"The model {checkpoint.name} cannot read {max_length} tokens ({first_line(error)}). Lower max_length."
