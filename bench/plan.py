@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from bench.wording import counted
 from methods import Generation, Method
 from tasks.checkpoints import Checkpoint
 from tasks.data import TaskData
@@ -32,7 +33,7 @@ class Experiment:
             "classes": len(self.data.task.labels),
             "first": self.data.task.first,
             "encoder_revision": self.encoder.revision,
-            "architecture": "cls",
+            "architecture": recipe.architecture,
             "epochs": recipe.epochs,
             "lr": recipe.lr,
             "head_lr": recipe.head_rate,
@@ -135,3 +136,9 @@ def agenda(
         for stage in trial.trainings:
             want(stage, for_training=False)
     return Agenda(list(todo.values()), list(stored.values()), on_training_rows)
+
+
+def count_stages(stages: Sequence[Stage]) -> str:
+    trainings = sum(stage.trains for stage in stages)
+    counts = {"training": trainings, "generation": len(stages) - trainings}
+    return " and ".join(counted(count, noun) for noun, count in counts.items() if count) or "nothing"

@@ -1,9 +1,8 @@
 """One `run` command: check the request, plan it, run what is missing, and score what is finished."""
 
 import os
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
 from importlib.util import find_spec
 from itertools import groupby
 from pathlib import Path
@@ -11,25 +10,16 @@ from pathlib import Path
 from rich.console import Console
 
 from bench.decisions import Decider
-from bench.execution.executor import Executor, InlineExecutor
-from bench.execution.progress import Display
-from bench.execution.scheduler import Outcome, Scheduler
-from bench.execution.worker import Worker
-from bench.plan import Agenda, Experiment, Stage, agenda, plan_trials
+from bench.execution.launch import Execution, execute
+from bench.execution.scheduler import Outcome
+from bench.plan import Experiment, agenda, count_stages, plan_trials
 from bench.report import write_report
-from bench.report.table import counted
 from bench.request import Choice
 from bench.store.scores import ScoreStore
 from bench.store.stages import StageStore
 from bench.training.encoder import Inspection, inspect_encoder
 from methods import Generation, Method, Unavailable
 from tasks import InputError
-
-
-@dataclass(frozen=True)
-class Execution:
-    executor: str
-    deadline: float
 
 
 class Sweep:
@@ -44,7 +34,7 @@ class Sweep:
 
     def describe(self) -> None:
         for heading, stages in (("Would run", self.agenda.todo), ("Already stored", self.agenda.stored)):
-            self.console.print(f"{heading}: {_count(stages)}")
+            self.console.print(f"{heading}: {count_stages(stages)}")
             for kind, group in groupby(sorted(stages, key=lambda stage: stage.kind), key=lambda stage: stage.kind):
                 seeds = " ".join(str(stage.seed) for stage in group if stage.seed)
                 self.console.print(f"  {kind}: {f'seeds {seeds}' if seeds else 'once for all seeds'}")
@@ -52,7 +42,15 @@ class Sweep:
     def prepare(self, execution: Execution) -> Outcome:
         """Fetch the encoder and generate rows, so that training needs no network and no augmentation library."""
         generations = replace(self.agenda, todo=[stage for stage in self.agenda.todo if not stage.trains])
-        return self._execute(generations, self._inspect_encoder(), execution, lambda unfinished: None)
+        return execute(
+            self.experiment,
+            generations,
+            self._inspect_encoder(),
+            execution,
+            self.store,
+            self.console,
+            lambda unfinished: None,
+        )
 
     def run(self, execution: Execution) -> Outcome:
         """Run what is missing, and write the tables if any method is finished."""
@@ -61,9 +59,11 @@ class Sweep:
             inspection = self._inspect_encoder()
             self._note_retrainings()
             decider.decide_ready({stage.key for stage in self.agenda.todo})
-            outcome = self._execute(self.agenda, inspection, execution, decider.decide_ready)
+            outcome = execute(
+                self.experiment, self.agenda, inspection, execution, self.store, self.console, decider.decide_ready
+            )
         else:
-            self.console.print(f"Nothing to train. Already stored: {_count(self.agenda.stored)}.")
+            self.console.print(f"Nothing to train. Already stored: {count_stages(self.agenda.stored)}.")
             decider.decide_ready(set())
             outcome = Outcome()
         if decider.scored:
@@ -105,38 +105,9 @@ class Sweep:
             )
         return inspection
 
-    def _execute(
-        self, work: Agenda, inspection: Inspection, execution: Execution, on_stored: Callable[[set[str]], None]
-    ) -> Outcome:
-        if not work.todo:
-            return Outcome()
-        worker = Worker(self.experiment, inspection.packing)
-        with _executor(execution.executor, worker, len(work.todo), inspection.parameters) as executor:
-            self.console.print(f"Running {_count(work.todo)} {executor.description}.")
-            display = Display(work.todo, executor.slots, self.console)
-            scheduler = Scheduler(work, self.store, self.experiment.data.train.text_digest, execution.deadline)
-            with display.bars:
-                return scheduler.run(executor, display, on_stored)
-
 
 def offer_nltk_data(data_dir: Path) -> None:
     """Let NLTK, here and in workers, find a WordNet that lies with the data."""
     beside = [folder / "nltk_data" for folder in (data_dir.resolve(), data_dir.resolve().parent)]
     if found := [str(folder) for folder in beside if folder.is_dir()]:
         os.environ["NLTK_DATA"] = os.pathsep.join(filter(None, [os.environ.get("NLTK_DATA"), *found]))
-
-
-def _executor(name: str, worker: Worker, stages: int, parameters: int) -> AbstractContextManager[Executor]:
-    if name == "inline":
-        return nullcontext(InlineExecutor(worker))
-    if not find_spec("ray"):
-        raise InputError("Ray is not installed. Install it, or pass --executor inline.")
-    from bench.execution.ray_pool import ray_executor
-
-    return ray_executor(worker, stages, parameters)
-
-
-def _count(stages: Sequence[Stage]) -> str:
-    trainings = sum(stage.trains for stage in stages)
-    counts = {"training": trainings, "generation": len(stages) - trainings}
-    return " and ".join(counted(count, noun) for noun, count in counts.items() if count) or "nothing"

@@ -23,6 +23,7 @@ class Recipe:
     head_lr: float | None = None  # None follows `lr`
     batch_size: int = 32
     max_length: int = 128
+    architecture: Literal["cls", "kernelgat"] = "cls"
 
     def __post_init__(self) -> None:
         for name, (low, high) in _RECIPE_RANGES.items():
@@ -68,6 +69,7 @@ class SplitSpec:
 
     sources: tuple[Source, ...] = ()
     missed_by_probe: str | None = None
+    missed_by_encoder: str | None = None
     claim: str | None = None
     evidence: str | None = None
     label: str | None = None
@@ -75,8 +77,8 @@ class SplitSpec:
     cluster: Literal["claim", "evidence", "symmetric"] | None = None
 
     def __post_init__(self) -> None:
-        if bool(self.sources) == bool(self.missed_by_probe):
-            raise InputError("Give either sources or missed_by_probe.")
+        if [bool(self.sources), bool(self.missed_by_probe), bool(self.missed_by_encoder)].count(True) != 1:
+            raise InputError("Give either sources, missed_by_probe or missed_by_encoder.")
         if self.max_sentences is not None and self.max_sentences < 1:
             raise InputError(f"max_sentences must be at least 1, not {self.max_sentences}.")
 
@@ -110,8 +112,8 @@ class Task:
             raise InputError("A task needs [train] with sources, and at least one [test.NAME].")
         read = [name for name, split in self.test.items() if split.sources]
         for split in self.test.values():
-            if split.missed_by_probe and split.missed_by_probe not in read:
-                raise unknown("test set", split.missed_by_probe, read)
+            if (parent := split.missed_by_probe or split.missed_by_encoder) and parent not in read:
+                raise unknown("test set", parent, read)
 
     @property
     def synthetic(self) -> bool:

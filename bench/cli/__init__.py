@@ -3,6 +3,8 @@
 import os
 import sys
 from collections.abc import Sequence
+from importlib import import_module
+from importlib.util import find_spec
 
 import typer
 
@@ -20,6 +22,11 @@ app = typer.Typer(
 app.command("run")(run)
 app.command("report")(report)
 app.command("list")(list_offers)
+for name in ("status", "compare", "tune", "submit", "audit", "import", "export", "predict"):
+    module = "import_predictions" if name == "import" else name
+    if find_spec(f"bench.cli.{module}"):
+        loaded = import_module(f"bench.cli.{module}")
+        app.command(name, context_settings=getattr(loaded, "CONTEXT_SETTINGS", None))(getattr(loaded, module))
 
 
 def main() -> None:

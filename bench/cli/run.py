@@ -15,6 +15,11 @@ from bench.cli.console import plain_console
 MOST_SEEDS = 1000
 
 
+class Architecture(StrEnum):
+    CLS = "cls"
+    KERNELGAT = "kernelgat"
+
+
 class ExecutorName(StrEnum):
     RAY = "ray"
     INLINE = "inline"
@@ -32,7 +37,10 @@ def run(
     lr: Annotated[float | None, Option(help="The encoder's learning rate.")] = None,
     head_lr: Annotated[float | None, Option(help="The heads' learning rate. Else the task's, else --lr.")] = None,
     batch_size: Annotated[int | None, Option(help="Rows in a training step.")] = None,
+    architecture: Annotated[Architecture | None, Option(help="How claim and evidence are read.")] = None,
     settings: Annotated[list[str] | None, Option("--set", help="Such as poe.alpha=0.5. May be repeated.")] = None,
+    address: Annotated[str | None, Option(help="Join the running Ray cluster at this address.")] = None,
+    runs_per_gpu: Annotated[int, Option(min=1, max=64, help="How many trainings share one GPU.")] = 1,
     executor: Annotated[ExecutorName, Option(help="inline runs in this process, without Ray.")] = ExecutorName.RAY,
     time_limit: Annotated[float | None, Option(help="Start no new stage after this many minutes.")] = None,
     prepare_only: Annotated[bool, Option("--prepare-only", help="Download, read and augment only.")] = False,
@@ -47,14 +55,16 @@ def run(
         raise InputError(f"--time-limit must be above 0 minutes, not {time_limit:g}.")
     spec = load_task(task)
     flags = {"model": model, "epochs": epochs, "lr": lr, "head_lr": head_lr, "batch_size": batch_size}
+    flags["architecture"] = architecture and architecture.value
     recipe = replace(spec.recipe, **{name: value for name, value in flags.items() if value is not None})  # type: ignore[arg-type]
     out, data_dir = out.expanduser(), data_dir and data_dir.expanduser()
     if not (nearest := next(filter(Path.exists, [out, *out.absolute().parents]))).is_dir():
         raise InputError(f"--out {out} cannot be a folder, because {nearest} is a file.")
 
+    from bench.execution.launch import Execution
     from bench.plan import Experiment
     from bench.request import choose_methods
-    from bench.sweep import Execution, Sweep, offer_nltk_data
+    from bench.sweep import Sweep, offer_nltk_data
     from tasks.checkpoints import find_checkpoint
     from tasks.data import load_data
     from tasks.files import cache_folder
@@ -74,7 +84,7 @@ def run(
         sweep.describe()
         return
 
-    execution = Execution(executor, started + 60 * (time_limit or math.inf))
+    execution = Execution(executor, started + 60 * (time_limit or math.inf), address, runs_per_gpu)
     try:
         if prepare_only:
             outcome = sweep.prepare(execution)

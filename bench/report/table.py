@@ -6,6 +6,7 @@ from typing import Literal
 
 from bench.report.summary import MAJORITY, Result, RowSummary, Summary
 from bench.store.scores import Protocol
+from bench.wording import counted
 
 _LEVELS = (0.05, 0.01, 0.001)
 ONE_CLASS_MARK = "†"
@@ -125,7 +126,3 @@ def _caption(heading: str, summary: Summary) -> str:
     if any(result.one_class_runs for row in summary.rows for result in row.results.values()):
         sentences.append(f"{ONE_CLASS_MARK} A run predicted one class for every row; it stays in the mean.")
     return " ".join(sentences)
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'s' * (count != 1)}"
