@@ -14,11 +14,19 @@ from tasks.files import CACHE_VARIABLE, cache_folder
 
 _SETTINGS = {
     "RAY_USAGE_STATS_ENABLED": "0",
-    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # listen on loopback, on Linux too; read when Ray is imported
+    "RAY_ENABLE_AUTO_CONNECT": "0",  # else any use of Ray before `init` starts an unconfined one
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",  # under `uv run`, keep the workers in this environment
 }
+_LOOPBACK_ONLY = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}  # holds on Linux too; read when Ray is imported
 _OBJECT_STORE_BYTES = 256 * 2**20  # Ray's default share of memory fails in a container with a small /dev/shm
 _LONGEST_TEMPORARY_FOLDER = 20  # a socket's path must stay under 107 bytes
+
+
+@contextmanager
+def importing_ray(address: str | None = None) -> Iterator[None]:
+    """Inside this, Ray and Ray Tune may be imported, and start nothing. `address` is a cluster to be joined later."""
+    with _environment(_SETTINGS if address else _SETTINGS | _LOOPBACK_ONLY):
+        yield
 
 
 @contextmanager
@@ -26,7 +34,8 @@ def local_ray(gpus: int) -> Iterator[None]:
     parent = None if len(tempfile.gettempdir()) <= _LONGEST_TEMPORARY_FOLDER else "/tmp"
     with (
         tempfile.TemporaryDirectory(prefix="ray-", dir=parent, ignore_cleanup_errors=True) as home,
-        _environment({"RAY_AUTH_TOKEN": secrets.token_hex(32), **_SETTINGS, **_paths_for_workers()}),
+        importing_ray(),
+        _environment({"RAY_AUTH_TOKEN": secrets.token_hex(32), **_paths_for_workers()}),
     ):
         import ray
 

@@ -23,6 +23,7 @@ class Job:
     seed: int
     needed: Needed
     on_training_rows: bool
+    keep_weights: bool = False
 
 
 @dataclass(frozen=True)

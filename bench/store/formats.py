@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from tasks.errors import InputError, first_line
 from tasks.files import write_text, written_whole
 
-FORMAT = 1
+FORMAT = 2  # adds only optional fields and files to format 1, so one reader serves both
 Arrays = Mapping[str, NDArray[Any]]
 
 

@@ -22,6 +22,7 @@ class Training:
     logits: Mapping[str, Arrays]  # by the digest of the set's texts, then by head
     arrays: Arrays
     record: Mapping[str, object]
+    weights: bytes | None = None  # as safetensors, if they were asked for
 
 
 class StageStore:
@@ -36,6 +37,10 @@ class StageStore:
         if not stage.trains:
             return self.folder(stage).is_dir()
         return all(self._logits_file(stage, digest).is_file() for digest in sets)
+
+    def weights_file(self, stage: Stage) -> Path:
+        """Exists only if the stage was trained with its weights kept."""
+        return self.folder(stage) / "weights.safetensors"
 
     def outputs(self, stage: Stage, digest: str) -> Outputs:
         logits = read_arrays(self._logits_file(stage, digest))
@@ -67,6 +72,8 @@ class StageStore:
             else:
                 for digest, heads in result.logits.items():
                     write_arrays(folder / "logits" / f"{digest}.npz", heads)
+                if result.weights is not None:
+                    (folder / self.weights_file(stage).name).write_bytes(result.weights)
                 write_json(folder / "run.json", {**identity, **result.record})
         self._failure_log(stage).unlink(missing_ok=True)
 
