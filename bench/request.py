@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from bench.report.summary import BASELINE, CLAIM_ONLY
 from methods import Method
-from methods.registry import ALL, find_method
+from methods.registry import GROUPS, find_method
 from tasks import InputError, Task
 
 _ALWAYS = (BASELINE, CLAIM_ONLY)  # every table measures against the one and shows the other
@@ -23,8 +23,8 @@ def choose_methods(names: str, assignments: Sequence[str], task: Task) -> list[C
         raise InputError("--methods is empty. Give all, or names separated by commas.")
     required = dict.fromkeys(_ALWAYS, True)
     for name in listed:
-        if name == "all":
-            for member in ALL:
+        if name in GROUPS:
+            for member in GROUPS[name]:
                 required.setdefault(task.stand_ins.get(member, member), False)
         else:
             required[name] = True

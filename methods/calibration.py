@@ -7,6 +7,7 @@ from scipy.special import log_softmax
 from methods.base import Array
 
 PENALTIES = (0.0, 0.001, 0.01, 0.06, 0.1)
+_BINS = 10
 _TEMPERATURE_RANGE = (0.01, 100.0)
 
 
@@ -60,3 +61,11 @@ def choose_penalty(logits: Array, labels: Array, held_out: Array) -> float:
         return mean_nll(dirichlet_scaled(logits[held_out], weight, bias), labels[held_out])
 
     return min(PENALTIES, key=held_out_nll)
+
+
+def reliability(log_probabilities: Array, labels: Array) -> Array:
+    """For equal bins of confidence, from chance to 1: each one's rows, mean confidence and accuracy."""
+    confidence, right = np.exp(log_probabilities.max(axis=1)), log_probabilities.argmax(axis=1) == labels
+    bins = np.digitize(confidence, np.linspace(1 / log_probabilities.shape[1], 1, _BINS + 1)[1:-1])
+    rows, *sums = (np.bincount(bins, weights, _BINS) for weights in (None, confidence, right))
+    return np.column_stack([rows, *(total / np.maximum(rows, 1) for total in sums)])

@@ -15,7 +15,9 @@ ALL = (
     *("poe", "poe-temps", "poe-dirichlet", "dfl", "rubi"),
     *("clever", "cicr-fc", "cicr-sum"),
 )
-_RESERVED = ("all", "extra", "majority")
+EXTRA = ("poe-staged", "self-debias", "learned-mixin", "learned-mixin-h", "conf-reg")
+GROUPS = {"all": ALL, "extra": EXTRA}
+_RESERVED = (*GROUPS, "majority")
 M = TypeVar("M", bound=type[Method])
 _registered: dict[str, type[Method]] = {}
 
@@ -51,5 +53,5 @@ def table_position(name: str) -> int:
 def find_method(name: str) -> Method:
     methods = registered()
     if name not in methods:
-        raise unknown("method", name, ["all", *methods])
+        raise unknown("method", name, [*GROUPS, *methods])
     return methods[name]()

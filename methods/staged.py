@@ -1,8 +1,9 @@
-"""Product of experts against a frozen, calibrated claim-only model (MoCaD, Xiong et al. 2021)."""
+"""Product of experts against a frozen claim-only model, and its calibration (MoCaD, Xiong et al. 2021)."""
 
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.special import log_softmax
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
@@ -29,8 +30,8 @@ class ClaimFold(ClaimOnly, name="claim-fold"):
         return TrainingSet([row for row, fold in zip(rows, fold_of_row, strict=True) if fold != self.fold])
 
 
-class StagedProductOfExperts(Method):
-    """Fit the bias model out of fold, calibrate it, and train a fresh pair model against it."""
+class FrozenBiasMethod(Method):
+    """Train against a separate claim-only model, whose log-probabilities reach `loss` as the column `log_bias`."""
 
     folds: int = tunable(2, minimum=2, maximum=100)
 
@@ -42,22 +43,37 @@ class StagedProductOfExperts(Method):
     def needs(self) -> dict[str, Method]:
         return {f"fold {fold}": ClaimFold(fold, self.folds) for fold in range(self.folds)}
 
+    def out_of_fold_logits(self, rows: Sequence[Row], needed: Needed, seed: int) -> Array:
+        by_fold = np.stack([needed.outputs[f"fold {fold}"].logits["claim"] for fold in range(self.folds)])
+        return by_fold[folds_by_claim(rows, self.folds, seed), np.arange(len(rows))].astype(np.float64)
+
     def prepare(self, rows: Sequence[Row], needed: Needed, seed: int) -> TrainingSet:
-        by_fold = np.stack([needed.outputs[name].logits["claim"] for name in self.needs()])
-        out_of_fold = by_fold[folds_by_claim(rows, self.folds, seed), np.arange(len(rows))].astype(np.float64)
-        log_bias, fitted = self.calibrate(out_of_fold, rows, seed)
+        return TrainingSet(rows, columns={"log_bias": log_softmax(self.out_of_fold_logits(rows, needed, seed), -1)})
+
+
+@register("poe-staged", title="PoE-staged")
+class StagedProductOfExperts(FrozenBiasMethod):
+    """Two-stage PoE without calibration: the control that tells what calibration adds."""
+
+    def loss(self, heads: Heads, batch: Batch) -> Tensor:
+        return cross_entropy(heads["pair"] + batch.columns["log_bias"].detach(), batch.label, reduction="none")
+
+
+class CalibratedProductOfExperts(StagedProductOfExperts):
+    def prepare(self, rows: Sequence[Row], needed: Needed, seed: int) -> TrainingSet:
+        logits, labels = self.out_of_fold_logits(rows, needed, seed), np.array([row.label for row in rows])
+        log_bias, fitted = self.calibrate(logits, rows, seed)
+        fitted["reliability_before"] = calibration.reliability(log_softmax(logits, -1), labels)
+        fitted["reliability_after"] = calibration.reliability(log_bias, labels)
         return TrainingSet(rows, columns={"log_bias": log_bias}, arrays=fitted)
 
     def calibrate(self, logits: Array, rows: Sequence[Row], seed: int) -> tuple[Array, dict[str, Array]]:
         """The rows' calibrated log-probabilities, and the calibrator's parameters."""
         raise NotImplementedError
 
-    def loss(self, heads: Heads, batch: Batch) -> Tensor:
-        return cross_entropy(heads["pair"] + batch.columns["log_bias"].detach(), batch.label, reduction="none")
-
 
 @register("poe-temps", title="PoE-TempS")
-class TemperaturePoe(StagedProductOfExperts):
+class TemperaturePoe(CalibratedProductOfExperts):
     """Two-stage PoE whose claim-only model is calibrated by temperature scaling."""
 
     def calibrate(self, logits: Array, rows: Sequence[Row], seed: int) -> tuple[Array, dict[str, Array]]:
@@ -66,7 +82,7 @@ class TemperaturePoe(StagedProductOfExperts):
 
 
 @register("poe-dirichlet", title="PoE-Dirichlet")
-class DirichletPoe(StagedProductOfExperts):
+class DirichletPoe(CalibratedProductOfExperts):
     """Two-stage PoE whose claim-only model is calibrated by a linear map of its log-probabilities."""
 
     def calibrate(self, logits: Array, rows: Sequence[Row], seed: int) -> tuple[Array, dict[str, Array]]:

@@ -10,7 +10,8 @@ from tasks import InputError
 def test_all_is_the_twelve_methods_in_table_order():
     names = "bert eda crossaug rew poe poe-temps poe-dirichlet dfl rubi clever cicr-fc cicr-sum"
     assert " ".join(ALL) == names
-    assert " ".join(registered()).startswith(names.replace("crossaug", "crossaug crossaug-rules"))
+    assert [name for name in registered() if name in ALL] == list(ALL)
+    assert "crossaug crossaug-rules rew" in " ".join(registered())
 
 
 def test_a_registered_class_is_a_frozen_dataclass_of_its_settings(registry):
