@@ -1,107 +1,172 @@
 """From stored logits to stored final scores, by each method's `decide`."""
 
-from collections import Counter
-from collections.abc import Sequence
-from datetime import UTC, datetime
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import groupby
 
 import numpy as np
 
 from bench.plan import Experiment, Trial
-from bench.store.scores import MethodRecord, Protocol, ScoreStore
+from bench.protocols import describe_protocol, save_sets, with_encoder_subsets
+from bench.report.summary import BASELINE
+from bench.store.formats import Arrays, read_json
+from bench.store.scores import MethodRecord, ScoreStore
 from bench.store.stages import StageStore
-from methods import Needed, Outputs
+from methods import Method, Needed, Outputs
 from methods.base import Array
 from methods.registry import table_position
-from tasks.data import Split, Subset, TaskData
+from tasks.data import Split
 from tasks.errors import first_line
+from tasks.files import digest
+
+
+class DecisionError(Exception):
+    """A method's `decide` failed. One method's fault must not cost the others their table."""
+
+
+def final_scores(method: Method, own: Outputs, needed: Needed, shape: tuple[int, int]) -> Array:
+    try:
+        scores = np.asarray(method.decide(own, needed), dtype=np.float32)
+        if scores.shape != shape or np.isnan(scores).any():
+            raise ValueError(f"the scores must be numbers in the shape {shape}")
+    except Exception as error:
+        raise DecisionError(f"failed in decide(). {type(error).__name__}: {first_line(error)}.") from error
+    return scores
+
+
+def stored_outputs(stages: StageStore, trial: Trial, split: Split) -> tuple[Outputs, Needed]:
+    """What the trial's method decides from."""
+    own = stages.outputs(trial.own, split.text_digest) if trial.own else Outputs()
+    return own, Needed({name: stages.outputs(stage, split.text_digest) for name, stage in trial.needs.items()})
+
+
+@dataclass(frozen=True)
+class Selection:
+    """How a method's settings were chosen."""
+
+    sentence: str = ""
+    contaminated: Sequence[str] = ()
 
 
 class Decider:
     """Scores each trial as soon as its trainings are stored, so that a report is possible at any moment."""
 
-    def __init__(self, experiment: Experiment, trials: Sequence[Trial], stages: StageStore, scores: ScoreStore) -> None:
-        self.experiment, self.waiting, self.stages, self.scores = experiment, list(trials), stages, scores
-        self.protocol = _protocol(experiment)
+    def __init__(
+        self,
+        experiment: Experiment,
+        trials: Sequence[Trial],
+        stages: StageStore,
+        scores: ScoreStore,
+        selections: Mapping[str, Selection],
+    ) -> None:
+        self.experiment, self.stages, self.scores, self.selections = experiment, stages, scores, selections
+        self.data, self.waiting, self.hard_set_filter = experiment.data, list(trials), experiment.hard_set_filter
+        self.planned_seeds = max((trial.seed for trial in trials), default=0)
+        self.protocol = describe_protocol(experiment, self.data)
+        self.oracle_trials: list[Trial] = []
         self.failures: list[str] = []
         self.scored = False
 
-    def decide_ready(self, unfinished: set[str]) -> None:
+    def decide_ready(self, unfinished: Collection[str]) -> None:
         """`unfinished` holds the keys of the stages that are not stored yet."""
+        if self.hard_set_filter and self.hard_set_filter.key not in unfinished:
+            self.data = with_encoder_subsets(self.data, self.hard_set_filter, self.stages)
+            self.protocol = replace(describe_protocol(self.experiment, self.data), truncated=self.protocol.truncated)
+            self.hard_set_filter = None
+            if self.scored:
+                self._save_protocol()
         waiting = []
         for trial in self.waiting:
             if any(stage.key in unfinished for stage in trial.trainings):
                 waiting.append(trial)
+            elif trial.method.alternatives():
+                self.oracle_trials.append(trial)
             else:
                 self._decide(trial)
         self.waiting = waiting
 
+    def decide_oracles(self) -> None:
+        """Last, since an oracle chooses by the mean over all finished seeds."""
+        ordered = sorted(self.oracle_trials, key=lambda trial: (trial.fingerprint, trial.seed))
+        for _, trials in groupby(ordered, key=lambda trial: trial.fingerprint):
+            self._decide_oracle(list(trials))
+
     def _decide(self, trial: Trial) -> None:
-        method, changes = trial.method, trial.method.changes()
-        scores = {}
-        for split in self.experiment.data.tests.values():
-            own = self.stages.outputs(trial.own, split.text_digest) if trial.own else Outputs()
-            needed = Needed(
-                {name: self.stages.outputs(stage, split.text_digest) for name, stage in trial.needs.items()}
-            )
+        method = trial.method
+        try:
+            scores = {split.digest: self._scores([method], trial, split)[0] for split in self.data.tests.values()}
+        except DecisionError as error:
+            self.failures.append(f"{method.name}{method.changes()} seed {trial.seed} {error}")
+            return
+        if method.name == BASELINE and not self.protocol.truncated:
+            self._learn_truncation(trial)
+        self._save(trial, self._record(trial), scores)
+
+    def _decide_oracle(self, trials: list[Trial]) -> None:
+        alternatives = trials[0].method.alternatives()
+        best: dict[str, Array] = {}
+        chosen = {}
+        for name, split in self.data.tests.items():
             try:
-                scores[split.digest] = self._checked(method.decide(own, needed), split)
-            except Exception as error:  # one method's fault must not cost the others their table
-                cause = f"{type(error).__name__}: {first_line(error)}"
-                self.failures.append(f"{method.name}{changes} seed {trial.seed} failed in decide(). {cause}.")
+                scores = np.array([self._scores(alternatives, trial, split) for trial in trials])
+            except DecisionError as error:
+                self.failures.append(f"{trials[0].method.name} {error}")
                 return
-        record = MethodRecord(
-            name=method.name + changes,
-            title=method.title + changes,
+            right = scores.argmax(axis=-1) == [row.label for row in split.rows]  # seeds x alternatives x rows
+            parts = {name: (split.digest, list(range(len(split.rows))))}
+            parts |= {
+                part: (one.digest, one.positions) for part, one in self.data.subsets.items() if one.parent == name
+            }
+            for part, (part_digest, positions) in parts.items():
+                winner = int(right[:, :, positions].sum(axis=(0, 2)).argmax())
+                best[part_digest] = scores[:, winner][:, positions]
+                chosen[part] = _what_varies(alternatives[winner], alternatives)
+        # Other seeds may choose otherwise, so they make another version of the row.
+        fingerprint = digest([trials[0].fingerprint, [trial.seed for trial in trials]])[:8]
+        record = replace(self._record(trials[0]), fingerprint=fingerprint, oracle=True, chosen=chosen)
+        for index, trial in enumerate(trials):
+            self._save(trial, record, {key: by_seed[index] for key, by_seed in best.items()})
+
+    def _scores(self, methods: Sequence[Method], trial: Trial, split: Split) -> list[Array]:
+        outputs, shape = stored_outputs(self.stages, trial, split), (len(split.rows), len(self.protocol.labels))
+        return [final_scores(method, *outputs, shape) for method in methods]
+
+    def _record(self, trial: Trial) -> MethodRecord:
+        method, selection = trial.method, self.selections.get(trial.method.name, Selection())
+        return MethodRecord(
+            name=method.name + method.changes(),
+            title=method.title + method.changes(),
             settings=method.settings(),
             position=table_position(method.name),
             fingerprint=trial.fingerprint,
             last_run=self.protocol.last_run,
+            caveat=method.caveat,
+            planned_seeds=self.planned_seeds,
+            selection=selection.sentence,
+            contaminated=list(selection.contaminated),
         )
-        if not self.scored:  # only now, so that a run which finishes nothing does not displace the last table
-            _save_sets(self.experiment.data, self.scores)
+
+    def _learn_truncation(self, baseline: Trial) -> None:
+        shares = read_json(self.stages.folder(baseline.trainings[-1]) / "run.json").get("truncated", {})
+        splits = {"train": self.data.train, **self.data.tests}
+        truncated = {name: shares[split.text_digest] for name, split in splits.items() if split.text_digest in shares}
+        self.protocol = replace(self.protocol, truncated=truncated)
+        if self.scored:
             self.scores.save_protocol(self.protocol)
+
+    def _save(self, trial: Trial, record: MethodRecord, scores: Arrays) -> None:
+        if not self.scored:  # only now, so that a run which finishes nothing does not displace the last table
+            self._save_protocol()
             self.scored = True
-        self.scores.save_scores(self.protocol, record, trial.seed, scores)
+        roles = {**trial.needs, **({"own": trial.own} if trial.own else {})}
+        trainings = {role: self.stages.folder(stage).name for role, stage in roles.items()}
+        self.scores.save_scores(self.protocol, record, trial.seed, scores, trainings)
 
-    def _checked(self, scores: Array, split: Split) -> Array:
-        scores, shape = np.asarray(scores, dtype=np.float32), (len(split.rows), len(self.protocol.labels))
-        if scores.shape != shape or np.isnan(scores).any():
-            raise ValueError(f"the scores must be numbers in the shape {shape}")
-        return scores
-
-
-def _protocol(experiment: Experiment) -> Protocol:
-    data, task = experiment.data, experiment.data.task
-    sets: dict[str, Split | Subset] = {**data.tests, **data.subsets}
-    counts = Counter(row.label for row in data.train.rows)
-    return Protocol(
-        id=experiment.protocol_id,
-        task=task.name,
-        title=task.title or task.name,
-        synthetic=task.synthetic,
-        labels=list(task.labels),
-        majority_label=max(sorted(counts), key=counts.__getitem__),
-        train_origin=data.train.origin,
-        train_rows=len(data.train.rows),
-        available_train_rows=data.available_train_rows,
-        encoder=experiment.encoder.name,
-        terms=experiment.training_terms,
-        test_sets={
-            name: {"digest": sets[name].digest, "origin": sets[name].origin} for name in task.test if name in sets
-        },
-        last_run=datetime.now(UTC).isoformat(timespec="microseconds"),
-    )
+    def _save_protocol(self) -> None:
+        save_sets(self.data, self.scores)
+        self.scores.save_protocol(self.protocol)
 
 
-def _save_sets(data: TaskData, store: ScoreStore) -> None:
-    for split in data.tests.values():
-        numbers: dict[str, int] = {}  # a cluster's name may be a claim, and results hold no text
-        content = {
-            "labels": data.task.labels,
-            "ids": [row.id for row in split.rows],
-            "gold": [row.label for row in split.rows],
-            "clusters": [numbers.setdefault(row.cluster, len(numbers)) for row in split.rows],
-        }
-        store.save_set(split.digest, content)
-    for subset in data.subsets.values():
-        store.save_set(subset.digest, {"parent": data.tests[subset.parent].digest, "positions": subset.positions})
+def _what_varies(method: Method, among: Sequence[Method]) -> str:
+    varying = [name for name, value in method.settings().items() if any(o.settings()[name] != value for o in among)]
+    return method.describe(varying)

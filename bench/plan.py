@@ -1,12 +1,13 @@
 """The stage graph. A stage is named by a hash of what determines it, so nothing is trained twice."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 from bench.wording import counted
-from methods import Generation, Method
+from methods import Generation, Method, View
+from methods.baselines import Baseline, HardSetFilter
 from tasks.checkpoints import Checkpoint
 from tasks.data import TaskData
 from tasks.files import digest
@@ -45,12 +46,18 @@ class Experiment:
     def protocol_id(self) -> str:
         return digest([self.training_terms, {name: split.digest for name, split in self.data.tests.items()}])[:8]
 
+    @cached_property
+    def hard_set_filter(self) -> "Stage | None":
+        """The training whose errors make the task's `missed_by_encoder` sets. Methods' seeds start at 1."""
+        wanted = any(split.missed_by_encoder for split in self.data.task.test.values())
+        return _stage(self, HardSetFilter(), 0) if wanted else None
+
 
 @dataclass(frozen=True)
 class Stage:
     key: str
     work: Method | Generation
-    seed: int  # 0 for a generation that serves every seed
+    seed: int  # 0 for a stage that serves every seed
     needs: Mapping[str, "Stage"]
 
     @property
@@ -99,8 +106,14 @@ def _stage(experiment: Experiment, work: Method | Generation, seed: int) -> Stag
         terms = experiment.data.train.digest, work.fingerprint(experiment.data.task)
     else:
         needs = {name: _stage(experiment, need, seed) for name, need in work.needs().items()}
-        terms = experiment.training_terms, {name: need.key for name, need in needs.items()}
+        shared = {"architecture": "cls"} if work.trains and _reads_claim_alone(work) else {}
+        terms = experiment.training_terms | shared, {name: need.key for name, need in needs.items()}
     return Stage(digest([work.name, work.version, work.training_settings(), seed, terms]), work, seed, needs)
+
+
+def _reads_claim_alone(method: Method) -> bool:
+    """Then the architecture, which is about the evidence, makes no difference to it."""
+    return all(head.reads.text == "claim" for head in method.network().values() if isinstance(head.reads, View))
 
 
 @dataclass(frozen=True)
@@ -108,6 +121,7 @@ class Agenda:
     todo: list[Stage]  # each after the stages it needs
     stored: list[Stage]
     on_training_rows: set[str]  # keys of the trainings whose logits on the training rows are wanted
+    keep_weights: set[str] = field(default_factory=set)  # keys of the trainings whose weights are wanted
 
 
 def agenda(
@@ -131,7 +145,11 @@ def agenda(
             want(need, for_training=True)
         stored.pop(stage.key, None)
         todo[stage.key] = stage
+        if type(stage.work) is Baseline:  # a later student of it should not make the baseline train again
+            on_training_rows.add(stage.key)
 
+    if experiment.hard_set_filter:
+        want(experiment.hard_set_filter, for_training=False)
     for trial in trials:
         for stage in trial.trainings:
             want(stage, for_training=False)

@@ -54,7 +54,7 @@ class Sweep:
 
     def run(self, execution: Execution) -> Outcome:
         """Run what is missing, and write the tables if any method is finished."""
-        decider = Decider(self.experiment, self.trials, self.store, ScoreStore(self.out))
+        decider = Decider(self.experiment, self.trials, self.store, ScoreStore(self.out), {})
         if self.agenda.todo:
             inspection = self._inspect_encoder()
             self._note_retrainings()
@@ -66,6 +66,7 @@ class Sweep:
             self.console.print(f"Nothing to train. Already stored: {count_stages(self.agenda.stored)}.")
             decider.decide_ready(set())
             outcome = Outcome()
+        decider.decide_oracles()
         if decider.scored:
             write_report(self.out, decider.protocol, self.console)
         return replace(outcome, failures=outcome.failures + decider.failures)

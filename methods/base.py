@@ -87,6 +87,7 @@ class Method(Configured):
 
     title: ClassVar[str]
     trains: ClassVar[bool] = True  # False for a method that only combines the stages it needs
+    caveat: ClassVar[str] = ""  # a sentence for the caption of every table with this row
 
     def check(self, task: Task, rows: Sequence[Row]) -> None:
         """Raise `Unavailable` if the method does not apply to the task or its training rows."""
@@ -113,3 +114,7 @@ class Method(Configured):
     def decide(self, own: Outputs, needed: Needed) -> Array:
         """Final scores, rows by classes, on one test set. The largest is the prediction."""
         return own.logits["pair"]
+
+    def alternatives(self) -> Sequence["Method"]:
+        """Makes the row an oracle: on each test set, whichever of these decides best from this method's trainings."""
+        return ()

@@ -25,3 +25,7 @@ class ClaimOnly(Method):
 
     def decide(self, own: Outputs, needed: Needed) -> Array:
         return own.logits["claim"]
+
+
+class HardSetFilter(ClaimOnly, name="hard-set-filter"):
+    """The claim-only model whose errors make a `missed_by_encoder` test set. No method subtracts this one."""

@@ -26,3 +26,17 @@ class Clever(Method):
         if self.subtract == "probabilities":
             pair, claim = softmax(pair, axis=-1), softmax(claim, axis=-1)
         return pair - self.alpha * claim
+
+
+@register("clever-oracle", title="CLEVER (oracle)")
+class CleverOracle(Method):
+    """CLEVER with the best alpha of each test set, as its paper reports it. No one classifier achieves this row."""
+
+    trains = False
+    subtract: Literal["probabilities", "logits"] = tunable("probabilities", retrains=False)
+
+    def needs(self) -> dict[str, Method]:
+        return Clever().needs()
+
+    def alternatives(self) -> list[Method]:
+        return [Clever(step / 10, self.subtract) for step in range(1, 16)]

@@ -3,7 +3,7 @@
 import dataclasses
 import json
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, ClassVar, Self, TypeVar, dataclass_transform, get_type_hints
 
 from tasks.errors import InputError, unknown
@@ -47,12 +47,12 @@ class Configured:
     def changes(self, *, training_only: bool = False) -> str:
         """Changed settings as a row's name shows them: `[alpha=0.5]`, or nothing."""
         values = self.training_settings() if training_only else self.settings()
-        changed = [
-            f"{field.name}={_shown(values[field.name])}"
-            for field in dataclasses.fields(self)
-            if values.get(field.name, field.default) != field.default
-        ]
-        return f"[{','.join(changed)}]" if changed else ""
+        defaults = {field.name: field.default for field in dataclasses.fields(self)}
+        changed = [name for name, value in values.items() if value != defaults[name]]
+        return f"[{self.describe(changed)}]" if changed else ""
+
+    def describe(self, names: Iterable[str]) -> str:
+        return ",".join(f"{name}={_shown(getattr(self, name))}" for name in names)
 
     def with_settings(self, typed: Mapping[str, str]) -> Self:
         """A copy with settings as a user typed them."""

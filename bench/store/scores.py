@@ -1,7 +1,7 @@
 """Final scores, and the test sets' gold labels: all that a report reads. Needs no method's code, model or data."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +30,8 @@ class Protocol:
     terms: dict[str, Any]  # what determines a training, recipe included
     test_sets: dict[str, dict[str, str]]  # each one's digest and origin, in the order of the table
     last_run: str
+    train_label_counts: list[int] = field(default_factory=list)
+    truncated: dict[str, float] = field(default_factory=dict)  # the share of rows, of "train" and of each read test set
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,13 @@ class MethodRecord:
     position: int  # in the table
     fingerprint: str
     last_run: str
+    caveat: str = ""  # a sentence for the caption
+    planned_seeds: int = 0
+    oracle: bool = False  # it has seen the test labels
+    chosen: dict[str, str] = field(default_factory=dict)  # an oracle's setting on each test set
+    selection: str = ""  # a sentence that names the rule by which it was tuned
+    contaminated: list[str] = field(default_factory=list)  # the test sets that its tuning has seen rows of
+    imported: bool = False
 
 
 @dataclass(frozen=True)
@@ -48,23 +57,48 @@ class GoldSet:
     clusters: Indices
     scored_as: str  # the digest that its scores are filed under
     positions: Indices  # its rows among those scores
+    digest: str
+    ids: list[str]
+    text_digest: str | None  # what logits are filed under; format 1 did not record it
+
+    def pick(self, scores: Arrays) -> NDArray[Any]:
+        """This set's rows of one seed's scores. Only an oracle has scores of its own for a subset."""
+        return scores[self.digest] if self.digest in scores else scores[self.scored_as][self.positions]
+
+
+@dataclass(frozen=True)
+class StoredTraining:
+    folder: Path
+
+    @property
+    def record(self) -> dict[str, Any]:
+        return read_json(self.folder / "run.json")
+
+    @property
+    def arrays(self) -> Arrays:
+        return read_arrays(self.folder / "arrays.npz")
+
+    def logits(self, gold: GoldSet) -> Arrays:
+        """Each head's, on that set's rows."""
+        path = self.folder / "logits" / f"{gold.text_digest}.npz"
+        return {head: values[gold.positions] for head, values in read_arrays(path).items()} if path.is_file() else {}
 
 
 class ScoreStore:
     def __init__(self, out: Path) -> None:
-        self.scores, self.sets = out / "runs" / "scores", out / "sets"
+        self.scores, self.stages, self.sets = out / "runs" / "scores", out / "runs" / "stages", out / "sets"
 
     def save_set(self, digest: str, content: Mapping[str, object]) -> None:
-        if not (path := self.sets / f"{digest}.json").is_file():
-            write_json(path, content, indent=None)
+        write_json(self.sets / f"{digest}.json", content, indent=None)
 
     def gold_set(self, digest: str) -> GoldSet:
         content = read_json(self.sets / f"{digest}.json")
         if "parent" in content:
             parent, positions = self.gold_set(content["parent"]), np.array(content["positions"])
-            return GoldSet(parent.gold[positions], parent.clusters[positions], parent.scored_as, positions)
-        gold = np.array(content["gold"])
-        return GoldSet(gold, np.array(content["clusters"]), digest, np.arange(len(gold)))
+            gold, clusters, ids = parent.gold[positions], parent.clusters[positions], [parent.ids[p] for p in positions]
+            return GoldSet(gold, clusters, parent.scored_as, positions, digest, ids, parent.text_digest)
+        gold, clusters = np.array(content["gold"]), np.array(content["clusters"])
+        return GoldSet(gold, clusters, digest, np.arange(len(gold)), digest, content["ids"], content.get("text_digest"))
 
     def save_protocol(self, protocol: Protocol) -> None:
         write_json(self._folder(protocol) / "protocol.json", asdict(protocol))
@@ -77,10 +111,19 @@ class ScoreStore:
                 found.append(Protocol(**read_json(path)))
         return sorted(found, key=lambda protocol: protocol.last_run, reverse=True)
 
-    def save_scores(self, protocol: Protocol, method: MethodRecord, seed: int, scores: Arrays) -> None:
-        """`scores` holds one array of rows by classes for each test set's digest."""
+    def save_scores(
+        self,
+        protocol: Protocol,
+        method: MethodRecord,
+        seed: int,
+        scores: Arrays,
+        trainings: Mapping[str, str] | None = None,
+    ) -> None:
+        """`scores` holds rows by classes for each test set's digest, and `trainings` the stage folders behind them."""
         folder = self._method_folder(protocol, method)
         write_arrays(folder / f"seed{seed}.npz", scores)
+        if trainings:
+            write_json(folder / f"seed{seed}.json", {"trainings": trainings})
         write_json(folder / "method.json", asdict(method))
 
     def methods(self, protocol: Protocol) -> list[MethodRecord]:
@@ -96,6 +139,14 @@ class ScoreStore:
         files = self._method_folder(protocol, method).glob("seed*.npz")
         seeds = {int(number): path for path in files if (number := path.stem.removeprefix("seed")).isdecimal()}
         return {seed: read_arrays(seeds[seed]) for seed in sorted(seeds)}
+
+    def trainings(self, protocol: Protocol, method: MethodRecord, seed: int) -> dict[str, StoredTraining]:
+        """Those that are at hand: the method's as "own", and the needed ones by their names."""
+        path = self._method_folder(protocol, method) / f"seed{seed}.json"
+        names = read_json(path)["trainings"] if path.is_file() else {}
+        return {
+            role: StoredTraining(self.stages / name) for role, name in names.items() if (self.stages / name).is_dir()
+        }
 
     def _folder(self, protocol: Protocol) -> Path:
         return self.scores / protocol.task / protocol.id
