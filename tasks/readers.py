@@ -83,7 +83,7 @@ def to_rows(records: Iterable[Record], split: SplitSpec, task: Task) -> tuple[li
         elif split.max_sentences and len(evidence) > split.max_sentences:
             dropped[f"with {split.max_sentences + 1} or more evidence sentences"] += 1
         else:
-            given_id = _text(record.fields.get("id"), record, "id") or f"row{position}"
+            given_id = _text(record.fields.get((split.id or "id").strip().casefold()), record, "id") or f"row{position}"
             id_uses[given_id] += 1
             unique_id = given_id if id_uses[given_id] == 1 else f"{given_id}#{id_uses[given_id]}"
             cluster = _cluster(split.cluster or task.first, given_id, claim, evidence)

@@ -73,8 +73,10 @@ class SplitSpec:
     claim: str | None = None
     evidence: str | None = None
     label: str | None = None
+    id: str | None = None
     max_sentences: int | None = None
     cluster: Literal["claim", "evidence", "symmetric"] | None = None
+    contaminates: tuple[str, ...] = ()  # of a tuning set: the test sets that share rows with it
 
     def __post_init__(self) -> None:
         if [bool(self.sources), bool(self.missed_by_probe), bool(self.missed_by_encoder)].count(True) != 1:
@@ -101,6 +103,8 @@ class Task:
     recipe: Recipe = Recipe()
     stand_ins: dict[str, str] = field(default_factory=dict)
     thesaurus: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    skip_methods: dict[str, str] = field(default_factory=dict)  # those that do not apply, each with the reason
+    tuning: dict[str, SplitSpec] = field(default_factory=dict)  # sets to choose settings on, which no table reports
 
     def __post_init__(self) -> None:
         if len({label.strip().casefold() for label in self.labels}) < max(2, len(self.labels)):
@@ -114,6 +118,11 @@ class Task:
         for split in self.test.values():
             if (parent := split.missed_by_probe or split.missed_by_encoder) and parent not in read:
                 raise unknown("test set", parent, read)
+        for name, split in self.tuning.items():
+            if not split.sources:
+                raise InputError(f"[tuning.{name}] needs sources.")
+            if absent := [test for test in split.contaminates if test not in self.test]:
+                raise unknown("test set", absent[0], self.test)
 
     @property
     def synthetic(self) -> bool:
