@@ -9,7 +9,8 @@ from pathlib import Path
 from tasks import demo
 from tasks.errors import InputError, first_line
 from tasks.files import cache_folder, digest, written_whole
-from tasks.readers import Record, read_records
+from tasks.readers import read_records
+from tasks.records import Record
 from tasks.spec import Source, SplitSpec
 
 _DOWNLOAD_TIMEOUT_SECONDS = 60

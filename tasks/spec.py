@@ -3,7 +3,7 @@
 import tomllib
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from tasks.errors import InputError, first_line, unknown
 from tasks.schema import from_table
@@ -44,7 +44,9 @@ class Source:
 
     files: tuple[str, ...] = ()
     beside: tuple[str, ...] = ()  # files that tell this copy from another whose `files` have the same names
-    member: str | None = None  # the file to read inside a zip
+    member: str | None = None  # the file to read inside a zip, or the sheet of a workbook
+    columns: tuple[str, ...] = ()  # the names of the first columns, where a table has no header
+    snippets: str | None = None  # a folder with each row's evidence in a file named by its id, as MultiFC has
     url: str | None = None
     sha256: str | None = None
     hub: str | None = None
@@ -74,6 +76,7 @@ class SplitSpec:
     evidence: str | None = None
     label: str | None = None
     id: str | None = None
+    group: str | None = None  # a field whose value is the row's cluster
     max_sentences: int | None = None
     cluster: Literal["claim", "evidence", "symmetric"] | None = None
     contaminates: tuple[str, ...] = ()  # of a tuning set: the test sets that share rows with it
@@ -97,6 +100,8 @@ class Task:
     title: str = ""
     subfolder: str = ""  # where its files lie under a --data-dir that serves several tasks; by default, its name
     skip_labels: tuple[str, ...] = ()
+    skip_other_labels: bool = False
+    merge_labels: dict[str, tuple[str, ...]] = field(default_factory=dict)  # other names that count as a label
     supports: str | None = None
     refutes: str | None = None
     first: Literal["claim", "evidence"] = "claim"
@@ -109,7 +114,7 @@ class Task:
     def __post_init__(self) -> None:
         if len({label.strip().casefold() for label in self.labels}) < max(2, len(self.labels)):
             raise InputError("labels must hold two or more different names.")
-        for label in (self.supports, self.refutes):
+        for label in (self.supports, self.refutes, *self.merge_labels):
             if label is not None and label not in self.labels:
                 raise unknown("label", label, self.labels)
         if not self.test or not self.train.sources:
@@ -127,6 +132,15 @@ class Task:
     @property
     def synthetic(self) -> bool:
         return any(source.generate for split in (self.train, *self.test.values()) for source in split.sources)
+
+
+class Columns(NamedTuple):
+    """The names that a user gives for the columns of a bare data file. None looks for the usual ones."""
+
+    claim: str | None = None
+    evidence: str | None = None
+    label: str | None = None
+    group: str | None = None
 
 
 def builtin_names() -> list[str]:

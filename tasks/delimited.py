@@ -1,0 +1,73 @@
+"""Read CSV and TSV files, whatever separates their cells."""
+
+import csv
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
+from itertools import islice
+from typing import NamedTuple
+
+from tasks.errors import InputError
+from tasks.records import LONGEST_ROW, DataFile, Record
+from tasks.tables import HEADER_WITHIN, expected_in, filled_width, header_position, table_records
+
+_SAMPLE_LINES = 500
+
+
+class _Fit(NamedTuple):
+    """How well a separator explains the start of a file. The greater is the better."""
+
+    expected_names: int = 0
+    regular_rows: int = 0
+    width: int = 0
+
+
+def delimited_records(file: DataFile, expect: Collection[str], columns: Sequence[str]) -> Iterator[Record]:
+    csv.field_size_limit(max(csv.field_size_limit(), LONGEST_ROW))
+    sample = list(islice(file.lines(), _SAMPLE_LINES))
+    usual_first = ",;\t|" if file.suffix == ".csv" else "\t,;|"
+    fits = {separator: _fit(sample, separator, expect) for separator in usual_first[: 1 if columns else None]}
+    separator = max(fits, key=fits.__getitem__)
+    if separator == "\t" and _quotes_are_text(file, fits[separator].width):
+        lines = enumerate(file.lines(), 1)
+        rows = ((f"{file.path}, line {number}", line.rstrip("\n").split("\t")) for number, line in lines)
+        return table_records(rows, expect, columns, full=True)
+    return table_records(_quoted_rows(file, separator), expect, columns)
+
+
+def _fit(sample: Sequence[str], separator: str, expect: Collection[str]) -> _Fit:
+    rows: list[list[str]] = []
+    with suppress(csv.Error):
+        rows += islice(
+            filter(filled_width, csv.reader(sample, delimiter=separator, skipinitialspace=True)), HEADER_WITHIN
+        )
+    if not rows or len(header := rows[header_position(rows, expect)]) < 2:
+        return _Fit()
+    return _Fit(expected_in(header, expect), sum(len(cells) == len(header) for cells in rows), len(header))
+
+
+def _quoted_rows(file: DataFile, separator: str) -> Iterator[tuple[str, list[str]]]:
+    reader = csv.reader(file.lines(), delimiter=separator, skipinitialspace=True, strict=True)
+    line = 1
+    try:
+        for cells in reader:
+            yield f"{file.path}, line {line}", cells
+            line = reader.line_num + 1
+    except csv.Error as error:
+        raise InputError(
+            f"{file.path}, line {line}: a quoted cell does not end where it should ({error}). "
+            'Close the quote, and write a quote inside a quoted cell as "".'
+        ) from None
+
+
+def _quotes_are_text(file: DataFile, width: int) -> bool:
+    """Spreadsheets quote the cells of a TSV, but most NLI sets do not, and their bare quotes would swallow rows."""
+    reader = csv.reader(file.lines(), delimiter="\t", skipinitialspace=True, strict=True)
+    lines_before = 0
+    try:
+        for cells in reader:
+            lines, lines_before = reader.line_num - lines_before, reader.line_num
+            if lines > 1 and "\t".join(cells).count("\t") >= lines * (width - 1):  # each line is a whole row
+                return True
+    except csv.Error:
+        return True
+    return False
