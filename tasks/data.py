@@ -8,9 +8,9 @@ from pathlib import Path
 from tasks import probe
 from tasks.errors import InputError, unknown
 from tasks.files import digest
-from tasks.readers import to_rows
-from tasks.rows import Row, sample, training_digest
-from tasks.sources import open_split
+from tasks.readers import NO_EVIDENCE, to_rows
+from tasks.rows import Row, hold_out, sample, training_digest
+from tasks.sources import open_split, task_folders
 from tasks.spec import SplitSpec, Task
 
 
@@ -50,47 +50,53 @@ class TaskData:
         return len(self.whole_train)
 
 
+class SetReader:
+    """Reads a task's sets, and keeps what the user should be told about them."""
+
+    def __init__(self, task: Task, data_dir: Path | None, *, download: bool = True) -> None:
+        self.task, self.folders, self.download = task, task_folders(task, data_dir), download
+        self.notes = list(task.notes)
+        self.left_out: dict[str, dict[str, int]] = {}  # by set and reason
+
+    def read(self, name: str, spec: SplitSpec) -> tuple[list[Row], str]:
+        """The rows, and words for where they came from."""
+        records, origin = open_split(name, spec, self.folders, self.notes, download=self.download)
+        firsts: dict[str, str] = {}
+        rows, self.left_out[name] = to_rows(records, spec, self.task, firsts)
+        # Only users' own files are theirs to mend.
+        places = {fault: f" (first at {where})" * bool(self.task.folder) for fault, where in firsts.items()}
+        reasons = ", ".join(f"{count:,} {reason}{places[reason]}" for reason, count in self.left_out[name].items())
+        if not rows:
+            raise InputError(f"The {name} set ({origin}) has no usable rows{reasons and f': left out {reasons}'}.")
+        if reasons:
+            self.notes.append(f"{name}: kept {len(rows):,} rows and left out {reasons}.")
+        if bare := sum(not row.evidence for row in rows):  # kept, since published test sets hold a few
+            self.notes.append(f"{name}: {bare:,} of the {len(rows):,} rows came {NO_EVIDENCE}{places[NO_EVIDENCE]}.")
+        return rows, origin
+
+
 def load_data(task: Task, data_dir: Path | None = None, max_train: int | None = None) -> TaskData:
-    folders = _folders(task, data_dir)
-    notes: list[str] = []
-    whole_train, train_origin = _read(task, "train", task.train, folders, notes)
+    reader = SetReader(task, data_dir)
+    whole_train, train_origin = reader.read("train", task.train)
     _require_every_label(task, whole_train, f"{task.name} needs rows of every label, and {train_origin} lacks them.")
+    tests = {}
+    for name, spec in task.test.items():
+        if spec.sources:
+            tests[name] = _test_set(task, *reader.read(name, spec))
+        elif spec.held_out:
+            whole_train, rows = _held_out(task, whole_train, spec.held_out, train_origin)
+            tests[name] = _test_set(task, rows, f"held out from {train_origin} by {_cluster_name(task)}")
+            reader.notes.append(f"{name}: {len(rows):,} rows {tests[name].origin}, which leaves {len(whole_train):,}.")
     train = sample(whole_train, max_train)
     _require_every_label(task, train, "Raise --max-train.")
-    tests = {
-        name: _test_set(task, *_read(task, name, spec, folders, notes))
-        for name, spec in task.test.items()
-        if spec.sources
-    }
-
-    subsets = {}
-    for name, spec in task.test.items():
-        if parent := spec.missed_by_probe:
-            key = digest(["probe", probe.VERSION, training_digest(whole_train), tests[parent].digest])
-            if positions := probe.missed_by_probe(whole_train, tests[parent].rows, key):
-                subsets[name] = Subset(parent, positions, key, f"{parent} rows that a claim-only TF-IDF probe misses")
-            else:
-                notes.append(f"{name}: left out, because the claim-only probe gets every {parent} row right.")
-    return TaskData(task, Split(train, training_digest(train), train_origin), whole_train, tests, subsets, notes)
+    subsets = _hard_sets(task, whole_train, tests, reader.notes)
+    return TaskData(task, Split(train, training_digest(train), train_origin), whole_train, tests, subsets, reader.notes)
 
 
 def load_tuning_set(task: Task, name: str, data_dir: Path | None = None) -> Split:
     if name not in task.tuning:
         raise unknown(f"tuning set of {task.name}", name, task.tuning)
-    return _test_set(task, *_read(task, name, task.tuning[name], _folders(task, data_dir), []))
-
-
-def _read(task: Task, name: str, spec: SplitSpec, folders: Sequence[Path], notes: list[str]) -> tuple[list[Row], str]:
-    records, origin = open_split(name, spec, folders)
-    rows, dropped = to_rows(records, spec, task)
-    reasons = ", ".join(f"{count:,} {reason}" for reason, count in dropped.items())
-    if not rows:
-        raise InputError(f"The {name} set ({origin}) has no usable rows{reasons and f': left out {reasons}'}.")
-    if reasons:
-        notes.append(f"{name}: kept {len(rows):,} rows and left out {reasons}.")
-    if bare := sum(not row.evidence for row in rows):  # kept, since published test sets hold a few
-        notes.append(f"{name}: {bare:,} of the {len(rows):,} rows came with no evidence text.")
-    return rows, origin
+    return _test_set(task, *SetReader(task, data_dir).read(name, task.tuning[name]))
 
 
 def _test_set(task: Task, rows: Sequence[Row], origin: str) -> Split:
@@ -98,12 +104,28 @@ def _test_set(task: Task, rows: Sequence[Row], origin: str) -> Split:
     return Split(rows, digest([task.labels, content]), origin)
 
 
-def _folders(task: Task, data_dir: Path | None) -> list[Path]:
-    if data_dir is None:
-        return [task.folder] if task.folder else []
-    if not data_dir.is_dir():
-        raise InputError(f"--data-dir {data_dir} is not a folder.")
-    return [data_dir / (task.subfolder or task.name), data_dir]
+def _cluster_name(task: Task) -> str:
+    return task.train.group or task.train.cluster or task.first
+
+
+def _held_out(task: Task, rows: Sequence[Row], share: float, origin: str) -> tuple[list[Row], list[Row]]:
+    rest, held = hold_out(rows, share)
+    if not held:
+        raise InputError(f"{origin} cannot be split, because all of its rows have the same {_cluster_name(task)}.")
+    _require_every_label(task, rest, f"Splitting by {_cluster_name(task)} held all of them out. Add rows with it.")
+    return rest, held
+
+
+def _hard_sets(task: Task, train: Sequence[Row], tests: dict[str, Split], notes: list[str]) -> dict[str, Subset]:
+    subsets = {}
+    for name, spec in task.test.items():
+        if parent := spec.missed_by_probe:
+            key = digest(["probe", probe.VERSION, training_digest(train), tests[parent].digest])
+            if positions := probe.missed_by_probe(train, tests[parent].rows, key, notes):
+                subsets[name] = Subset(parent, positions, key, f"{parent} rows that a claim-only TF-IDF probe misses")
+            else:
+                notes.append(f"{name}: left out, because the claim-only probe gets every {parent} row right.")
+    return subsets
 
 
 def _require_every_label(task: Task, rows: Sequence[Row], fix: str) -> None:

@@ -4,9 +4,11 @@ import hashlib
 import json
 import os
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+from tasks.errors import InputError
 
 CACHE_VARIABLE = "DEBIAS_BENCH_CACHE"
 
@@ -42,3 +44,39 @@ def written_whole(path: Path) -> Iterator[Path]:
 def write_text(path: Path, text: str) -> None:
     with written_whole(path) as temporary:
         temporary.write_text(text, encoding="utf-8")
+
+
+def checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def seal(path: Path) -> None:
+    """Keep a cache entry's checksum beside it, so that damage shows even where the file still parses."""
+    write_text(_seal_of(path), checksum(path))
+
+
+def is_cached(path: Path, notes: list[str], read: Callable[[Path], object]) -> bool:
+    """Whether the entry is there and whole. A damaged one is named in `notes` and removed, to be made again."""
+    if not path.is_file():
+        return False
+    try:
+        if not _seal_of(path).is_file():  # written by an earlier version, or just now by another process
+            read(path)
+            return True
+        if _seal_of(path).read_text(encoding="utf-8") == checksum(path):
+            return True
+    except (InputError, ValueError):
+        pass
+    notes.append(damaged(path))
+    _seal_of(path).unlink(missing_ok=True)
+    path.unlink(missing_ok=True)
+    return False
+
+
+def damaged(path: Path) -> str:
+    return f"The cache entry {path} is damaged, so it is made again."
+
+
+def _seal_of(path: Path) -> Path:
+    return path.with_name(f"{path.name}.sha256")

@@ -1,12 +1,18 @@
 """One example, and ways to pick examples that every machine repeats exactly."""
 
+import re
+import unicodedata
+from collections import defaultdict
 from collections.abc import Sequence
+from statistics import mode
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tasks.files import digest
+
+_WORD = re.compile(r"\w+")
 
 
 class Row(NamedTuple):
@@ -46,3 +52,32 @@ def folds_by_claim(rows: Sequence[Row], folds: int, seed: int) -> NDArray[np.int
     claims: dict[str, int] = {}
     claim_of_row = [claims.setdefault(row.claim.casefold(), len(claims)) for row in rows]
     return (shuffled(len(claims), seed) % folds)[claim_of_row]
+
+
+def words(text: str) -> str:
+    """What is left of a text without letter case, spacing and punctuation, which copies of one text differ in."""
+    return " ".join(_WORD.findall(unicodedata.normalize("NFKC", text).casefold())) or text
+
+
+def hold_out(rows: Sequence[Row], share: float) -> tuple[list[Row], list[Row]]:
+    """The rest, and about `share` of each label's rows in whole clusters. The order of the rows decides nothing."""
+    keys = [words(row.cluster) for row in rows]
+    labels: dict[str, list[int]] = defaultdict(list)
+    for key, row in zip(keys, rows, strict=True):
+        labels[key].append(row.label)
+    by_label: dict[int, list[str]] = defaultdict(list)
+    for key in sorted(labels, key=digest):
+        by_label[mode(sorted(labels[key]))].append(key)
+    held = set()
+    for clusters in by_label.values():
+        room = share * sum(len(labels[key]) for key in clusters)
+        for key in clusters:
+            if len(labels[key]) / 2 <= room:
+                held.add(key)
+                room -= len(labels[key])
+    if not held and len(labels) > 1:  # a few large clusters
+        held.add(min(sorted(labels), key=lambda key: len(labels[key])))
+    return (
+        [row for key, row in zip(keys, rows, strict=True) if key not in held],
+        [row for key, row in zip(keys, rows, strict=True) if key in held],
+    )

@@ -1,15 +1,20 @@
 """The task file. The fields of these classes are its keys."""
 
+import re
 import tomllib
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 from tasks.errors import InputError, first_line, unknown
+from tasks.records import name_key
 from tasks.schema import from_table
 
 BUILTIN_FOLDER = Path(__file__).parent / "builtin"
-_STORE_FOLDERS = ("runs", "sets", "reference")  # a task's tables go in a folder beside these
+STORE_FOLDERS = ("runs", "sets", "reference")  # a task's tables go in a folder beside these
+HUB_PREFIX = "hf:"
+MOST_LABELS = 1000
+_DATA_FILE = re.compile(r"(?i).*\.(csv|tsv|txt|jsonl|ndjson|json|parquet|xlsx|xlsm|xls|ods|numbers|gz)")
 _RECIPE_RANGES = {"epochs": (1, 1000), "batch_size": (1, 65536), "max_length": (8, 65536)}
 
 
@@ -67,11 +72,12 @@ class Source:
 
 @dataclass(frozen=True)
 class SplitSpec:
-    """The training set or a test set: read from the first source at hand, or cut out of another test set."""
+    """The training set or a test set: read from the first source at hand, or cut out of another set."""
 
     sources: tuple[Source, ...] = ()
     missed_by_probe: str | None = None
     missed_by_encoder: str | None = None
+    held_out: float | None = None  # this share of the training rows, in whole clusters
     claim: str | None = None
     evidence: str | None = None
     label: str | None = None
@@ -82,15 +88,17 @@ class SplitSpec:
     contaminates: tuple[str, ...] = ()  # of a tuning set: the test sets that share rows with it
 
     def __post_init__(self) -> None:
-        if [bool(self.sources), bool(self.missed_by_probe), bool(self.missed_by_encoder)].count(True) != 1:
-            raise InputError("Give either sources, missed_by_probe or missed_by_encoder.")
+        if self.held_out is not None and not 0 < self.held_out <= 0.5:
+            raise InputError(f"held_out must be above 0 and at most 0.5, not {self.held_out}.")
+        if sum(map(bool, (self.sources, self.held_out, self.missed_by_probe, self.missed_by_encoder))) != 1:
+            raise InputError("Give either sources, held_out, missed_by_probe or missed_by_encoder.")
         if self.max_sentences is not None and self.max_sentences < 1:
             raise InputError(f"max_sentences must be at least 1, not {self.max_sentences}.")
 
 
 @dataclass(frozen=True)
 class Task:
-    """A task file's content. `name` and `folder` come from where the file lies."""
+    """A task file's content. `name`, `folder`, `file` and `notes` are no keys of it."""
 
     name: str
     folder: Path | None  # None for a built-in task
@@ -110,16 +118,26 @@ class Task:
     thesaurus: dict[str, tuple[str, ...]] = field(default_factory=dict)
     skip_methods: dict[str, str] = field(default_factory=dict)  # those that do not apply, each with the reason
     tuning: dict[str, SplitSpec] = field(default_factory=dict)  # sets to choose settings on, which no table reports
+    file: Path | None = None  # a user's task file
+    notes: tuple[str, ...] = ()  # what was inferred about data that came without one
 
     def __post_init__(self) -> None:
-        if len({label.strip().casefold() for label in self.labels}) < max(2, len(self.labels)):
+        if len(set(map(name_key, self.labels))) < max(2, len(self.labels)):
             raise InputError("labels must hold two or more different names.")
+        if len(self.labels) > MOST_LABELS:
+            raise InputError(f"labels holds {len(self.labels):,} names, and the limit is {MOST_LABELS:,}.")
+        owners: dict[str, str] = {}
+        for owner, names in (*((name, (name,)) for name in self.labels), *self.merge_labels.items()):
+            if shared := [name for name in names if owners.setdefault(name_key(name), owner) != owner]:
+                raise InputError(f"merge_labels makes {shared[0]!r} count as two labels.")
         for label in (self.supports, self.refutes, *self.merge_labels):
             if label is not None and label not in self.labels:
                 raise unknown("label", label, self.labels)
         if not self.test or not self.train.sources:
             raise InputError("A task needs [train] with sources, and at least one [test.NAME].")
-        read = [name for name, split in self.test.items() if split.sources]
+        if sum(bool(split.held_out) for split in self.test.values()) > 1:
+            raise InputError("Only one test set can be held_out.")
+        read = [name for name, split in self.test.items() if split.sources or split.held_out]
         for split in self.test.values():
             if (parent := split.missed_by_probe or split.missed_by_encoder) and parent not in read:
                 raise unknown("test set", parent, read)
@@ -147,19 +165,38 @@ def builtin_names() -> list[str]:
     return sorted(path.stem for path in BUILTIN_FOLDER.glob("*.toml"))
 
 
-def load_task(name_or_path: str) -> Task:
-    """Read a built-in task by its name, or a user's by the path of its TOML file."""
+def load_task(name_or_path: str, columns: Columns | None = None) -> Task:
+    """A built-in task by its name, or a user's from a TOML file, a data file or hf:OWNER/NAME."""
+    from tasks.own_data import file_task, hub_task  # which build on this module
+
+    columns, path = columns or Columns(), Path(name_or_path).expanduser()
+    if name_or_path.startswith(HUB_PREFIX):
+        return hub_task(name_or_path, columns)
+    if _DATA_FILE.fullmatch(name_or_path):
+        return file_task(path, columns)
+    if name_or_path not in builtin_names() and path.suffix.lower() != ".toml":
+        others = [
+            "the path of a .toml file",
+            "a data file (.csv, .tsv, .jsonl, .json, .parquet, .xlsx)",
+            "hf:OWNER/NAME",
+        ]
+        raise unknown("task", name_or_path, [*builtin_names(), *others])
+    for role, column in columns._asdict().items():
+        if column:
+            raise InputError(
+                f'--{role} is for a bare data file. A task file names it for each set: {role} = "{column}".'
+            )
     if name_or_path in builtin_names():
-        path, folder = BUILTIN_FOLDER / f"{name_or_path}.toml", None
-    elif name_or_path.lower().endswith(".toml"):
-        path = Path(name_or_path).expanduser()
-        folder = path.parent
-    else:
-        raise unknown("task", name_or_path, [*builtin_names(), "the path of a .toml file"])
-    if path.stem.lower() in _STORE_FOLDERS or path.stem.startswith("."):
+        return _read_task(BUILTIN_FOLDER / f"{name_or_path}.toml", folder=None, file=None)
+    if path.stem.lower() in STORE_FOLDERS or path.stem.startswith("."):
         raise InputError(f"{path}: a task cannot be called {path.stem!r}. Rename the file.")
+    return _read_task(path, folder=path.parent, file=path)
+
+
+def _read_task(path: Path, folder: Path | None, file: Path | None) -> Task:
     try:
-        return from_table(Task, tomllib.loads(path.read_text(encoding="utf-8-sig")), name=path.stem, folder=folder)
+        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        return from_table(Task, table, name=path.stem, folder=folder, file=file, notes=())
     except OSError as error:
         raise InputError(f"Cannot read the task file {path}: {error.strerror}.") from None
     except (tomllib.TOMLDecodeError, UnicodeError) as error:

@@ -1,0 +1,114 @@
+"""Make a task out of a bare data file or a Hugging Face data set, from what its rows show."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import replace
+from itertools import chain
+from pathlib import Path
+
+from tasks.downloads import hub_splits
+from tasks.errors import InputError
+from tasks.fields import USUAL_FIELDS, expected_names, field_name, label_of, texts_of
+from tasks.labels import infer_labels, opposites
+from tasks.readers import NO_LABEL, Ids, read_records
+from tasks.records import Record
+from tasks.rows import Row
+from tasks.sources import open_split
+from tasks.spec import HUB_PREFIX, STORE_FOLDERS, Columns, Source, SplitSpec, Task, builtin_names
+
+HELD_OUT = 0.2
+_HUB_NAME = re.compile(r"(?P<hub>[\w.-]+(/[\w.-]+)?)(:(?P<config>[^@]+))?(@(?P<revision>.+))?")
+_TAKEN_NAMES = (*STORE_FOLDERS, "clever", "cicr")  # the suites' tables lie beside the tasks'
+_PREMISES = ("premise", "sentence1")
+
+
+def file_task(path: Path, columns: Columns) -> Task:
+    stem = Path(re.sub(r"(?i)\.gz$", "", path.name)).stem
+    records = read_records(path, expect=expected_names(columns))
+    source = Source(files=(str(path.absolute()),))  # absolute, so that --data-dir cannot move it
+    return replace(_task(stem, str(path), records, source, {}, columns), title=path.name, folder=path.parent)
+
+
+def hub_task(spelling: str, columns: Columns) -> Task:
+    if not (parts := _HUB_NAME.fullmatch(spelling.removeprefix(HUB_PREFIX))):
+        raise InputError(f"Write a Hugging Face data set as hf:OWNER/NAME[:CONFIG][@REVISION], not {spelling!r}.")
+    notes: list[str] = []
+    hub, config = parts["hub"], parts["config"]
+    revision, splits = hub_splits(hub, config, parts["revision"], notes)
+    if "train" not in splits and len(splits) != 1:
+        raise InputError(
+            f"{hub} has no split called train, only {', '.join(splits)}. Choose among them in a task file."
+        )
+    sources = {split: Source(hub=hub, revision=revision, config=config, split=split) for split in splits}
+    train = sources.pop("train" if "train" in splits else splits[0])
+
+    def records(source: Source) -> Iterable[Record]:
+        return open_split(str(source.split), SplitSpec((source,)), [], notes)[0]
+
+    for split, source in list(sources.items()):
+        if all(label_of(record, columns) in NO_LABEL for record in records(source)):
+            notes.append(f"{split}: left out, because {hub} does not publish its labels.")
+            del sources[split]
+    title = f"{hub}:{config}" if config else hub
+    task = _task(title, title, records(train), train, sources, columns)
+    return replace(task, title=title, notes=(*notes, *task.notes))
+
+
+def _task(
+    name: str, shown: str, records: Iterable[Record], train: Source, tests: dict[str, Source], columns: Columns
+) -> Task:
+    records = iter(records)
+    if (first := next(records, None)) is None:
+        raise InputError(f"{shown} has no rows under a header.")
+    roles = ("claim", "evidence", "label", *["group"] * bool(columns.group))
+    fields = {role: field_name(first, columns, role) for role in roles}
+    _require_different(fields, shown)
+    labels, label_notes = infer_labels(chain([first], records), columns, shown)
+    supports, refutes = opposites(labels)
+
+    def split(source: Source) -> SplitSpec:
+        return SplitSpec((source,), cluster="claim", **columns._asdict())
+
+    test = {name: split(source) for name, source in tests.items()} or {"test": SplitSpec(held_out=HELD_OUT)}
+    test.setdefault("hard", SplitSpec(missed_by_probe=next(iter(test))))
+    return Task(
+        name=_folder_name(name),
+        folder=None,
+        labels=labels,
+        train=split(train),
+        test=test,
+        supports=supports,
+        refutes=refutes,
+        first="evidence" if fields["evidence"] in _PREMISES else "claim",
+        notes=(*_column_notes(first, fields, columns), *label_notes),
+    )
+
+
+def _require_different(fields: dict[str, str], shown: str) -> None:
+    for one, other in (("claim", "evidence"), ("claim", "label"), ("evidence", "label"), ("label", "group")):
+        if fields[one] == fields.get(other):
+            raise InputError(f"{shown}: the column {fields[one]!r} cannot be both the {one} and the {other}.")
+
+
+def _column_notes(record: Record, fields: dict[str, str], columns: Columns) -> Iterable[str]:
+    for role, name in fields.items():
+        others = [other for other in USUAL_FIELDS[role] if other in record.fields and other not in fields.values()]
+        if others and not getattr(columns, role):
+            yield f"The {role} is read from the column {name!r}, not {others[0]!r}. --{role} chooses another."
+
+
+def _folder_name(name: str) -> str:
+    name = re.sub(r"[^\w.-]+", "-", name).strip(".-") or "data"
+    return f"{name}-data" if name.lower() in (*_TAKEN_NAMES, *builtin_names()) else name
+
+
+def read_unlabelled(path: Path, columns: Columns | None = None) -> list[Row]:
+    """Every row of a file to predict on, in its order. Each has an id, and the label -1."""
+    columns, ids = columns or Columns(), Ids()
+    rows = [
+        Row(ids.unique(ids.given(record, position)), *texts_of(record, columns), label=-1)
+        for position, record in enumerate(read_records(path, expect=expected_names(columns)), 1)
+    ]
+    if not rows:
+        raise InputError(f"{path} has no rows under a header.")
+    return rows
