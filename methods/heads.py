@@ -11,14 +11,30 @@ from torch import Tensor, nn
 DROPOUT = 0.1
 Heads = Mapping[str, Tensor]
 """Each head's output for a batch, by the head's name."""
+Encodings = Mapping[str, Tensor | tuple[Tensor, ...]]
+"""What the heads that read a view are called with, by the view's key."""
 
 
 @dataclass(frozen=True)
 class View:
-    """The pooled encoding of a row's pair, claim or evidence."""
+    """The encoding of a row's pair, claim or evidence: pooled, or one layer's token states."""
 
-    text: Literal["pair", "claim", "evidence"]
+    text: Literal["pair", "claim", "evidence", "sentences"]  # the last is KernelGAT's: a pair for each sentence
     trains_encoder: bool = True
+    depth: float | None = None  # None is the pooled encoding
+
+    @property
+    def key(self) -> str:
+        return self.text if self.depth is None else f"{self.text} at {self.depth}"
+
+    def tokens(self, depth: float = 1.0) -> Self:
+        """The token states after this share of the encoder's layers, and after at least one.
+
+        A head is called with the states (rows x tokens x width) and a mask (rows x tokens) that is False for padding.
+        """
+        if not 0 < depth <= 1:
+            raise ValueError(f"A view's depth must be above 0 and at most 1, not {depth}.")
+        return replace(self, depth=depth)
 
     def detached(self) -> Self:
         """The same view behind a stop-gradient. It is encoded without autograd."""
@@ -63,7 +79,8 @@ def mlp_head(width: int, classes: int) -> nn.Module:
 def views_of(heads: Mapping[str, Head]) -> list[View]:
     """The passes that the encoder must make: one for each text, with autograd if any head trains through it."""
     read = [head.reads for head in heads.values() if isinstance(head.reads, View)]
-    return [View(text, View(text) in read) for text in dict.fromkeys(view.text for view in read)]
+    training = {view.text for view in read if view.trains_encoder}
+    return [View(text, text in training) for text in dict.fromkeys(view.text for view in read)]
 
 
 class Network(nn.Module):
@@ -81,11 +98,13 @@ class Network(nn.Module):
                 torch.default_generator.manual_seed(zlib.crc32(f"{name} {seed}".encode()))
                 self.heads[name] = head.build(width, classes)
 
-    def forward(self, encodings: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    def forward(self, encodings: Encodings) -> dict[str, Tensor]:
         outputs: dict[str, Tensor] = {}
         for name, reads in self.reads.items():
             if isinstance(reads, View):
-                inputs = [encodings[reads.text] if reads.trains_encoder else encodings[reads.text].detach()]
+                encoding = encodings[reads.key]
+                parts = encoding if isinstance(encoding, tuple) else (encoding,)
+                inputs = [part if reads.trains_encoder else part.detach() for part in parts]
             else:
                 inputs = [outputs[earlier] for earlier in reads]
             outputs[name] = self.heads[name](*inputs)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 
 import numpy as np
 import torch
@@ -15,6 +16,7 @@ from tasks import Row
 from tasks.rows import shuffled
 
 Inputs = dict[str, Tensor]
+Examples = Mapping[str, Sequence[Sequence[Tokens]]]  # by text, then by row
 _COLUMN = "column "
 _ROW_MULTIPLE = 2  # halves the number of shapes, and so of graphs
 
@@ -26,10 +28,17 @@ class Batcher:
     packed: bool
     few_shapes: bool = False  # for CUDA graphs; otherwise a batch is only as wide as its longest example
 
-    def evaluation(self, rows: Sequence[Row], size: int) -> Iterator[Inputs]:
+    def evaluation(self, rows: Sequence[Row], size: int) -> tuple[Iterator[Inputs], NDArray[np.int64]]:
+        """Batches of the distinct inputs, longest first, and each row's place among them."""
         examples = self._examples(rows)
-        for start in range(0, len(rows), size):
-            yield self._layouts(examples, np.arange(start, min(start + size, len(rows))))
+        # The cache gives equal texts the same array.
+        keys = [tuple(id(part) for parts in row for part in parts) for row in zip(*examples.values(), strict=True)]
+        row_of = dict(zip(keys, range(len(rows)), strict=True))
+        lengths = [parts[0].shape[1] for parts in examples[self.views[0].text]]
+        order = np.array(sorted(row_of.values(), key=lambda row: -lengths[row]))
+        place = {keys[row]: number for number, row in enumerate(order)}
+        batches = (self._layouts(examples, order[start : start + size]) for start in range(0, len(order), size))
+        return batches, np.array([place[key] for key in keys])
 
     def training(self, data: TrainingSet, size: int, epochs: int, seed: int) -> Iterator[Inputs]:
         """Every batch has `size` slots. Those that an epoch's last batch leaves empty repeat a row, with no weight."""
@@ -46,7 +55,7 @@ class Batcher:
             slots = torch.arange(size) * filled
             rows = torch.from_numpy(chosen)[slots]
             return (
-                self._layouts(examples, chosen, slots)
+                self._layouts(examples, chosen, slots.tolist())
                 | {"label": labels[rows], "weight": weights[rows] * filled}
                 | {name: column[rows] for name, column in columns.items()}
             )
@@ -54,25 +63,33 @@ class Batcher:
         orders = (shuffled(len(labels), seed, epoch) for epoch in range(epochs))
         return (batch(order[start : start + size]) for order in orders for start in range(0, len(order), size))
 
-    def _examples(self, rows: Sequence[Row]) -> Mapping[str, Sequence[Tokens]]:
-        return {view.text: self.tokens.of(rows, view.text) for view in self.views}
+    def vocabulary(self, rows: Sequence[Row]) -> Tensor:
+        """The ids of the tokens that batches of these rows can hold, in order."""
+        ids = [part[0] for examples in self._examples(rows).values() for parts in examples for part in parts]
+        return torch.from_numpy(np.flatnonzero(np.bincount(np.concatenate([[self.tokens.pad_id], *ids]))))
 
-    def _layouts(
-        self,
-        examples: Mapping[str, Sequence[Tokens]],
-        chosen: NDArray[np.int64],
-        slots: Tensor | slice = slice(None),
-    ) -> Inputs:
+    def _examples(self, rows: Sequence[Row]) -> Examples:
+        return {view.text: self.tokens.by_row(rows, view.text) for view in self.views}
+
+    def _layouts(self, examples: Examples, chosen: NDArray[np.int64], slots: Sequence[int] = ()) -> Inputs:
+        """`slots` says which of the chosen rows stands in each slot of the batch. By default each stands in one."""
+        slots = slots or range(len(chosen))
         inputs: Inputs = {}
-        for text, tokens in examples.items():
+        for text, by_row in examples.items():
+            parts = [part for row in chosen for part in by_row[row]]
             grid, first = lay_out(
-                [tokens[index] for index in chosen],
+                parts,
                 packed=self.packed,
                 pad_id=self.tokens.pad_id,
                 width=self.tokens.limit(text) if self.few_shapes else None,
                 row_multiple=_ROW_MULTIPLE if self.few_shapes else 1,
             )
-            inputs |= {f"{text} grid": torch.from_numpy(grid), f"{text} first": torch.from_numpy(first)[slots]}
+            starts = [0, *accumulate(len(by_row[row]) for row in chosen)]
+            picked = [part for slot in slots for part in range(starts[slot], starts[slot + 1])]
+            inputs |= {f"{text} grid": torch.from_numpy(grid), f"{text} first": torch.from_numpy(first[picked])}
+            if text == "sentences":
+                inputs["claim lengths"] = torch.tensor([self.tokens.first_length(parts[part]) for part in picked])
+                inputs["sentence counts"] = torch.from_numpy(np.diff(starts)[slots])
         return inputs
 
 
@@ -87,7 +104,12 @@ def batch_of(inputs: Inputs) -> Batch:
 
 
 def on_device(inputs: Inputs, device: torch.device) -> Inputs:
-    return {name: tensor.to(device, non_blocking=True) for name, tensor in inputs.items()}
+    return {name: tensor.to(device, non_blocking=True) for name, tensor in staged(inputs, device).items()}
+
+
+def staged(inputs: Inputs, device: torch.device) -> Inputs:
+    """A copy from pinned memory does not wait for the card, so the host packs the next batches meanwhile."""
+    return {name: tensor.pin_memory() for name, tensor in inputs.items()} if device.type == "cuda" else inputs
 
 
 def _tensor(array: NDArray[np.generic]) -> Tensor:

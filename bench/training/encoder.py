@@ -1,13 +1,17 @@
 """Any transformers encoder, reading packed rows if it is proven to read them as it reads padded ones."""
 
 import inspect
+from collections.abc import Collection
 from dataclasses import dataclass
-from typing import Any
+from itertools import product
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from bench.training.dropout import quicken_dropout
+from bench.training.layers import FAMILIES, Layer, additive, block_mask, run_layers, unpacked, whole_layer
 from bench.training.packing import Tokens, lay_out
 from bench.training.tokens import TokenCache
 from tasks import InputError, Row
@@ -22,34 +26,51 @@ class Packing:
     """How an encoder takes packed rows."""
 
     first_position: int  # RoBERTa's positions start after its padding index
+    own_layers: bool = False  # whether `layers.py` computes it
+
+
+class Encoded(NamedTuple):
+    pooled: Tensor
+    tokens: dict[float, tuple[Tensor, Tensor]]  # by depth: each example's token states, and their mask
 
 
 class Encoder(nn.Module):
-    """From a layout to one pooled vector for each example."""
+    """From a layout to one pooled vector for each example, and its token states at the depths asked for."""
 
     def __init__(self, model: Any, packing: Packing | None) -> None:
         super().__init__()
         self.model, self.packing = model, packing
         self.width: int = model.config.hidden_size
+        self.run_layer: Layer = whole_layer
         self._takes_types = "token_type_ids" in inspect.signature(model.forward).parameters
+        if packing and packing.own_layers:
+            quicken_dropout(model)
 
-    def forward(self, grid: Tensor, first: Tensor) -> Tensor:
+    def forward(self, grid: Tensor, first: Tensor, depths: Collection[float] = ()) -> Encoded:
+        numbers = {depth: max(1, round(depth * self.model.config.num_hidden_layers)) for depth in depths}
         ids, types, positions, owners = grid
         inputs = {"input_ids": ids} | ({"token_type_ids": types} if self._takes_types else {})
         if self.packing is None:
-            output = self.model(**inputs, attention_mask=(owners > 0).long())
-            pooled = getattr(output, "pooler_output", None)
-            return (output.last_hidden_state[:, 0] if pooled is None else pooled)[first // ids.shape[1]]
-        output = self.model(
-            **inputs, position_ids=positions + self.packing.first_position, attention_mask=self._block_mask(owners)
-        )
-        return self._pool(output.last_hidden_state.flatten(0, 1).index_select(0, first))
+            output = self.model(**inputs, attention_mask=(owners > 0).long(), output_hidden_states=bool(depths))
+            pooled, states = getattr(output, "pooler_output", None), output.hidden_states
+            pooled = (output.last_hidden_state[:, 0] if pooled is None else pooled)[first // ids.shape[1]]
+        else:
+            inputs["position_ids"] = positions + self.packing.first_position
+            if self.packing.own_layers:
+                every_token = self.model.config.num_hidden_layers in numbers.values()
+                first_states, states = run_layers(self.model, inputs, owners, first, every_token, self.run_layer)
+            else:
+                output = self.model(**inputs, attention_mask=self._mask(owners), output_hidden_states=bool(depths))
+                first_states, states = (
+                    output.last_hidden_state.flatten(0, 1).index_select(0, first),
+                    output.hidden_states,
+                )
+            pooled = self._pool(first_states)
+        return Encoded(pooled, {depth: unpacked(states[number], owners, first) for depth, number in numbers.items()})
 
-    def _block_mask(self, owners: Tensor) -> Tensor:
-        together = (owners[:, :, None] == owners[:, None, :])[:, None]
-        if self.model.config._attn_implementation == "sdpa":
-            return together
-        return torch.zeros_like(together, dtype=torch.float32).masked_fill(~together, -torch.inf)
+    def _mask(self, owners: Tensor) -> Tensor:
+        together = block_mask(owners)
+        return together if self.model.config._attn_implementation == "sdpa" else additive(together)
 
     def _pool(self, first_states: Tensor) -> Tensor:
         pooler = getattr(self.model, "pooler", None)
@@ -102,13 +123,15 @@ def prove_packing(model: Any, examples: list[Tokens], pad_id: int) -> Packing | 
     """The packing under which `model`, in evaluation mode, gives what it gives for padded rows. None if none does."""
 
     def encode(packing: Packing | None) -> Tensor:
-        layout = lay_out(examples, packed=packing is not None, pad_id=pad_id)
-        return Encoder(model, packing)(*map(torch.from_numpy, layout))
+        grid, first = map(torch.from_numpy, lay_out(examples, packed=packing is not None, pad_id=pad_id))
+        return Encoder(model, packing)(grid, first).pooled
 
     padded = encode(None)
-    for packing in (Packing(0), Packing(pad_id + 1)):
+    for own_layers, first_position in product((True, False), (0, pad_id + 1)):
+        if own_layers and model.config.model_type not in FAMILIES:
+            continue
         try:
-            packed = encode(packing)
+            packed = encode(packing := Packing(first_position, own_layers))
         except Exception:  # it takes no position ids, or no mask of four dimensions
             continue
         if packed.shape == padded.shape and np.allclose(packed, padded, rtol=0, atol=_PROOF_TOLERANCE):

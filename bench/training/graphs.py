@@ -1,13 +1,23 @@
 """Replay whole training steps from CUDA graphs: Python cannot launch kernels as fast as a card finishes them."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from functools import partial
+from typing import Any
 
 import torch
+from torch import Tensor
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves
 
-from bench.training.batches import Inputs, on_device
+from bench.training.batches import Inputs, on_device, staged
+from tasks.errors import first_line
 
-Step = Callable[[Inputs], None]
+Step = Callable[[Inputs, AbstractContextManager[Any]], None]
+"""Trains on a batch, and runs the method's own code, its heads and its loss, inside the context."""
+_WATCHED_STEPS = 2
+_aten = torch.ops.aten
 
 
 class CudaRecorder:
@@ -15,24 +25,66 @@ class CudaRecorder:
 
     def __init__(self) -> None:
         self.stream = torch.cuda.Stream()
-        self.pool = torch.cuda.graph_pool_handle()
+        self._start_pool()
 
-    def warm_up(self, step: Step, inputs: Inputs) -> None:
+    def warm_up(self, work: Callable[[], None]) -> None:
         self.stream.wait_stream(torch.cuda.current_stream())
         with torch.cuda.stream(self.stream), warnings.catch_warnings():
             warnings.filterwarnings("ignore", ".*capturable=True")  # the optimiser cannot know that a capture follows
-            step(inputs)
+            work()
         torch.cuda.current_stream().wait_stream(self.stream)
 
-    def capture(self, step: Step, inputs: Inputs) -> Callable[[], None]:
+    def capture(self, work: Callable[[], object]) -> Callable[[], None]:
+        try:
+            return self._captured(work).replay
+        except Exception:
+            self._start_pool()  # a whole capture also takes the random generator out of the broken one
+            raise
+
+    def _start_pool(self) -> None:
+        """A pool can be used only while one of its graphs lives, so a trivial one is kept."""
+        self.pool = torch.cuda.graph_pool_handle()
+        self._anchor = self._captured(partial(torch.zeros, 1, device="cuda"))
+
+    def _captured(self, work: Callable[[], object]) -> torch.cuda.CUDAGraph:
         graph = torch.cuda.CUDAGraph()
-        with torch.cuda.graph(graph, pool=self.pool, stream=self.stream):
-            step(inputs)
-        return graph.replay
+        with (
+            torch.cuda.stream(torch.cuda.current_stream()),  # a broken capture would not restore the stream
+            torch.cuda.graph(graph, pool=self.pool, stream=self.stream),
+        ):
+            work()
+        return graph
+
+
+class Watch(TorchDispatchMode):
+    """Lists the operations that run under it with their Python arguments, and notes one that no graph can hold."""
+
+    def __init__(self, device: torch.device) -> None:
+        super().__init__()
+        self.device = device
+        self.operations: list[str] = []
+        self.obstacle = ""
+
+    def __torch_dispatch__(
+        self, func: Any, types: Any, args: Sequence[Any] = (), kwargs: Mapping[str, Any] | None = None
+    ) -> Any:
+        result = func(*args, **kwargs or {})
+        values = tree_leaves([args, kwargs, result])
+        tensors = [value for value in values if isinstance(value, Tensor)]
+        self.operations.append(repr([func, *(value for value in values if not isinstance(value, Tensor))]))
+        if func is _aten.index.Tensor:  # tagged as dynamic, which it is only with a mask
+            reads_values = any(index is not None and index.dtype == torch.bool for index in args[1])
+        else:
+            reads_values = not {torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape}.isdisjoint(func.tags)
+        if reads_values:
+            self.obstacle = "its heads or loss read a tensor's values"
+        elif func is _aten.lift_fresh.default or any(tensor.device.type != self.device.type for tensor in tensors):
+            self.obstacle = "its heads or loss move data between the host and the card"
+        return result
 
 
 class GraphedStep:
-    """A step with one graph for each shape of batch.
+    """A step with one graph for each shape of batch, or with none and an `obstacle`.
 
     A shape's first batch trains without a graph and doubles as its warm-up. Capturing computes nothing. So every
     batch moves the weights and the optimiser's moments exactly once, and nothing has to be undone.
@@ -40,17 +92,39 @@ class GraphedStep:
 
     def __init__(self, step: Step, device: torch.device, recorder: CudaRecorder) -> None:
         self.step, self.device, self.recorder = step, device, recorder
-        self.buffers: dict[tuple[torch.Size, ...], Inputs] = {}
-        self.replays: dict[tuple[torch.Size, ...], Callable[[], None]] = {}
+        self.buffers: dict[object, Inputs] = {}
+        self.replays: dict[object, Callable[[], None]] = {}
+        self.watched: list[list[str]] = []
+        self.obstacle = ""
 
     def __call__(self, inputs: Inputs) -> None:
-        shape = tuple(tensor.shape for tensor in inputs.values())
-        if shape not in self.buffers:
-            self.buffers[shape] = on_device(inputs, self.device)
-            self.recorder.warm_up(self.step, self.buffers[shape])
-            return
-        for name, buffer in self.buffers[shape].items():
-            buffer.copy_(inputs[name], non_blocking=True)
-        if shape not in self.replays:
-            self.replays[shape] = self.recorder.capture(self.step, self.buffers[shape])
-        self.replays[shape]()
+        shape = tuple((name, tensor.shape, tensor.dtype) for name, tensor in inputs.items())
+        if self.obstacle:
+            self.step(on_device(inputs, self.device), nullcontext())
+        elif shape not in self.buffers or len(self.watched) < _WATCHED_STEPS:
+            self.buffers[shape] = {name: tensor.clone() for name, tensor in on_device(inputs, self.device).items()}
+            self._warm_up(self.buffers[shape])
+        else:
+            for name, tensor in staged(inputs, self.device).items():
+                self.buffers[shape][name].copy_(tensor, non_blocking=True)
+            if shape not in self.replays:
+                self.replays[shape] = self._capture(self.buffers[shape])
+            self.replays[shape]()
+
+    def _warm_up(self, buffers: Inputs) -> None:
+        """A graph would silently freeze a counter or a random draw in Python, so the first steps are compared."""
+        if len(self.watched) == _WATCHED_STEPS:
+            return self.recorder.warm_up(partial(self.step, buffers, nullcontext()))
+        watch = Watch(self.device)
+        self.recorder.warm_up(partial(self.step, buffers, watch))
+        self.watched.append(watch.operations)
+        changes = watch.operations != self.watched[0]
+        self.obstacle = watch.obstacle or ("its heads or loss change from step to step" if changes else "")
+
+    def _capture(self, buffers: Inputs) -> Callable[[], None]:
+        work = partial(self.step, buffers, nullcontext())
+        try:
+            return self.recorder.capture(work)
+        except Exception as error:  # CUDA, the allocator and the method's own code each raise their own kinds
+            self.obstacle = f"the capture failed ({first_line(error)})"
+            return work

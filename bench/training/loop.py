@@ -1,6 +1,8 @@
 """Fine-tuning: AdamW without weight decay or warm-up, linear decay to 0, gradient norm clipped at 1."""
 
 from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -21,47 +23,53 @@ def weighted_mean(losses: Tensor, weights: Tensor) -> Tensor:
 
 
 class Trainer:
-    """Keeps the step number, the learning rates and the losses on the device, so that a step can be captured whole."""
+    """Keeps the learning rates and the loss on the device, so that a step can be captured whole, given a recorder."""
 
-    def __init__(self, model: Model, method: Method, recipe: Recipe, steps: int) -> None:
-        self.model, self.method, self.steps = model, method, steps
+    def __init__(self, model: Model, method: Method, recipe: Recipe, recorder: CudaRecorder | None = None) -> None:
+        self.model, self.method = model, method
         self.parameters = list(model.parameters())
         self.peak_rates = recipe.lr, recipe.head_rate
         groups = [
             {"params": list(part.parameters()), "lr": torch.tensor(rate, device=model.device)}
             for part, rate in zip((model.encoder, model.network), self.peak_rates, strict=True)
         ]
-        self.optimiser = torch.optim.AdamW(groups, weight_decay=0, fused=True)
-        self.losses = torch.zeros(steps, device=model.device)
-        self.done = torch.zeros(1, dtype=torch.long, device=model.device)
+        self.optimiser = torch.optim.AdamW(groups, weight_decay=0, fused=True, capturable=recorder is not None)
+        self.loss = torch.zeros((), device=model.device)
+        self.graphs = recorder and GraphedStep(self._step, model.device, recorder)
 
-    def step(self, inputs: Inputs) -> None:
-        for group, peak in zip(self.optimiser.param_groups, self.peak_rates, strict=True):
-            group["lr"].copy_(peak * (1 - self.done.squeeze() / self.steps))
-        loss = weighted_mean(self.method.loss(self.model(inputs), batch_of(inputs)), inputs["weight"])
-        loss.backward()
-        torch.nn.utils.clip_grad_norm_(self.parameters, 1.0)
-        self.optimiser.step()
-        self.optimiser.zero_grad()
-        self.losses.index_copy_(0, self.done, loss.detach().float().view(1))
-        self.done += 1
-
-    def fit(self, batches: Iterable[Inputs], report: Callable[[float], None], recorder: CudaRecorder | None) -> Tensor:
-        """Train on every batch, through graphs if given a recorder, and return each step's loss."""
+    def fit(self, batches: Iterable[Inputs], steps: int, report: Callable[[float], None]) -> Tensor:
+        """Train on every batch, and return each step's loss."""
         self.model.train()
-        for group in self.optimiser.param_groups:
-            group["capturable"] = recorder is not None
-        graphed = recorder and GraphedStep(self.step, self.model.device, recorder)
-        for number, inputs in enumerate(batches, 1):
-            if graphed:
-                graphed(inputs)
+        losses = torch.zeros(steps, device=self.model.device)
+        for done, inputs in enumerate(batches):
+            for group, peak in zip(self.optimiser.param_groups, self.peak_rates, strict=True):
+                group["lr"].fill_(peak * (1 - done / steps))
+            if self.graphs:
+                self.graphs(inputs)
             else:
-                self.step(on_device(inputs, self.model.device))
-            if number % _STEPS_BETWEEN_CHECKS == 0 or number == self.steps:
-                self._require_finite_losses()
-            report(number / self.steps)
-        return self.losses.cpu()
+                self._step(on_device(inputs, self.model.device), nullcontext())
+            losses[done] = self.loss
+            if (done + 1) % _STEPS_BETWEEN_CHECKS == 0 or done + 1 == steps:
+                _require_finite(losses)
+            report((done + 1) / steps)
+        return losses.cpu()
 
-    def _require_finite_losses(self) -> None:
-        if len(broken := torch.nonzero(~self.losses.isfinite())):
-            raise FloatingPointError(f"The loss became NaN or infinite at step {int(broken[0]) + 1} of {self.steps}.")
+    def _step(self, inputs: Inputs, watch: AbstractContextManager[Any]) -> None:
+        try:
+            encodings = self.model.encode(inputs)
+            with watch:
+                losses = self.method.loss(self.model.network(encodings), batch_of(inputs))
+            loss = weighted_mean(losses, inputs["weight"])
+            loss.backward()
+            norm = torch.nn.utils.get_total_norm([weight.grad for weight in self.parameters if weight.grad is not None])
+            # The fused optimiser divides gradients by this as it reads them, which saves clipping's own pass.
+            self.optimiser.grad_scale = (norm + 1e-6).clamp(min=1.0)  # type: ignore[attr-defined]
+            self.optimiser.step()
+            self.loss.copy_(loss.detach())
+        finally:
+            self.optimiser.zero_grad()  # also after a broken capture, whose gradients were never computed
+
+
+def _require_finite(losses: Tensor) -> None:
+    if len(broken := torch.nonzero(~losses.isfinite())):
+        raise FloatingPointError(f"The loss became NaN or infinite at step {int(broken[0]) + 1} of {len(losses)}.")

@@ -1,16 +1,31 @@
 """An encoder with a method's heads on it."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
+import safetensors.torch
 import torch
 from torch import Tensor, nn
 
-from bench.training.batches import Inputs, layout_of, on_device
-from bench.training.encoder import Encoder
-from methods import Head
+from bench.training.batches import Batcher, Inputs, layout_of, on_device
+from bench.training.encoder import Encoder, Packing
+from bench.training.kernelgat import heads_for
+from bench.training.tokens import TokenCache
+from methods import Head, Method, View
 from methods.base import Array
-from methods.heads import Network, views_of
+from methods.heads import Encodings, Network, views_of
+from tasks import Row
+
+_EVALUATION_BATCH = {"cpu": 32, "cuda": 256}  # on the CPU, a larger one no longer fits the cache
+
+
+def best_device() -> torch.device:
+    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+def has_bf16(device: torch.device) -> bool:
+    return device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
 
 
 class Model(nn.Module):
@@ -18,28 +33,54 @@ class Model(nn.Module):
         self, encoder: Encoder, heads: Mapping[str, Head], classes: int, seed: int, device: torch.device
     ) -> None:
         super().__init__()
-        self.encoder, self.device = encoder, device
+        self.encoder, self.device, self.bf16 = encoder, device, has_bf16(device)
         self.views = views_of(heads)
+        self._read = [head.reads for head in heads.values() if isinstance(head.reads, View)]
         self.network = Network(heads, encoder.width, classes, seed)
-        self.bf16 = device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
         self.to(device)
 
-    def forward(self, inputs: Inputs) -> dict[str, Tensor]:
-        encodings: dict[str, Tensor] = {}
+    def encode(self, inputs: Inputs) -> Encodings:
+        """In fp32, as the heads are: methods subtract logits and probabilities that lie close together."""
+        encodings: dict[str, Tensor | tuple[Tensor, ...]] = {}
         for view in self.views:
+            depths = [read.depth for read in self._read if read.text == view.text and read.depth]
             with (
                 torch.set_grad_enabled(torch.is_grad_enabled() and view.trains_encoder),
                 torch.autocast("cuda", torch.bfloat16, enabled=self.bf16, cache_enabled=False),  # no cache in a graph
             ):
-                encodings[view.text] = self.encoder(*layout_of(inputs, view)).float()
-        return self.network(encodings)  # in fp32: methods subtract logits and probabilities that lie close together
+                pooled, tokens = self.encoder(*layout_of(inputs, view), depths)
+            encodings[view.key] = pooled = pooled.float()
+            graph = (pooled, inputs["claim lengths"], inputs["sentence counts"]) if view.text == "sentences" else ()
+            for depth, (states, present) in tokens.items():
+                encodings[view.tokens(depth).key] = (states.float() * present[..., None], present, *graph)
+        return encodings
+
+    def forward(self, inputs: Inputs) -> dict[str, Tensor]:
+        return self.network(self.encode(inputs))
 
     @torch.no_grad()
-    def predict(self, batches: Iterable[Inputs]) -> dict[str, Array]:
-        """Every head's logits."""
+    def predict(self, rows: Sequence[Row], tokens: TokenCache) -> dict[str, Array]:
+        """Every head's output for each row."""
         self.eval()
+        batcher = Batcher(tokens, self.views, packed=self.encoder.packing is not None)
+        batches, places = batcher.evaluation(rows, _EVALUATION_BATCH[self.device.type])
         parts = [self(on_device(inputs, self.device)) for inputs in batches]
-        logits = {name: torch.cat([part[name] for part in parts]).cpu().numpy() for name in parts[0]}
+        logits = {name: torch.cat([part[name] for part in parts]).cpu().numpy()[places] for name in parts[0]}
         if not all(np.isfinite(values).all() for values in logits.values()):
             raise FloatingPointError("The trained model gives logits that are not finite. Try a lower --lr.")
         return logits
+
+    def weights(self) -> bytes:
+        """As safetensors: the stock model's names under "encoder.model.", and the heads' under "network."."""
+        copies = {name: value.to("cpu", copy=True).contiguous() for name, value in self.state_dict().items()}
+        return safetensors.torch.save(copies)  # which refuses the shared memory of heads that share a module
+
+    def load_weights(self, weights: bytes) -> None:
+        self.load_state_dict(safetensors.torch.load(weights))
+
+
+def build_model(
+    stock: Any, packing: Packing | None, method: Method, classes: int, architecture: str, seed: int = 0
+) -> Model:
+    """A method's untrained model around a transformers encoder, on the best device."""
+    return Model(Encoder(stock, packing), heads_for(method, architecture), classes, seed, best_device())

@@ -1,8 +1,9 @@
 """One training from start to end: prepare, fit, finish, evaluate."""
 
+import copy
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import cache
 
 import torch
@@ -10,55 +11,55 @@ import torch
 from bench.plan import Experiment
 from bench.provenance import peak_memory_mb, software
 from bench.store.stages import Training
-from bench.training.batches import Batcher
-from bench.training.encoder import Encoder, Packing, load_model
-from bench.training.graphs import CudaRecorder
-from bench.training.loop import Trainer
-from bench.training.model import Model
-from bench.training.tokens import TokenCache
+from bench.training.encoder import Packing
+from bench.training.model import best_device
+from bench.training.trainers import Trainers
 from methods import Method, Needed, Trained
-from methods.base import Array
-from tasks import Row
 
 _CURVE_POINTS = 100
-_EVALUATION_BATCH = {"cpu": 64, "cuda": 256}
 
 
 class Trainings:
-    """Runs one experiment's trainings in turn, keeping the tokens between them."""
+    """Runs one experiment's trainings in turn."""
 
     def __init__(self, experiment: Experiment, packing: Packing | None) -> None:
-        self.experiment, self.packing = experiment, packing
-        self.device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-        tokenizer = experiment.encoder.tokenizer()
-        self.tokens = TokenCache(tokenizer, experiment.recipe.max_length, experiment.data.task.first)
+        self.experiment = experiment
+        task, steps = experiment.data.task, self._steps(len(experiment.data.train.rows))
+        self.trainers = Trainers(
+            experiment.encoder, packing, experiment.recipe, len(task.labels), task.first, steps, best_device()
+        )
+        self._truncated = cache(self._truncated_shares)
 
     def run(
-        self, method: Method, seed: int, needed: Needed, report: Callable[[float], None], *, on_training_rows: bool
+        self,
+        method: Method,
+        seed: int,
+        needed: Needed,
+        report: Callable[[float], None],
+        *,
+        on_training_rows: bool,
+        keep_weights: bool = False,
     ) -> Training:
-        data, recipe = self.experiment.data, self.experiment.recipe
+        data, recipe, tokens = self.experiment.data, self.experiment.recipe, self.trainers.tokens
         started = time.perf_counter()
-        torch.manual_seed(seed)  # before loading, for an encoder whose pooler was not pretrained
-        encoder = Encoder(load_model(self.experiment.encoder), self.packing)
-        model = Model(encoder, method.network(), len(data.task.labels), seed, self.device)
+        torch.manual_seed(seed)  # for a `prepare` that draws
         prepared = method.prepare(data.train.rows, needed, seed)
-        graphed = self.device.type == "cuda" and self.packing is not None
-        batcher = Batcher(self.tokens, model.views, packed=self.packing is not None, few_shapes=graphed)
-        batches = batcher.training(prepared, recipe.batch_size, recipe.epochs, seed)
-        steps = recipe.epochs * math.ceil(len(prepared.rows) / recipe.batch_size)
+        steps = self._steps(len(prepared.rows))
+        with self.trainers.started(method, seed, prepared) as (trainer, batcher):
+            batches = batcher.training(prepared, recipe.batch_size, recipe.epochs, seed)
+            fit_started = time.perf_counter()
+            losses = trainer.fit(batches, steps, report)
+            fit_ended = time.perf_counter()
 
-        fit_started = time.perf_counter()
-        losses = Trainer(model, method, recipe, steps).fit(batches, report, CudaRecorder() if graphed else None)
-        fit_ended = time.perf_counter()
-
-        def predict(rows: Sequence[Row]) -> dict[str, Array]:
-            return model.predict(batcher.evaluation(rows, _EVALUATION_BATCH[self.device.type]))
-
-        training_logits = cache(lambda: predict(data.train.rows))
-        arrays = {**prepared.arrays, **method.finish(Trained(model.network.heads, training_logits))}
-        logits = {split.text_digest: predict(split.rows) for split in data.tests.values()}
+        model = trainer.model
+        training_logits = cache(lambda: model.predict(data.train.rows, tokens))
+        fitted = {**prepared.arrays, **method.finish(Trained(model.network.heads, training_logits))}
+        arrays = copy.deepcopy(fitted)  # they may share memory with heads that the next seed overwrites
+        logits = {split.text_digest: model.predict(split.rows, tokens) for split in data.tests.values()}
         if on_training_rows:
             logits[data.train.text_digest] = training_logits()
+        pair = next((view.text for view in model.views if view.text in ("pair", "sentences")), None)
+        truncated = {"truncated": self._truncated(pair)} if pair else {}
 
         steps_per_point = math.ceil(steps / _CURVE_POINTS)
         record = {
@@ -67,10 +68,12 @@ class Trainings:
             "rows": len(prepared.rows),
             "steps": steps,
             "software": software(),
-            "device": torch.cuda.get_device_name() if self.device.type == "cuda" else "cpu",
+            "device": torch.cuda.get_device_name() if model.device.type == "cuda" else "cpu",
             "precision": "bf16" if model.bf16 else "fp32",
-            "packed": self.packing is not None,
-            "cuda_graphs": graphed,
+            "packed": batcher.packed,
+            "cuda_graphs": bool(trainer.graphs and not trainer.graphs.obstacle),
+            "notes": self.trainers.notes(trainer),
+            **truncated,
             "seconds": {
                 "setup": round(fit_started - started, 2),
                 "training": round(fit_ended - fit_started, 2),
@@ -82,4 +85,11 @@ class Trainings:
                 "loss": [round(float(part.mean()), 5) for part in losses.split(steps_per_point)],
             },
         }
-        return Training(logits, arrays, record)
+        return Training(logits, arrays, record, model.weights() if keep_weights else None)
+
+    def _steps(self, rows: int) -> int:
+        return self.experiment.recipe.epochs * math.ceil(rows / self.experiment.recipe.batch_size)
+
+    def _truncated_shares(self, text: str) -> dict[str, float]:
+        splits = self.experiment.data.train, *self.experiment.data.tests.values()
+        return {split.text_digest: self.trainers.tokens.truncated_share(split.rows, text) for split in splits}

@@ -1,80 +1,99 @@
 import copy
 from collections import Counter
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import torch
-from torch._subclasses.fake_tensor import FakeTensorMode
 from transformers import AutoModelForSequenceClassification, get_linear_schedule_with_warmup
 
-from bench.training.batches import Batcher, batch_of, on_device
-from bench.training.encoder import Encoder, Packing, load_model
-from bench.training.graphs import CudaRecorder
-from bench.training.loop import Trainer
-from bench.training.model import Model
-from bench.training.tokens import TokenCache
+from bench.training.batches import batch_of
+from bench.training.dropout import QuickDropout
 from methods import Method, TrainingSet
-from methods.registry import find_method, registered
-from tasks.checkpoints import find_checkpoint
+from methods.registry import find_method
 from tasks.rows import shuffled
 from tasks.spec import Recipe
-from tests.support import town_rows
-
-ROWS, SIZE, EPOCHS, STEPS = town_rows(37), 8, 2, 10
-DATA = TrainingSet(ROWS, columns={"log_bias": np.linspace(-2, 0, 74).reshape(37, 2)})
-RECIPE = Recipe(lr=1e-3)
-TRAINED_METHODS = [name for name, method in registered().items() if method.trains]
-needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
+from tests.bench.training.support import EPOCHS, RECIPE, ROWS, SIZE, STEPS, fit, started, trainers_of
+from tests.support import save_encoder
 
 
 @pytest.fixture
-def setup(encoder_folder):
-    """A model without dropout, its batches and its trainer."""
-    checkpoint = find_checkpoint(str(encoder_folder))
-
-    def build(method, few_shapes=False, device="cpu", recipe=RECIPE):
-        model = Model(Encoder(load_model(checkpoint), Packing(0)), method.network(), 2, 1, torch.device(device))
-        for module in model.modules():
-            if isinstance(module, torch.nn.Dropout):
-                module.p = 0.0
-        batcher = Batcher(TokenCache(checkpoint.tokenizer(), 32, "claim"), model.views, True, few_shapes)
-        batches, trainer = list(batcher.training(DATA, SIZE, EPOCHS, seed=1)), Trainer(model, method, recipe, STEPS)
-
-        def fit(recorder=None):
-            return trainer.fit(batches, lambda share: None, recorder)
-
-        return SimpleNamespace(model=model, batcher=batcher, batches=batches, trainer=trainer, fit=fit)
-
-    return build
+def trainers(encoder_folder):
+    return trainers_of(encoder_folder)
 
 
-def test_the_loop_follows_the_plain_padded_recipe_step_for_step(setup, encoder_folder):
-    ours = setup(Method())
-    plain = AutoModelForSequenceClassification.from_pretrained(encoder_folder).eval()
-    plain.classifier = copy.deepcopy(ours.model.network.heads["pair"][-1])
+@pytest.mark.parametrize("layers", [1, 3])
+def test_the_fast_loop_follows_the_plain_padded_recipe_step_for_step(tmp_path, layers):
+    """Covers packing, our own layers, the narrowed vocabulary, and clipping inside the optimiser."""
+    folder = save_encoder(tmp_path / "bert", num_hidden_layers=layers)
+    plain = AutoModelForSequenceClassification.from_pretrained(folder).eval()
+    with started(trainers := trainers_of(folder), Method()) as ours:
+        ours.model.network.heads["pair"][-1].weight.data *= 20  # so that some steps are clipped
+        plain.classifier = copy.deepcopy(ours.model.network.heads["pair"][-1])
+        assert trainers.packing.own_layers
+        assert len(ours.model.encoder.model.get_input_embeddings().weight) < plain.config.vocab_size
+        losses = ours.fit()
     optimiser = torch.optim.AdamW(plain.parameters(), lr=RECIPE.lr, weight_decay=0)
     schedule = get_linear_schedule_with_warmup(optimiser, 0, STEPS)
-    expected = []
+    expected, norms = [], []
     for epoch in range(EPOCHS):
         for chosen in torch.tensor(shuffled(len(ROWS), 1, epoch)).split(SIZE):
             _, claims, evidence, labels, *_ = zip(*(ROWS[index] for index in chosen), strict=True)
-            inputs = ours.batcher.tokens.tokenizer(claims, [e[0] for e in evidence], padding=True, return_tensors="pt")
+            inputs = trainers.tokens.tokenizer(claims, [e[0] for e in evidence], padding=True, return_tensors="pt")
             loss = plain(**inputs, labels=torch.tensor(labels)).loss
             loss.backward()
-            torch.nn.utils.clip_grad_norm_(plain.parameters(), 1.0)
+            norms.append(torch.nn.utils.clip_grad_norm_(plain.parameters(), 1.0))
             optimiser.step()
             schedule.step()
             optimiser.zero_grad()
             expected.append(loss.item())
-    assert ours.fit().tolist() == pytest.approx(expected, abs=1e-5)
+    assert min(norms) < 1 < max(norms)
+    assert losses == pytest.approx(expected, abs=1e-5)
     torch.testing.assert_close(ours.model.network.heads["pair"][-1].weight, plain.classifier.weight)
+    weights, plain_weights = ours.model.encoder.model.state_dict(), plain.bert.state_dict()
+    for name in plain_weights:
+        if "key.bias" not in name:  # it has no effect, so Adam follows rounding errors
+            torch.testing.assert_close(weights[name], plain_weights[name], rtol=0, atol=2e-5)
 
 
-def test_every_row_counts_once_an_epoch_with_its_own_weight_and_columns(setup):
+@pytest.mark.parametrize("name", ["poe", "cicr-sum", "self-debias"])
+def test_a_method_with_more_views_follows_the_stock_padded_encoder(encoder_folder, trainers, name):
+    padded = trainers_of(encoder_folder, packed=False)
+    assert fit(trainers, find_method(name)) == pytest.approx(fit(padded, find_method(name)), abs=1e-5)
+
+
+def test_quick_dropout_keeps_the_mean_drops_its_share_and_follows_the_seed():
+    def dropped(seed):
+        torch.manual_seed(seed)
+        return [QuickDropout(0.1)(torch.ones(401, 499)) for _ in range(2)]
+
+    first, second = dropped(1)
+    assert (first == 0).float().mean() == pytest.approx(0.1, abs=0.003)
+    assert first.unique().tolist() == pytest.approx([0, 1 / 0.9], rel=1e-4)
+    assert ((first == 0) & (second == 0)).float().mean() == pytest.approx(0.01, abs=0.001)
+    assert torch.equal(first, dropped(1)[0])
+    assert not torch.equal(first, dropped(2)[0])
+    assert QuickDropout(0.1).eval()(torch.ones(99)).all()
+
+
+@pytest.mark.parametrize("rate", ["hidden_dropout_prob", "attention_probs_dropout_prob"])
+def test_our_layers_are_as_noisy_under_dropout_as_the_stock_ones(tmp_path, rate):
+    folder = save_encoder(tmp_path / "bert", **{"hidden_dropout_prob": 0, "attention_probs_dropout_prob": 0, rate: 0.2})
+    data, spreads = TrainingSet(ROWS[1:2] * 1500), []
+    for packed in (True, False):
+        trainers = trainers_of(folder, Recipe(max_length=32), packed=packed)
+        with trainers.started(Method(), 1, data) as (trainer, batcher), torch.no_grad():
+            (inputs,) = batcher.training(data, 1500, epochs=1, seed=1)
+            spreads.append(trainer.model.train().encode(inputs)["pair"].std(0).mean().item())
+    assert spreads[0] == pytest.approx(spreads[1], rel=0.04)
+    assert spreads[0] > 0.01
+
+
+def test_every_row_counts_once_an_epoch_with_its_own_weight_and_columns(trainers):
     numbers = np.arange(37)
     data, seen = TrainingSet(ROWS, weights=1.0 + numbers, columns={"number": numbers}), Counter()
-    for inputs in setup(Method()).batcher.training(data, SIZE, epochs=1, seed=1):
+    with started(trainers, Method()) as ours:
+        batches = ours.batcher.training(data, SIZE, epochs=1, seed=1)
+    for inputs in batches:
         batch, filled = batch_of(inputs), inputs["weight"] > 0
         assert batch.label.tolist() == [ROWS[number].label for number in batch.columns["number"]]
         assert torch.equal(inputs["weight"][filled], 1.0 + batch.columns["number"][filled])
@@ -82,83 +101,45 @@ def test_every_row_counts_once_an_epoch_with_its_own_weight_and_columns(setup):
     assert seen == Counter(range(37))
 
 
-def test_a_seed_gives_every_method_the_same_batches(setup):
-    for ours, theirs in zip(setup(Method()).batches, setup(find_method("cicr-sum")).batches, strict=True):
-        assert torch.equal(ours["pair grid"], theirs["pair grid"])
+def test_a_seed_gives_every_method_the_same_batches(trainers):
+    with started(trainers, Method()) as plain, started(trainers, find_method("cicr-sum")) as cicr:
+        for ours, theirs in zip(plain.batches, cicr.batches, strict=True):
+            assert torch.equal(ours["pair grid"], theirs["pair grid"])
 
 
-def test_heads_and_encoder_move_at_their_own_rates(setup):
-    ours = setup(Method(), recipe=Recipe(lr=1e-4, head_lr=1e-2))
-    before = copy.deepcopy(ours.model)
-    ours.trainer.step(ours.batches[0])
+def test_heads_and_encoder_move_at_their_own_rates(encoder_folder):
+    with started(trainers_of(encoder_folder, Recipe(lr=1e-4, head_lr=1e-2, max_length=32)), Method()) as ours:
+        before = copy.deepcopy(ours.model)
+        ours.trainer.fit(ours.batches[:1], 1, lambda share: None)
 
-    def moved(part):
-        pairs = zip(getattr(ours.model, part).parameters(), getattr(before, part).parameters(), strict=True)
-        return max((new - old).abs().max().item() for new, old in pairs)
+        def moved(part):
+            pairs = zip(getattr(ours.model, part).parameters(), getattr(before, part).parameters(), strict=True)
+            return max((new - old).abs().max().item() for new, old in pairs)
 
-    assert (moved("encoder"), moved("network")) == pytest.approx((1e-4, 1e-2), rel=0.01)
+        assert (moved("encoder"), moved("network")) == pytest.approx((1e-4, 1e-2), rel=0.01)
 
 
-def test_a_detached_view_is_encoded_without_autograd(setup):
-    ours, tracked = setup(find_method("cicr-sum")), []
-    ours.model.encoder.register_forward_hook(lambda module, inputs, output: tracked.append(output.requires_grad))
-    ours.model(ours.batches[0])
+def test_a_detached_view_is_encoded_without_autograd(trainers):
+    tracked = []
+    with started(trainers, find_method("cicr-sum")) as ours:
+        ours.model.encoder.register_forward_hook(lambda _, inputs, output: tracked.append(output.pooled.requires_grad))
+        ours.model(ours.batches[0])
     assert tracked == [True, False, False]
 
 
-def test_a_nan_loss_fails_the_run(setup):
+def test_a_nan_loss_fails_the_run(trainers):
     class Diverges(Method):
         def loss(self, heads, batch):
             return super().loss(heads, batch) * torch.nan
 
     with pytest.raises(FloatingPointError, match="at step 1 of 10"):
-        setup(Diverges()).fit()
+        fit(trainers, Diverges())
 
 
-def test_a_loss_that_is_already_averaged_is_refused(setup):
+def test_a_loss_that_is_already_averaged_is_refused(trainers):
     class Averaged(Method):
         def loss(self, heads, batch):
             return super().loss(heads, batch).mean()
 
     with pytest.raises(ValueError, match="one value per row"):
-        setup(Averaged()).fit()
-
-
-class StandInRecorder:
-    """Acts as a CUDA graph does: capturing computes nothing, and a replay reads the tensors that were captured."""
-
-    def __init__(self):
-        self.captures = 0
-
-    def warm_up(self, step, inputs):
-        step(inputs)
-
-    def capture(self, step, inputs):
-        self.captures += 1
-        captured = dict(inputs)
-        return lambda: step(captured)
-
-
-def test_replaying_from_fixed_buffers_trains_on_each_batch_exactly_once(setup):
-    recorder, method = StandInRecorder(), find_method("poe-temps")
-    assert setup(method, few_shapes=True).fit(recorder).tolist() == pytest.approx(
-        setup(method).fit().tolist(), abs=1e-5
-    )
-    assert 1 <= recorder.captures <= 3
-
-
-@pytest.mark.parametrize("name", TRAINED_METHODS)
-def test_no_methods_step_reads_a_tensors_value_which_a_graph_could_not_capture(setup, name):
-    ours = setup(find_method(name), few_shapes=True)
-    with FakeTensorMode(allow_non_fake_inputs=True) as mode:  # raises if Python asks for a value
-        ours.trainer.step({key: mode.from_tensor(tensor) for key, tensor in ours.batches[0].items()})
-    assert ours.trainer.optimiser.state
-
-
-@needs_cuda
-@pytest.mark.parametrize("name", ["bert", "poe-temps", "cicr-fc"])
-def test_cuda_graphs_follow_the_eager_steps(setup, name):
-    eager, graphed = (setup(find_method(name), few_shapes=True, device="cuda") for _ in range(2))
-    assert graphed.fit(CudaRecorder()).tolist() == pytest.approx(eager.fit().tolist(), abs=0.02)
-    assert graphed.trainer.done.item() == STEPS
-    assert graphed.model(on_device(graphed.batches[0], graphed.model.device))["pair"].dtype == torch.float32
+        fit(trainers, Averaged())

@@ -3,7 +3,8 @@ import pytest
 import torch
 
 from bench.training.batches import Batcher, batch_of
-from bench.training.encoder import Encoder, Packing, inspect_encoder, load_model
+from bench.training.encoder import Encoder, Packing, inspect_encoder, load_model, proof_examples, prove_packing
+from bench.training.layers import unpacked
 from bench.training.loop import weighted_mean
 from bench.training.model import Model
 from bench.training.packing import lay_out
@@ -36,35 +37,39 @@ def logits_and_gradients(checkpoint, method, packing, few_shapes=False):
     """On a short last batch, in double precision and without dropout."""
     torch.manual_seed(0)
     model = Model(Encoder(load_model(checkpoint), packing), method.network(), 2, 1, torch.device("cpu")).eval()
+    for name, weight in model.encoder.named_parameters():
+        if name.endswith("bias"):  # they start at 0, where a mistake with them would not show
+            torch.nn.init.normal_(weight, std=0.1)
     model.encoder.double()
     tokens = TokenCache(checkpoint.tokenizer(), 64, "claim")
     batcher = Batcher(tokens, model.views, packing is not None, few_shapes)
     (inputs,) = batcher.training(TrainingSet(town_rows(13)), size=16, epochs=1, seed=1)
     heads = model(inputs)
     weighted_mean(method.loss(heads, batch_of(inputs)), inputs["weight"]).backward()
-    gradients = {name: weight.grad for name, weight in model.named_parameters() if weight.grad is not None}
+    gradients = {name: torch.zeros_like(w) if w.grad is None else w.grad for name, w in model.named_parameters()}
     return heads, gradients, len(inputs["pair grid"][0])
 
 
 @pytest.mark.parametrize("few_shapes", [False, True])
 @pytest.mark.parametrize(
-    ("family", "config", "first_position", "method"),
+    ("family", "config", "expected", "method"),
     [
-        ("bert", {}, 0, "bert"),
-        ("bert", {}, 0, "poe"),
-        ("bert", {}, 0, "cicr-fc"),
-        ("roberta", {}, 2, "bert"),
-        ("albert", {"embedding_size": 8}, 0, "bert"),
-        ("electra", {"embedding_size": 8}, 0, "bert"),
-        ("distilbert", {"hidden_dim": 32}, 0, "bert"),
+        ("bert", {}, Packing(0, own_layers=True), "bert"),
+        ("bert", {}, Packing(0, own_layers=True), "poe"),
+        ("bert", {}, Packing(0, own_layers=True), "cicr-fc"),
+        ("bert", {}, Packing(0, own_layers=True), "self-debias"),
+        ("roberta", {}, Packing(2, own_layers=True), "bert"),
+        ("xlm-roberta", {}, Packing(2, own_layers=True), "bert"),
+        ("camembert", {}, Packing(2, own_layers=True), "bert"),
+        ("electra", {"embedding_size": 8}, Packing(0, own_layers=True), "bert"),
+        ("albert", {"embedding_size": 8}, Packing(0), "self-debias"),
+        ("distilbert", {"hidden_dim": 32}, Packing(0), "self-debias"),
     ],
 )
-def test_packed_and_padded_give_the_same_logits_and_gradients(
-    tmp_path, family, config, first_position, method, few_shapes
-):
+def test_packed_and_padded_give_the_same_logits_and_gradients(tmp_path, family, config, expected, method, few_shapes):
     checkpoint = find_checkpoint(str(save_encoder(tmp_path / family, family, **config)))
     packing = inspect_encoder(checkpoint, 64).packing
-    assert packing == Packing(first_position)
+    assert packing == expected
     *padded, padded_rows = logits_and_gradients(checkpoint, find_method(method), None)
     *packed, packed_rows = logits_and_gradients(checkpoint, find_method(method), packing, few_shapes)
     assert packed_rows < padded_rows
@@ -84,6 +89,24 @@ def test_an_encoder_that_cannot_be_packed_is_padded_with_a_note(run, tmp_path, o
     assert result.status == 0
     assert "so its batches are padded" in result.out
     assert "poe" in (out / "towns/summary.csv").read_text()
+
+
+def test_our_own_layers_are_not_used_for_a_bert_that_computes_something_else(encoder_folder):
+    checkpoint = find_checkpoint(str(encoder_folder))
+    model, tokens = load_model(checkpoint).eval(), TokenCache(checkpoint.tokenizer(), 32, "claim")
+    model.encoder.layer[0].register_forward_hook(lambda module, inputs, output: 2 * output)
+    assert prove_packing(model, proof_examples(tokens), tokens.pad_id) == Packing(0, own_layers=False)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_unpacking_gives_back_every_example_whatever_its_place(seed):
+    chance = np.random.default_rng(seed)
+    examples = [chance.integers(2, 99, (2, length)) for length in chance.integers(1, 9, chance.integers(1, 20))]
+    grid, first = map(torch.from_numpy, lay_out(examples, packed=bool(seed % 4), pad_id=1))
+    states, present = unpacked(grid[0][..., None], grid[3], first)
+    for example, ids, mask in zip(examples, states[..., 0], present, strict=True):
+        assert mask.tolist() == [place < example.shape[1] for place in range(len(mask))]
+        assert ids[mask].tolist() == example[0].tolist()
 
 
 def test_a_length_beyond_the_encoders_is_refused(encoder_folder):
@@ -122,3 +145,12 @@ def test_each_text_is_tokenised_once(tokenizer):
     tokens.of(town_rows(50), "claim")
     tokens.of(town_rows(200), "claim")
     assert sorted(seen) == sorted({row.claim for row in town_rows(200)})
+
+
+def test_a_row_is_truncated_if_it_lost_a_token_or_a_sentence(tokenizer):
+    exact, long, many = (Row("", "Ada", evidence, 0) for evidence in (("old " * 8,), ("old " * 9,), ("old",) * 6))
+    split = Row("", "Ada", ("old " * 5,) * 2, 0)
+    tokens = TokenCache(tokenizer, 12, "claim")
+    assert [tokens.truncated_share([row], "pair") for row in (exact, long, many, split)] == [0, 1, 0, 1]
+    assert [tokens.truncated_share([row], "sentences") for row in (exact, long, many, split)] == [0, 1, 1, 0]
+    assert tokens.truncated_share([exact, long, long, many], "pair") == 0.5

@@ -1,0 +1,1 @@
+"""Benchmarks. Each gives ratios between contenders that ran side by side."""

@@ -1,0 +1,101 @@
+"""KernelGAT (Liu et al. 2020): a graph over a row's evidence sentences, each encoded together with the claim."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import normalize
+
+from methods import PAIR, Head, Method, Unavailable, View, linear_head
+
+_MEANS = (1.0, *(0.95 - step / 10 for step in range(20)))
+_WIDTHS = (0.001, *[0.1] * 20)
+_SMALLEST_SUM = 1e-10
+_SMALLEST_EXPONENT = -60.0  # far below what _SMALLEST_SUM lets through, and above where exp() turns slow
+_GATE_WIDTH = 128
+
+
+def heads_for(method: Method, architecture: str) -> dict[str, Head]:
+    """The method's heads. Under "kernelgat", KernelGAT takes the place of the plain classifier on the pair."""
+    heads = method.network()
+    if architecture != "kernelgat":
+        return heads
+    replaced = [name for name, head in heads.items() if head == Head(PAIR, linear_head)]
+    for name, head in heads.items():
+        reads_pair = isinstance(head.reads, View) and head.reads.text == "pair"
+        if name not in replaced and (reads_pair or head.build in replaced):
+            raise Unavailable(
+                f"Its {name} head needs the pair's single encoding or classifier, which KernelGAT does not have. "
+                "Use --architecture cls."
+            )
+    return heads | dict.fromkeys(replaced, Head(View("sentences").tokens(), KernelGat))
+
+
+def check_architecture(method: Method, architecture: str) -> None:
+    """Raise `Unavailable` if the method, or a training that it needs, cannot run under the architecture."""
+    if method.trains:
+        heads_for(method, architecture)
+    for need in method.needs().values():
+        if isinstance(need, Method):
+            check_architecture(need, architecture)
+
+
+class Kernels(nn.Module):
+    """Soft counts of the tokens that lie at each of 21 similarities to a token."""
+
+    means: Tensor
+    scales: Tensor
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.register_buffer("means", torch.tensor(_MEANS)[:, None], persistent=False)
+        self.register_buffer("scales", -0.5 / torch.tensor(_WIDTHS)[:, None] ** 2, persistent=False)
+
+    def forward(self, cosines: Tensor, members: Tensor) -> Tensor:
+        """From tokens x others, and others x sets that is 1 for a set's members, to tokens x sets x kernels."""
+        exponents = ((cosines[:, None] - self.means).square() * self.scales).clamp(min=_SMALLEST_EXPONENT)
+        return (exponents.exp() @ members).mT
+
+
+def log_counts(counts: Tensor) -> Tensor:
+    return counts.clamp(min=_SMALLEST_SUM).log()
+
+
+def readout(node_scores: Tensor, node_logits: Tensor) -> Tensor:
+    """The log of the nodes' predictions, mixed by the softmax of their scores."""
+    return (node_scores.log_softmax(-1)[..., None] + node_logits.log_softmax(-1)).logsumexp(-2)
+
+
+class KernelGat(nn.Module):
+    """Gives log-probabilities. A row has as many nodes as sentences, so no padding node takes part in a softmax."""
+
+    def __init__(self, width: int, classes: int) -> None:
+        super().__init__()
+        self.kernels = Kernels()
+        self.node_score, self.edge_score = nn.Linear(len(_MEANS), 1), nn.Linear(len(_MEANS), 1)
+        self.gate = nn.Sequential(nn.Linear(2 * width, _GATE_WIDTH), nn.ReLU(), nn.Linear(_GATE_WIDTH, 1))
+        self.classifier = linear_head(2 * width, classes)
+
+    def forward(self, states: Tensor, present: Tensor, pooled: Tensor, claim_lengths: Tensor, counts: Tensor) -> Tensor:
+        """All but `counts`, the number of nodes in each row, hold one entry per node."""
+        node, position = present[:, 1:].nonzero(as_tuple=True)  # without [CLS]
+        tokens, in_claim = states[node, position + 1], position + 1 < claim_lengths[node]
+        row = torch.repeat_interleave(counts)[node]
+        node_in_row = node - (counts.cumsum(0) - counts)[row]
+        sizes = row.bincount().tolist()
+        parts = (part.split(sizes) for part in (tokens, node_in_row, in_claim))
+        by_row = zip(*parts, pooled.split(counts.tolist()), strict=True)
+        return torch.stack([self._row(*row) for row in by_row])
+
+    def _row(self, tokens: Tensor, node: Tensor, in_claim: Tensor, pooled: Tensor) -> Tensor:
+        """Row by row, since the kernels' cost grows with the square of the tokens, and padding would be most of it."""
+        nodes = len(pooled)
+        of_node = node[:, None] == torch.arange(nodes, device=node.device)
+        claims, sentences = ((of_node & side[:, None]).to(tokens.dtype) for side in (in_claim, ~in_claim))
+        unit = normalize(tokens, dim=-1)
+        to_claims, to_sentences = self.kernels(unit @ unit.T, torch.cat([claims, sentences], 1)).split(nodes, 1)
+
+        matches = torch.einsum("ti,tik->ik", claims / claims.sum(0).clamp(min=1), log_counts(to_sentences))
+        edge_scores = self.edge_score(log_counts(to_claims + to_sentences))[..., 0].T  # towards node i, of token t
+        messages = edge_scores[:, None].masked_fill(~of_node.T, -torch.inf).softmax(-1) @ tokens  # to i, from j
+        shares = self.gate(torch.cat([pooled[:, None].expand_as(messages), messages], -1)).softmax(1)
+        logits = self.classifier(torch.cat([pooled, (shares * messages).sum(1)], -1))
+        return readout(self.node_score(matches)[:, 0], logits)

@@ -1,0 +1,125 @@
+"""Hands each training a trainer at its start, and keeps what is dear to make: weights, compiled code and graphs."""
+
+import copy
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from itertools import chain
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from bench.training.batches import Batcher
+from bench.training.compiled import CompiledLayer
+from bench.training.encoder import Encoder, Packing, load_model
+from bench.training.graphs import CudaRecorder
+from bench.training.kernelgat import heads_for
+from bench.training.loop import Trainer
+from bench.training.model import Model, has_bf16
+from bench.training.tokens import TokenCache
+from bench.training.vocabulary import narrowed_vocabulary
+from methods import Method, TrainingSet
+from tasks.checkpoints import Checkpoint
+from tasks.spec import Recipe
+
+_METHODS_KEPT = 32
+_STEPS_WORTH_COMPILING = 2000  # in one training; a shorter sweep would spend more on compiling than it gains
+
+
+class Trainers:
+    """A graph is tied to the tensors that it was captured with. So under graphs, every training of a worker uses the
+    same encoder and the same moments, and each method the same heads. They are overwritten in place at each start.
+    """
+
+    def __init__(
+        self,
+        checkpoint: Checkpoint,
+        packing: Packing | None,
+        recipe: Recipe,
+        classes: int,
+        first: str,
+        steps: int,
+        device: torch.device,
+    ) -> None:
+        """`steps` is the length of a plain training."""
+        self.checkpoint, self.packing, self.recipe, self.classes = checkpoint, packing, recipe, classes
+        self.device = device
+        self.tokens = TokenCache(checkpoint.tokenizer(), recipe.max_length, first)
+        self.own_layers = packing is not None and packing.own_layers
+        on_card = self.device.type == "cuda"
+        self.recorder = CudaRecorder() if on_card and packing else None
+        self.compiled = CompiledLayer() if on_card and self.own_layers and steps >= _STEPS_WORTH_COMPILING else None
+        self._stock: Any = None
+        self._encoder: Encoder | None = None
+        self._moments: defaultdict[Tensor, dict[str, Tensor]] = defaultdict(dict)
+        self._kept: dict[tuple[type, str], Trainer] = {}
+
+    @contextmanager
+    def started(self, method: Method, seed: int, data: TrainingSet) -> Iterator[tuple[Trainer, Batcher]]:
+        """The trainer, as new, and the maker of its batches. Its model can predict after the context has ended."""
+        torch.manual_seed(seed)  # before loading, for an encoder whose pooler was not pretrained
+        model = Model(self._new_encoder(), heads_for(method, self.recipe.architecture), self.classes, seed, self.device)
+        graphed = self.recorder is not None and all(view.text != "sentences" for view in model.views)
+        batcher = Batcher(self.tokens, model.views, packed=self.packing is not None, few_shapes=graphed)
+        if graphed:
+            yield self._graphed_trainer(model, method), batcher
+            return
+        narrow = self.own_layers and self.device.type == "cpu"
+        with narrowed_vocabulary(model.encoder.model, batcher.vocabulary(data.rows)) if narrow else nullcontext():
+            yield Trainer(model, method, self.recipe), batcher
+
+    def notes(self, trainer: Trainer) -> list[str]:
+        """Where a training that has ended fell back to something slower."""
+        notes = []
+        if self.device.type == "cpu" and torch.backends.mps.is_available():
+            notes.append("An Apple GPU is not supported, so training runs on the CPU.")
+        if self.device.type == "cuda" and not has_bf16(self.device):
+            notes.append("This GPU has no bf16, so training runs in fp32, which is slower.")
+        if self.compiled and self.compiled.failure:
+            notes.append(f"The encoder runs uncompiled, which is slower: compiling failed ({self.compiled.failure}).")
+        if trainer.graphs and trainer.graphs.obstacle:
+            notes.append(
+                f"{trainer.method.name} runs without a CUDA graph, which is slower: {trainer.graphs.obstacle}."
+            )
+        if self.recorder and not trainer.graphs:
+            notes.append("KernelGAT runs without a CUDA graph, because each row's sentences set its shapes.")
+        return notes
+
+    def _new_encoder(self) -> Encoder:
+        stock = self._stock
+        if stock is None:
+            before = torch.get_rng_state()
+            stock = load_model(self.checkpoint)
+            if torch.equal(before, torch.get_rng_state()):  # otherwise some weights were drawn, and depend on the seed
+                self._stock = stock
+        if self._encoder is not None:
+            _overwrite(self._encoder.model, stock)
+            return self._encoder
+        encoder = Encoder(copy.deepcopy(stock), self.packing)
+        encoder.run_layer = self.compiled or encoder.run_layer
+        self._encoder = encoder if self.recorder else None
+        return encoder
+
+    def _graphed_trainer(self, model: Model, method: Method) -> Trainer:
+        key = type(method), repr(method.training_settings())
+        trainer = self._kept.pop(key, None)
+        if trainer and trainer.graphs and not trainer.graphs.obstacle:
+            _overwrite(trainer.model.network, model.network)
+        else:
+            trainer = Trainer(model, method, self.recipe, self.recorder)
+            trainer.optimiser.state = self._moments
+        self._kept = dict([*self._kept.items(), (key, trainer)][-_METHODS_KEPT:])
+        in_use = {weight for kept in self._kept.values() for weight in kept.parameters}
+        for weight in self._moments.keys() - in_use:
+            del self._moments[weight]
+        for weight in trainer.parameters:
+            for value in self._moments.get(weight, {}).values():
+                value.zero_()
+        return trainer
+
+
+@torch.no_grad()
+def _overwrite(target: nn.Module, source: nn.Module) -> None:
+    for old, new in zip(*(chain(part.parameters(), part.buffers()) for part in (target, source)), strict=True):
+        old.copy_(new)

@@ -1,0 +1,174 @@
+"""The GPU's path: on the CPU with stand-ins, and on a card where there is one."""
+
+import itertools
+import random
+
+import pytest
+import torch
+from torch._subclasses.fake_tensor import FakeTensorMode
+
+from bench.training.batches import batch_of
+from bench.training.compiled import CompiledLayer
+from bench.training.graphs import Watch
+from methods import Method
+from methods.registry import find_method, registered
+from tests.bench.training.support import fit, started, trainers_of
+
+needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
+
+
+class StandInRecorder:
+    """Acts as a CUDA graph does: capturing computes nothing, and a replay reads the tensors that were captured."""
+
+    def __init__(self):
+        self.captures = 0
+
+    def warm_up(self, work):
+        work()
+
+    def capture(self, work):
+        self.captures += 1
+        return work
+
+
+class BrokenRecorder(StandInRecorder):
+    def capture(self, work):
+        raise RuntimeError("operation not permitted when stream is capturing")
+
+
+def weighted(weight):
+    class Weighted(Method, name="mine"):
+        def loss(self, heads, batch):
+            return super().loss(heads, batch) * weight(heads["pair"], batch.label)
+
+    return Weighted()
+
+
+@pytest.fixture
+def plain(encoder_folder):
+    return trainers_of(encoder_folder)
+
+
+def test_graphs_serve_later_seeds_and_each_training_starts_afresh(encoder_folder, plain):
+    graphed, captures = trainers_of(encoder_folder, recorder=StandInRecorder()), []
+    for name, seed in [("poe-temps", 1), ("cicr-fc", 1), ("poe-temps", 2), ("cicr-fc", 1)] * 2:
+        assert fit(graphed, find_method(name), seed) == pytest.approx(fit(plain, find_method(name), seed), abs=1e-5)
+        captures.append(graphed.recorder.captures)
+    assert captures[0] >= 1
+    assert captures[-1] == captures[-3] <= 8
+
+
+def test_the_tensors_that_a_graph_holds_never_move(encoder_folder):
+    graphed, places = trainers_of(encoder_folder, recorder=StandInRecorder()), []
+    for name, seed in [("poe", 1), ("bert", 1), ("poe", 2)]:
+        with started(graphed, find_method(name), seed) as ours:
+            ours.fit()
+        optimiser = ours.trainer.optimiser
+        moments = [value for weight in ours.model.parameters() for value in optimiser.state.get(weight, {}).values()]
+        tensors = [*ours.model.parameters(), *moments, *(group["lr"] for group in optimiser.param_groups)]
+        places.append([tensor.data_ptr() for tensor in tensors])
+    assert places[0] == places[2]
+
+
+@pytest.mark.parametrize("name", [name for name, method in registered().items() if method.trains])
+def test_no_built_in_method_is_an_obstacle_to_a_graph(plain, name):
+    class AnyColumn(dict):
+        def __missing__(self, name):
+            return self["log_bias"]
+
+    method = find_method(name)
+    with started(plain, method) as ours:
+        encodings, batch = ours.model.encode(ours.batches[0]), batch_of(ours.batches[0])
+    with Watch(plain.device) as watch:
+        method.loss(ours.model.network(encodings), type(batch)(batch.label, AnyColumn(batch.columns)))
+    assert watch.operations
+    assert not watch.obstacle
+
+
+@pytest.mark.parametrize("name", ["cicr-sum", "self-debias"])
+def test_the_rest_of_a_step_reads_no_tensors_value(encoder_folder, name):
+    with started(trainers_of(encoder_folder, recorder=StandInRecorder()), find_method(name)) as ours:
+        with FakeTensorMode(allow_non_fake_inputs=True) as mode:  # raises if Python asks for a value
+            ours.trainer.graphs({key: mode.from_tensor(tensor) for key, tensor in ours.batches[0].items()})
+        assert ours.trainer.optimiser.state
+
+
+@pytest.mark.parametrize(
+    ("weight", "cause"),
+    [
+        (lambda logits, label: logits.abs().max().item(), "read a tensor's values"),
+        (lambda logits, label: 2 if label.sum() > 3 else 1, "read a tensor's values"),
+        (lambda logits, label: logits[label == 0].sum().exp(), "read a tensor's values"),
+        (lambda logits, label: torch.tensor([1.0, 2.0], device=label.device)[label], "move data"),
+        (lambda logits, label: random.random(), "change from step to step"),
+    ],
+)
+def test_a_loss_that_no_graph_can_hold_runs_without_one_with_a_note(encoder_folder, plain, weight, cause):
+    graphed = trainers_of(encoder_folder, recorder=StandInRecorder())
+    random.seed(0)
+    with started(graphed, weighted(weight)) as ours:
+        losses = ours.fit()
+    random.seed(0)
+    assert losses == pytest.approx(fit(plain, weighted(weight)), abs=1e-5)
+    assert graphed.recorder.captures == 0
+    assert (
+        f"mine runs without a CUDA graph, which is slower: its heads or loss {cause}" in graphed.notes(ours.trainer)[-1]
+    )
+
+
+def test_a_failed_capture_loses_no_batch(encoder_folder, plain):
+    graphed = trainers_of(encoder_folder, recorder=BrokenRecorder())
+    with started(graphed, Method()) as ours:
+        assert ours.fit() == pytest.approx(fit(plain, Method()), abs=1e-5)
+    assert "the capture failed (operation not permitted" in graphed.notes(ours.trainer)[-1]
+
+
+def test_the_layer_is_compiled_once_for_all_layers_shapes_and_seeds(encoder_folder, plain):
+    compiled, count = trainers_of(encoder_folder, recorder=StandInRecorder()), itertools.count()
+    torch.compiler.reset()
+    compiled.compiled = CompiledLayer(lambda graph, inputs: (next(count), graph)[1])
+    method = find_method("self-debias").with_settings({"layer": "12"})  # runs both layers whole
+    for seed in (1, 2):
+        assert fit(compiled, method, seed) == pytest.approx(fit(plain, method, seed), abs=1e-5)
+    assert next(count) == 1
+
+
+def test_a_failed_compilation_falls_back_with_a_note(encoder_folder, plain):
+    def backend(graph, inputs):
+        raise RuntimeError("no compiler")
+
+    compiled = trainers_of(encoder_folder)
+    compiled.compiled = CompiledLayer(backend)
+    with started(compiled, Method()) as ours:
+        assert ours.fit() == pytest.approx(fit(plain, Method()), abs=1e-5)
+    assert "compiling failed" in compiled.notes(ours.trainer)[-1]
+
+
+def test_an_apple_gpu_and_a_card_without_bf16_are_noted(plain, monkeypatch):
+    with started(plain, Method()) as ours:
+        monkeypatch.setattr(torch.backends.mps, "is_available", lambda: True)
+        assert plain.notes(ours.trainer) == ["An Apple GPU is not supported, so training runs on the CPU."]
+        monkeypatch.setattr(torch.cuda, "is_bf16_supported", lambda including_emulation: False)
+        plain.device = torch.device("cuda")
+        assert plain.notes(ours.trainer) == ["This GPU has no bf16, so training runs in fp32, which is slower."]
+
+
+@needs_cuda
+@pytest.mark.parametrize("steps", [10, 10_000], ids=["uncompiled", "compiled"])
+def test_on_a_card_graphs_follow_the_plain_steps_through_methods_and_seeds(encoder_folder, plain, steps):
+    card = trainers_of(encoder_folder, device="cuda", steps=steps)
+    for seed, name in itertools.product((1, 2), ("bert", "poe-temps", "cicr-fc", "self-debias")):
+        with started(card, find_method(name), seed) as ours:
+            assert ours.fit() == pytest.approx(fit(plain, find_method(name), seed), abs=0.03)
+        assert ours.trainer.graphs.replays
+        assert not [note for note in card.notes(ours.trainer) if "bf16" not in note]
+
+
+@needs_cuda
+def test_on_a_card_training_goes_on_after_a_broken_capture(encoder_folder, plain):
+    card = trainers_of(encoder_folder, device="cuda")
+    with started(card, weighted(lambda logits, label: torch.cuda.synchronize() or 1)) as ours:
+        assert ours.fit() == pytest.approx(fit(plain, Method()), abs=0.03)
+    assert "the capture failed" in card.notes(ours.trainer)[-1]
+    assert torch.nn.functional.dropout(torch.ones(999, device="cuda")).any()
+    assert fit(card, Method()) == pytest.approx(fit(plain, Method()), abs=0.03)
