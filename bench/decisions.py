@@ -1,11 +1,12 @@
 """From stored logits to stored final scores, by each method's `decide`."""
 
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Sequence
+from dataclasses import replace
 from itertools import groupby
 
 import numpy as np
 
+from bench.choices import Choice
 from bench.plan import Experiment, Trial
 from bench.protocols import describe_protocol, save_sets, with_encoder_subsets
 from bench.report.summary import BASELINE
@@ -14,9 +15,9 @@ from bench.store.scores import MethodRecord, ScoreStore
 from bench.store.stages import StageStore
 from methods import Method, Needed, Outputs
 from methods.base import Array
+from methods.plugins import explain
 from methods.registry import table_position
 from tasks.data import Split
-from tasks.errors import first_line
 from tasks.files import digest
 
 
@@ -30,7 +31,7 @@ def final_scores(method: Method, own: Outputs, needed: Needed, shape: tuple[int,
         if scores.shape != shape or np.isnan(scores).any():
             raise ValueError(f"the scores must be numbers in the shape {shape}")
     except Exception as error:
-        raise DecisionError(f"failed in decide(). {type(error).__name__}: {first_line(error)}.") from error
+        raise DecisionError(f"failed in decide(). {explain(error)}.") from error
     return scores
 
 
@@ -40,14 +41,6 @@ def stored_outputs(stages: StageStore, trial: Trial, split: Split) -> tuple[Outp
     return own, Needed({name: stages.outputs(stage, split.text_digest) for name, stage in trial.needs.items()})
 
 
-@dataclass(frozen=True)
-class Selection:
-    """How a method's settings were chosen."""
-
-    sentence: str = ""
-    contaminated: Sequence[str] = ()
-
-
 class Decider:
     """Scores each trial as soon as its trainings are stored, so that a report is possible at any moment."""
 
@@ -55,11 +48,12 @@ class Decider:
         self,
         experiment: Experiment,
         trials: Sequence[Trial],
+        choices: Sequence[Choice],
         stages: StageStore,
         scores: ScoreStore,
-        selections: Mapping[str, Selection],
     ) -> None:
-        self.experiment, self.stages, self.scores, self.selections = experiment, stages, scores, selections
+        self.experiment, self.stages, self.scores = experiment, stages, scores
+        self.choices = {choice.method.name: choice for choice in choices}
         self.data, self.waiting, self.hard_set_filter = experiment.data, list(trials), experiment.hard_set_filter
         self.planned_seeds = max((trial.seed for trial in trials), default=0)
         self.protocol = describe_protocol(experiment, self.data)
@@ -132,7 +126,7 @@ class Decider:
         return [final_scores(method, *outputs, shape) for method in methods]
 
     def _record(self, trial: Trial) -> MethodRecord:
-        method, selection = trial.method, self.selections.get(trial.method.name, Selection())
+        method, choice = trial.method, self.choices[trial.method.name]
         return MethodRecord(
             name=method.name + method.changes(),
             title=method.title + method.changes(),
@@ -142,8 +136,8 @@ class Decider:
             last_run=self.protocol.last_run,
             caveat=method.caveat,
             planned_seeds=self.planned_seeds,
-            selection=selection.sentence,
-            contaminated=list(selection.contaminated),
+            selection=choice.selection,
+            contaminated=list(choice.contaminated),
         )
 
     def _learn_truncation(self, baseline: Trial) -> None:

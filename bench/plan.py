@@ -8,6 +8,7 @@ from typing import Any
 from bench.wording import counted
 from methods import Generation, Method, View
 from methods.baselines import Baseline, HardSetFilter
+from methods.plugins import source_digests
 from tasks.checkpoints import Checkpoint
 from tasks.data import TaskData
 from tasks.files import digest
@@ -86,6 +87,11 @@ class Trial:
     def trainings(self) -> list[Stage]:
         return [*self.needs.values(), *([self.own] if self.own else [])]
 
+    @property
+    def deciding_trainings(self) -> list[Stage]:
+        """Those that a prediction needs. The inherited `decide` reads the method's own alone."""
+        return [self.own] if self.own and type(self.method).decide is Method.decide else self.trainings
+
 
 def plan_trials(experiment: Experiment, methods: Sequence[Method], seeds: int) -> list[Trial]:
     """Seed 1 of every method comes first, so that a sweep that is cut short still fills a table."""
@@ -106,9 +112,14 @@ def _stage(experiment: Experiment, work: Method | Generation, seed: int) -> Stag
         terms = experiment.data.train.digest, work.fingerprint(experiment.data.task)
     else:
         needs = {name: _stage(experiment, need, seed) for name, need in work.needs().items()}
+        if idle := [
+            need.work.name for need in needs.values() if isinstance(need.work, Method) and not need.work.trains
+        ]:
+            raise TypeError(f"needs() names {idle[0]}, which trains nothing. Name the methods that it combines")
         shared = {"architecture": "cls"} if work.trains and _reads_claim_alone(work) else {}
         terms = experiment.training_terms | shared, {name: need.key for name, need in needs.items()}
-    return Stage(digest([work.name, work.version, work.training_settings(), seed, terms]), work, seed, needs)
+    key = digest([work.name, work.version, work.training_settings(), seed, terms, *source_digests(work)])
+    return Stage(key, work, seed, needs)
 
 
 def _reads_claim_alone(method: Method) -> bool:

@@ -25,9 +25,14 @@ _registered: dict[str, type[Method]] = {}
 def register(name: str, *, title: str | None = None) -> Callable[[M], M]:
     """Offer a method to `--methods` under `name`. Tables show its `title`."""
 
+    if not isinstance(name, str):
+        raise TypeError('@register needs a name, as in @register("mine").')
+
     def add(cls: M) -> M:
         if not re.fullmatch(r"[a-z0-9][a-z0-9_+-]*", name) or name in _RESERVED:
             raise ValueError(f"A method cannot be called {name!r}. Use lower-case letters, digits and hyphens.")
+        if not (isinstance(cls, type) and issubclass(cls, Method)):
+            raise TypeError(f"@register({name!r}) must stand above a subclass of Method.")
         if name in _registered:
             raise ValueError(f"Two methods are registered as {name!r}.")
         cls.name, cls.title = name, title or name
@@ -55,3 +60,9 @@ def find_method(name: str) -> Method:
     if name not in methods:
         raise unknown("method", name, [*GROUPS, *methods])
     return methods[name]()
+
+
+def forget_module(module: str) -> None:
+    """Take back what a plug-in registered, before it is loaded again."""
+    for name in [name for name, method in _registered.items() if method.__module__ == module]:
+        del _registered[name]

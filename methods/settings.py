@@ -44,6 +44,16 @@ class Configured:
         fields = dataclasses.fields(self)
         return {field.name: getattr(self, field.name) for field in fields if field.metadata.get("retrains", True)}
 
+    def search_space(self) -> dict[str, list[Any]]:
+        """The declared values of each setting that has some, as --set would give them."""
+        declared = {field.name: field.metadata.get("search") for field in dataclasses.fields(self)}
+        floats = [name for name, hint in get_type_hints(type(self)).items() if hint in (float, float | None)]
+        return {
+            name: [float(value) if name in floats and value is not None else value for value in values]
+            for name, values in declared.items()
+            if values
+        }
+
     def changes(self, *, training_only: bool = False) -> str:
         """Changed settings as a row's name shows them: `[alpha=0.5]`, or nothing."""
         values = self.training_settings() if training_only else self.settings()

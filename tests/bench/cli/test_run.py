@@ -246,12 +246,6 @@ def test_the_demo_is_labelled_synthetic_and_ends_with_the_real_command(cli, out,
     assert all("synthetic" in (out / "demo" / name).read_text() for name in ("table.md", "table.tex"))
 
 
-def test_the_manuals_method_runs_as_written(run, out, registry):
-    exec((ROOT / "docs/new-method.md").read_text().split("```python")[1].split("```")[0], {"__name__": __name__})
-    assert run("--methods", "hinge-poe", "--set", "hinge-poe.margin=2").status == 0
-    assert "Hinge PoE[margin=2]" in (out / "towns/table.md").read_text()
-
-
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

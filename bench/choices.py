@@ -1,0 +1,79 @@
+"""From --methods and --set to the methods to compare."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from bench.report.summary import BASELINE, CLAIM_ONLY
+from methods import Method, plugins
+from methods.registry import GROUPS, find_method, registered
+from tasks import InputError, Task
+from tasks.errors import unknown
+
+_ALWAYS = (BASELINE, CLAIM_ONLY)  # every table measures against the one and shows the other
+
+
+@dataclass(frozen=True)
+class Choice:
+    method: Method
+    required: bool  # named by the user, so it may not be skipped
+    fixed: tuple[str, ...] = ()  # the settings that the user gave
+    selection: str = ""  # if it was tuned, a sentence that says how
+    contaminated: Sequence[str] = ()  # the test sets that its tuning has seen rows of
+
+
+def choose_methods(flags: Sequence[str], task: Task, offered: Sequence[str] = ()) -> list[Choice]:
+    """`flags` hold names, groups and plug-in files. `offered` methods run like a group's: if they can."""
+    listed = [name.strip() for flag in flags for name in flag.split(",") if name.strip()]
+    if flags and not listed:
+        raise InputError("--methods is empty. Give all, or names separated by commas.")
+    files = {name: plugins.load_file(Path(name)) for name in listed if is_plugin_file(name)}
+    required = dict.fromkeys(_ALWAYS, True)
+    for member in offered:
+        required.setdefault(task.stand_ins.get(member, member), False)
+    for name in listed:
+        if name.lower() in GROUPS:
+            for member in GROUPS[name.lower()]:
+                required.setdefault(task.stand_ins.get(member, member), False)
+        else:
+            required |= dict.fromkeys(files.get(name, [name.lower()]), True)
+    return [Choice(named_method(name), needed) for name, needed in required.items()]
+
+
+def is_plugin_file(name: str) -> bool:
+    return name.lower().endswith(".py")
+
+
+def named_method(name: str) -> Method:
+    """A built-in or loaded method, or an installed package's."""
+    if name not in registered():
+        if name not in (installed := plugins.installed()):
+            raise unknown("method", name, [*GROUPS, *registered(), *installed, "the path of a .py file"])
+        plugins.load_installed(installed[name])
+    try:
+        return find_method(name)
+    except Exception as error:  # such as a setting without a default
+        raise InputError(f"The method {name} cannot be made. {plugins.explain(error)}.") from None
+
+
+def apply_settings(tables: Sequence[Sequence[Choice]], assignments: Sequence[str]) -> list[list[Choice]]:
+    """Apply each METHOD.SETTING=VALUE in every table that has the method."""
+    by_name = [{choice.method.name: choice for choice in choices} for choices in tables]
+    for assignment in assignments:
+        target, equals, value = assignment.partition("=")
+        name, dot, setting = target.strip().partition(".")
+        name = name.lower()
+        if not (equals and dot):
+            raise InputError(f"--set takes METHOD.SETTING=VALUE, such as poe.alpha=0.5, not {assignment!r}.")
+        if not (holders := [choices for choices in by_name if name in choices]):
+            named_method(name)
+            raise InputError(
+                f"--set {assignment} has no effect: this run does not include {name}. Add it to --methods."
+            )
+        for choices in holders:
+            method, setting = choices[name].method, setting.replace("-", "_")
+            setting = setting if setting in method.settings() else setting.lower()
+            choices[name] = Choice(
+                method.with_settings({setting: value.strip()}), True, (*choices[name].fixed, setting)
+            )
+    return [list(choices.values()) for choices in by_name]
