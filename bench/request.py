@@ -1,45 +1,101 @@
-"""From what the user typed to the methods to compare."""
+"""From what the user typed to the experiments, and the methods to compare in each."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
 
-from bench.report.summary import BASELINE, CLAIM_ONLY
-from methods import Method
-from methods.registry import GROUPS, find_method
+from rich.console import Console
+
+from bench.choices import Choice, apply_settings, choose_methods
+from bench.plan import Experiment
+from bench.suites import SUITES
 from tasks import InputError, Task
-
-_ALWAYS = (BASELINE, CLAIM_ONLY)  # every table measures against the one and shows the other
+from tasks.checkpoints import find_checkpoint
+from tasks.data import load_data
+from tasks.errors import unknown
+from tasks.spec import load_task
 
 
 @dataclass(frozen=True)
-class Choice:
-    method: Method
-    required: bool  # named by the user, so it may not be skipped
+class Setup:
+    """The flags that say what to train on, and how. The rest is left to the task."""
+
+    data_dir: Path | None = None
+    max_train: int | None = None
+    recipe: Mapping[str, Any] = field(default_factory=dict)
+
+    def task(self, name: str, **recipe: Any) -> Task:
+        task = load_task(name)
+        return replace(task, recipe=replace(task.recipe, **{**recipe, **self.recipe}))
+
+    def experiment(self, task: Task, console: Console) -> Experiment:
+        data_dir = self.data_dir and self.data_dir.expanduser()
+        encoder = find_checkpoint(task.recipe.model)
+        data = load_data(task, data_dir, self.max_train)
+        if data_dir:
+            _offer_nltk_data(data_dir)
+        rows = f"{len(data.train.rows):,}{' synthetic' * task.synthetic} training rows"
+        console.print(f"{describe(task)}: {rows}, encoder {encoder.name}.")
+        for note in data.notes:
+            console.print(f"Note: {note}")
+        return Experiment(data, task.recipe, encoder)
 
 
-def choose_methods(names: str, assignments: Sequence[str], task: Task) -> list[Choice]:
-    listed = [name.strip().lower() for name in names.split(",") if name.strip()]
-    if not listed:
-        raise InputError("--methods is empty. Give all, or names separated by commas.")
-    required = dict.fromkeys(_ALWAYS, True)
-    for name in listed:
-        if name in GROUPS:
-            for member in GROUPS[name]:
-                required.setdefault(task.stand_ins.get(member, member), False)
-        else:
-            required[name] = True
-    methods = {name: find_method(name) for name in required}
+@dataclass(frozen=True)
+class Request:
+    task: Task
+    choices: list[Choice]
 
-    for assignment in assignments:
-        target, equals, value = assignment.partition("=")
-        name, dot, setting = target.strip().lower().partition(".")
-        if not (equals and dot):
-            raise InputError(f"--set takes METHOD.SETTING=VALUE, such as poe.alpha=0.5, not {assignment!r}.")
-        if name not in methods:
-            find_method(name)
-            raise InputError(
-                f"--set {assignment} has no effect: this run does not include {name}. Add it to --methods."
-            )
-        methods[name] = methods[name].with_settings({setting.replace("-", "_"): value.strip()})
-        required[name] = True
-    return [Choice(methods[name], required[name]) for name in methods]
+
+def describe(task: Task) -> str:
+    return task.name + " with KernelGAT" * (task.recipe.architecture == "kernelgat")
+
+
+def task_requests(setup: Setup, tasks: str | None, methods: Sequence[str], settings: Sequence[str]) -> list[Request]:
+    loaded = [setup.task(name) for name in _task_names("demo" if tasks is None else tasks)]
+    if len({task.name for task in loaded}) < len(loaded):
+        raise InputError(f"Two of the tasks in {tasks} have the same name, and would share a folder. Rename one file.")
+    return _with_settings([Request(task, choose_methods(methods or ["all"], task)) for task in loaded], settings)
+
+
+def suite_requests(
+    setup: Setup, suite: str, tasks: str | None, methods: Sequence[str], settings: Sequence[str]
+) -> list[Request]:
+    """`tasks` and the architecture narrow the suite; `methods` are added to each of its parts."""
+    if suite not in SUITES:
+        raise unknown("suite", suite, SUITES)
+    own_tasks = list(dict.fromkeys(part.task for part in SUITES[suite]))
+    wanted = own_tasks if tasks is None else _task_names(tasks)
+    for name in wanted:
+        if name not in own_tasks:
+            raise unknown(f"task of the suite {suite}", name, own_tasks)
+    requests = []
+    for part in SUITES[suite]:
+        if part.task in wanted and setup.recipe.get("architecture") in (None, part.architecture):
+            task = setup.task(part.task, architecture=part.architecture)
+            requests.append(Request(task, choose_methods(methods, task, offered=part.methods)))
+    if not requests:
+        raise InputError(f"The suite {suite} has no table of {', '.join(wanted)} with that --architecture.")
+    return _with_settings(requests, settings)
+
+
+def _task_names(typed: str) -> list[str]:
+    if Path(typed).expanduser().is_file():  # its name may hold a comma
+        return [typed]
+    if not (names := [name.strip() for name in typed.split(",") if name.strip()]):
+        raise InputError("--task is empty. Give a built-in task or a file, or several separated by commas.")
+    return list(dict.fromkeys(names))
+
+
+def _with_settings(requests: list[Request], assignments: Sequence[str]) -> list[Request]:
+    changed = apply_settings([request.choices for request in requests], assignments)
+    return [Request(request.task, choices) for request, choices in zip(requests, changed, strict=True)]
+
+
+def _offer_nltk_data(data_dir: Path) -> None:
+    """Let NLTK, here and in workers, find a WordNet that lies with the data."""
+    beside = [folder / "nltk_data" for folder in (data_dir.resolve(), data_dir.resolve().parent)]
+    if found := [str(folder) for folder in beside if folder.is_dir()]:
+        os.environ["NLTK_DATA"] = os.pathsep.join(filter(None, [os.environ.get("NLTK_DATA"), *found]))

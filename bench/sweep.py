@@ -1,24 +1,25 @@
-"""One `run` command: check the request, plan it, run what is missing, and score what is finished."""
+"""One experiment's methods and seeds: check them, plan them, run what is missing, and score what is finished."""
 
-import os
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
+from functools import cached_property
 from importlib.util import find_spec
 from itertools import groupby
 from pathlib import Path
 
 from rich.console import Console
 
+from bench.choices import Choice
 from bench.decisions import Decider
 from bench.execution.launch import Execution, execute
 from bench.execution.scheduler import Outcome
-from bench.plan import Experiment, agenda, count_stages, plan_trials
+from bench.plan import Agenda, Experiment, Stage, agenda, count_stages, plan_trials
 from bench.report import write_report
-from bench.request import Choice
-from bench.store.scores import ScoreStore
+from bench.store.scores import Protocol, ScoreStore
 from bench.store.stages import StageStore
 from bench.training.encoder import Inspection, inspect_encoder
 from methods import Generation, Method, Unavailable
+from methods.plugins import explain
 from tasks import InputError
 
 
@@ -28,12 +29,23 @@ class Sweep:
     ) -> None:
         self.experiment, self.seeds, self.out, self.console = experiment, seeds, out, console
         self.store = StageStore(out)
-        methods = [choice.method for choice in choices if self._can_run(choice)]
-        self.trials = plan_trials(experiment, methods, seeds)
-        self.agenda = agenda(experiment, self.trials, self.store.has)
+        self._skipped: set[str] = set()
+        self.choices = [choice for choice in choices if self._can_run(choice)]
+        self.trials = plan_trials(experiment, [choice.method for choice in self.choices], seeds)
+        self.protocol: Protocol | None = None  # once something is scored
 
-    def describe(self) -> None:
-        for heading, stages in (("Would run", self.agenda.todo), ("Already stored", self.agenda.stored)):
+    def agenda(self, weights_of: Collection[Stage] = ()) -> Agenda:
+        """What is missing now. An earlier sweep of the same command may have trained some of it."""
+        keys = {stage.key for stage in weights_of}
+
+        def is_stored(stage: Stage, sets: Collection[str]) -> bool:
+            return self.store.has(stage, sets) and (stage.key not in keys or self.store.weights_file(stage).is_file())
+
+        return replace(agenda(self.experiment, self.trials, is_stored), keep_weights=keys)
+
+    def describe(self, *, keep_weights: bool) -> None:
+        work = self.agenda(self._deciding_stages() if keep_weights else ())
+        for heading, stages in (("Would run", work.todo), ("Already stored", work.stored)):
             self.console.print(f"{heading}: {count_stages(stages)}")
             for kind, group in groupby(sorted(stages, key=lambda stage: stage.kind), key=lambda stage: stage.kind):
                 seeds = " ".join(str(stage.seed) for stage in group if stage.seed)
@@ -41,53 +53,64 @@ class Sweep:
 
     def prepare(self, execution: Execution) -> Outcome:
         """Fetch the encoder and generate rows, so that training needs no network and no augmentation library."""
-        generations = replace(self.agenda, todo=[stage for stage in self.agenda.todo if not stage.trains])
-        return execute(
-            self.experiment,
-            generations,
-            self._inspect_encoder(),
-            execution,
-            self.store,
-            self.console,
-            lambda unfinished: None,
-        )
+        work = self.agenda()
+        generations = replace(work, todo=[stage for stage in work.todo if not stage.trains])
+        return execute(self.experiment, generations, self._inspection, execution, self.store, self.console, _ignore)
 
-    def run(self, execution: Execution) -> Outcome:
+    def train(self, work: Agenda, execution: Execution, on_stored: Callable[[set[str]], None] | None = None) -> Outcome:
+        """`on_stored` is told the keys that are unfinished: at the start, and after each stage."""
+        on_stored = on_stored or _ignore
+        if not work.todo:
+            self.console.print(f"Nothing to train. Already stored: {count_stages(work.stored)}.")
+            on_stored(set())
+            return Outcome()
+        inspection = self._inspection
+        self._note_retrainings(work)
+        on_stored({stage.key for stage in work.todo})
+        return execute(self.experiment, work, inspection, execution, self.store, self.console, on_stored)
+
+    def run(self, execution: Execution, *, keep_weights: bool) -> Outcome:
         """Run what is missing, and write the tables if any method is finished."""
-        decider = Decider(self.experiment, self.trials, self.store, ScoreStore(self.out), {})
-        if self.agenda.todo:
-            inspection = self._inspect_encoder()
-            self._note_retrainings()
-            decider.decide_ready({stage.key for stage in self.agenda.todo})
-            outcome = execute(
-                self.experiment, self.agenda, inspection, execution, self.store, self.console, decider.decide_ready
-            )
-        else:
-            self.console.print(f"Nothing to train. Already stored: {count_stages(self.agenda.stored)}.")
-            decider.decide_ready(set())
-            outcome = Outcome()
+        decider = Decider(self.experiment, self.trials, self.choices, self.store, ScoreStore(self.out))
+        work = self.agenda(self._deciding_stages() if keep_weights else ())
+        outcome = self.train(work, execution, decider.decide_ready)
         decider.decide_oracles()
         if decider.scored:
+            self.protocol = decider.protocol
             write_report(self.out, decider.protocol, self.console)
         return replace(outcome, failures=outcome.failures + decider.failures)
 
-    def _note_retrainings(self) -> None:
-        for stage in self.agenda.todo:
+    def _deciding_stages(self) -> list[Stage]:
+        return [stage for trial in self.trials for stage in trial.deciding_trainings]
+
+    def _note_retrainings(self, work: Agenda) -> None:
+        for stage in work.todo:
             if stage.trains and self.store.folder(stage).is_dir():
-                self.console.print(f"Note: {stage} trains again, as it was stored without logits on a set now wanted.")
+                lacks_weights = stage.key in work.keep_weights and not self.store.weights_file(stage).is_file()
+                lacking = "its weights" if lacks_weights else "logits on a set now wanted"
+                self.console.print(f"Note: {stage} trains again, as it was stored without {lacking}.")
 
     def _can_run(self, choice: Choice) -> bool:
+        name = choice.method.name
         try:
             self._check(choice.method)
         except Unavailable as reason:
             if choice.required:
-                raise InputError(f"{choice.method.name} cannot run. {reason}") from None
-            self.console.print(f"Note: {choice.method.name} is skipped. {reason}")
+                raise InputError(f"{name} cannot run. {reason}") from None
+            if name not in self._skipped:  # a search brings many candidates of one method
+                self.console.print(f"Note: {name} is skipped. {reason}")
+            self._skipped.add(name)
             return False
+        except InputError:
+            raise
+        except Exception as error:  # a plug-in's hooks are first called here
+            raise InputError(f"{name} cannot run. {explain(error)}.") from error
         return True
 
     def _check(self, method: Method) -> None:
         data = self.experiment.data
+        if reason := data.task.skip_methods.get(method.name):
+            raise Unavailable(reason)
         method.check(data.task, data.train.rows)
         todo = agenda(self.experiment, plan_trials(self.experiment, [method], self.seeds), self.store.has).todo
         for generation in {stage.kind: stage.work for stage in todo if isinstance(stage.work, Generation)}.values():
@@ -97,7 +120,8 @@ class Sweep:
                 )
             generation.check(data.task)
 
-    def _inspect_encoder(self) -> Inspection:
+    @cached_property
+    def _inspection(self) -> Inspection:
         inspection = inspect_encoder(self.experiment.encoder, self.experiment.recipe.max_length)
         if inspection.packing is None:
             self.console.print(
@@ -107,8 +131,5 @@ class Sweep:
         return inspection
 
 
-def offer_nltk_data(data_dir: Path) -> None:
-    """Let NLTK, here and in workers, find a WordNet that lies with the data."""
-    beside = [folder / "nltk_data" for folder in (data_dir.resolve(), data_dir.resolve().parent)]
-    if found := [str(folder) for folder in beside if folder.is_dir()]:
-        os.environ["NLTK_DATA"] = os.pathsep.join(filter(None, [os.environ.get("NLTK_DATA"), *found]))
+def _ignore(unfinished: set[str]) -> None:
+    pass

@@ -1,0 +1,60 @@
+"""The `tune` command."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Option
+
+from bench.cli import options
+from bench.cli.console import plain_console
+
+MOST_CANDIDATES = 1000
+
+
+def tune(
+    methods: options.Methods = None,
+    budget: Annotated[int, Option(min=2, max=MOST_CANDIDATES, help="Candidates to try for each method.")] = 8,
+    rule: Annotated[str, Option(help="balanced, accuracy, or a task's tuning set such as symmetric-dev.")] = "balanced",
+    task: options.Tasks = None,
+    seeds: Annotated[int, Option(min=1, max=options.MOST_SEEDS, help="Seeds for each candidate.")] = 1,
+    model: options.Model = None,
+    data_dir: options.DataDir = None,
+    out: options.Out = Path("results"),
+    max_train: options.MaxTrain = None,
+    epochs: options.Epochs = None,
+    lr: options.Lr = None,
+    head_lr: options.HeadLr = None,
+    batch_size: options.BatchSize = None,
+    architecture: options.Architecture = None,
+    settings: Annotated[list[str] | None, Option("--set", help="Fix a setting, such as poe.beta=1.")] = None,
+    address: options.Address = None,
+    runs_per_gpu: options.RunsPerGpu = 1,
+    executor: options.Executor = options.ExecutorName.RAY,
+    time_limit: options.TimeLimit = None,
+    dry_run: options.DryRun = False,
+) -> None:
+    """Choose each method's settings, with one budget for all and no test labels. Then use run --tuned."""
+    deadline, out, console = options.deadline(time_limit), options.results_folder(out), plain_console()
+    from bench.execution.launch import Execution
+    from bench.request import Setup, task_requests
+    from bench.tuning.rules import make_rule
+    from bench.tuning.search import Search
+
+    setup = Setup(data_dir, max_train, options.recipe(model, epochs, lr, head_lr, batch_size, architecture))
+    execution, searches = Execution(executor, deadline, address, runs_per_gpu), []
+    for request in task_requests(setup, task, methods or [], settings or []):
+        experiment = setup.experiment(request.task, console)
+        selection = make_rule(rule.lower(), experiment, setup.data_dir)
+        console.print(f"Candidates are judged by {selection.criterion}.")
+        if selection.contaminated:
+            console.print(f"Note: it shares rows with {', '.join(selection.contaminated)}, which tables will mark.")
+        searches.append(Search(experiment, request.choices, selection, budget, seeds, out, execution, console))
+    if dry_run:
+        for search in searches:
+            search.sweep.describe(keep_weights=False)
+        return
+    with options.resumable(console):
+        outcomes = [search.run() for search in searches]
+    console.print("\nTo use the chosen settings, add --tuned to a run with the same task, model and recipe.")
+    raise typer.Exit(options.report_outcomes(outcomes, console))

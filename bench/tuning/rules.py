@@ -1,0 +1,81 @@
+"""Selection rules: which rows a candidate is judged on, and how."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from bench.plan import Experiment
+from methods.base import Array
+from tasks import InputError, probe
+from tasks.data import Split, load_tuning_set
+from tasks.errors import unknown
+from tasks.files import digest
+from tasks.rows import Row, folds_by_claim, training_digest
+
+BALANCED, ACCURACY = "balanced", "accuracy"
+_FOLDS = 5  # one claim in five is held out
+
+
+@dataclass(frozen=True)
+class Rule:
+    name: str
+    criterion: str  # completes "chosen by"
+    experiment: Experiment  # what the candidates train in
+    rows: Split
+    groups: Sequence[Array]  # masks over the rows; the score is the mean of their accuracies
+    contaminated: Sequence[str] = ()
+
+    def score(self, scores: Array) -> float:
+        right = scores.argmax(axis=1) == [row.label for row in self.rows.rows]
+        return float(np.mean([right[group].mean() for group in self.groups]))
+
+
+def make_rule(name: str, experiment: Experiment, data_dir: Path | None) -> Rule:
+    task = experiment.data.task
+    # No candidate is judged on a derived test set, so nothing is trained to make one.
+    read = {test: spec for test, spec in task.test.items() if spec.sources}
+    data = replace(experiment.data, task=replace(task, test=read, tuning={}), subsets={})
+    if name in (BALANCED, ACCURACY):
+        return _held_out_rule(name, replace(experiment, data=data))
+    if name not in task.tuning:
+        raise unknown(f"selection rule for {task.name}", name, [BALANCED, ACCURACY, *task.tuning])
+    rows = load_tuning_set(task, name, data_dir and data_dir.expanduser())
+    # These are the trainings of `run`. With logits on its test sets too, it can reuse them.
+    data = replace(data, tests={**data.tests, f"tuning {name}": rows})
+    criterion = f"accuracy on the {len(rows.rows):,} rows of {name}"
+    everything = np.ones(len(rows.rows), dtype=bool)
+    return Rule(name, criterion, replace(experiment, data=data), rows, [everything], task.tuning[name].contaminates)
+
+
+def _held_out_rule(name: str, experiment: Experiment) -> Rule:
+    data = experiment.data
+    folds = folds_by_claim(data.train.rows, _FOLDS, seed=0)
+    kept, held_out = (
+        _split([row for row, fold in zip(data.train.rows, folds, strict=True) if (fold == 0) == out], data.train.origin)
+        for out in (False, True)
+    )
+    if len({row.label for row in kept.rows}) < len(data.task.labels):
+        raise InputError("There are too few different training claims to hold a fifth of them out for tuning.")
+    experiment = replace(experiment, data=replace(data, train=kept, tests={"held out": held_out}))
+    where = f"{len(held_out.rows):,} rows held out from training"
+    missed = np.zeros(len(held_out.rows), dtype=bool)
+    if name == ACCURACY:
+        return Rule(name, f"accuracy on {where}", experiment, held_out, [~missed])
+    key = digest(["probe", probe.VERSION, kept.digest, held_out.digest])
+    missed[probe.missed_by_probe(kept.rows, held_out.rows, key)] = True
+    if missed.all() or not missed.any():
+        raise InputError(
+            f"The claim-only probe gets all {where} {'wrong' if missed.all() else 'right'}, so the rule {name} has "
+            f"nothing to balance. Use more rows, or --rule {ACCURACY}."
+        )
+    criterion = (
+        f"the mean of two accuracies on {where}: on the {np.sum(~missed):,} that a claim-only probe gets right, "
+        f"and on the {np.sum(missed):,} that it gets wrong"
+    )
+    return Rule(name, criterion, experiment, held_out, [~missed, missed])
+
+
+def _split(rows: Sequence[Row], origin: str) -> Split:
+    return Split(rows, training_digest(rows), origin)

@@ -1,0 +1,101 @@
+"""Train every method's candidates as one sweep, so that they share their stages, and choose among them."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from statistics import fmean
+
+from rich.console import Console
+
+from bench.choices import Choice
+from bench.decisions import DecisionError, final_scores, stored_outputs
+from bench.execution.launch import Execution
+from bench.execution.scheduler import Outcome
+from bench.plan import Experiment, Trial
+from bench.sweep import Sweep
+from bench.tuning.candidates import draw_candidates
+from bench.tuning.rules import Rule
+from bench.tuning.store import Tuning, save_tuning
+from bench.wording import counted
+from methods import Method
+from tasks import InputError
+
+
+class Search:
+    def __init__(
+        self,
+        experiment: Experiment,
+        choices: Sequence[Choice],
+        rule: Rule,
+        budget: int,
+        seeds: int,
+        out: Path,
+        execution: Execution,
+        console: Console,
+    ) -> None:
+        self.experiment, self.rule, self.budget, self.execution = experiment, rule, budget, execution
+        candidates = [
+            replace(choice, method=candidate)
+            for choice in choices
+            for candidate in draw_candidates(choice.method, budget, choice.fixed, execution.address)
+        ]
+        self.sweep = Sweep(rule.experiment, candidates, seeds, out, console)
+        if not self.sweep.choices:
+            raise InputError("None of these methods has a setting left to search. The list command shows the ranges.")
+        self.unfinished: set[str] = set()
+        self.failures: list[str] = []
+
+    def run(self) -> Outcome:
+        outcome = self.sweep.train(self.sweep.agenda(), self.execution, self._remember)
+        by_method: dict[str, list[Method]] = {}
+        for choice in self.sweep.choices:
+            by_method.setdefault(choice.method.name, []).append(choice.method)
+        for name, candidates in by_method.items():
+            scores = [self._score(candidate) for candidate in candidates]
+            # A candidate that failed has had its chance. One that time ran out on has not.
+            if all(score is None for score in scores) or (outcome.not_started and None in scores):
+                self.sweep.console.print(f"\n{name}: nothing is chosen, as its candidates did not finish.")
+            else:
+                self._choose(candidates, scores)
+        return replace(outcome, failures=outcome.failures + self.failures)
+
+    def _remember(self, unfinished: set[str]) -> None:
+        self.unfinished = set(unfinished)
+
+    def _score(self, candidate: Method) -> float | None:
+        trials = [trial for trial in self.sweep.trials if trial.method == candidate]
+        if any(stage.key in self.unfinished for trial in trials for stage in trial.trainings):
+            return None
+        try:
+            return fmean(map(self._score_trial, trials))
+        except DecisionError as error:
+            self.failures.append(f"{candidate.name}{candidate.changes()} {error}")
+            return None
+
+    def _score_trial(self, trial: Trial) -> float:
+        shape = len(self.rule.rows.rows), len(self.experiment.data.task.labels)
+        return self.rule.score(
+            final_scores(trial.method, *stored_outputs(self.sweep.store, trial, self.rule.rows), shape)
+        )
+
+    def _choose(self, candidates: Sequence[Method], scores: Sequence[float | None]) -> None:
+        best = candidates[scores.index(max(score for score in scores if score is not None))]  # a tie: the default
+        rule, seeds, console = self.rule, self.sweep.seeds, self.sweep.console
+        tuning = Tuning(
+            settings=best.settings(),
+            rule=rule.name,
+            sentence=f"Tuned with a budget of {counted(self.budget, 'candidate')} ({counted(seeds, 'seed')} each) "
+            f"under the rule {rule.name}: {rule.criterion}.",
+            contaminated=list(rule.contaminated),
+            budget=self.budget,
+            seeds=seeds,
+            candidates=[
+                {"settings": one.settings(), "score": score} for one, score in zip(candidates, scores, strict=True)
+            ],
+        )
+        save_tuning(self.sweep.out, self.experiment, best, tuning)
+        console.print(f"\n{best.name}, {counted(len(candidates), 'candidate')}", style="bold")
+        for candidate, score in sorted(zip(candidates, scores, strict=True), key=lambda pair: -(pair[1] or 0)):
+            shown = "failed" if score is None else f"{100 * score:.1f}"
+            marks = " (default)" * (not candidate.changes()) + " <- chosen" * (candidate is best)
+            console.print(f"  {shown:>6}  {candidate.describe(candidate.search_space())}{marks}")
