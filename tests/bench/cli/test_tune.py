@@ -1,0 +1,115 @@
+import json
+
+import numpy as np
+import pytest
+
+from bench.plan import Experiment
+from bench.tuning.candidates import draw_candidates
+from bench.tuning.rules import make_rule
+from methods.registry import find_method
+from tasks.checkpoints import find_checkpoint
+from tasks.data import load_data
+from tasks.spec import load_task
+from tests.support import json_lines, read_csv, run_records, town_records
+
+TUNING_SET = """
+tuning.symmetric-dev = { sources = [{ files = ["tuning.jsonl"] }], contaminates = ["dev"] }
+"""
+
+
+@pytest.fixture
+def tune(cli, task_file, out):
+    (task_file.parent / "train.jsonl").write_text(json_lines(town_records(140)))
+    (task_file.parent / "tuning.jsonl").write_text(json_lines(town_records(30, start=300)))
+    task_file.write_text(task_file.read_text() + TUNING_SET)
+    return lambda *more: cli("tune", "--task", task_file, "--out", out, "--executor", "inline", *more)
+
+
+def tunings(out):
+    return {path.stem.rpartition("-")[0]: json.loads(path.read_text()) for path in out.glob("runs/tuning/towns/*")}
+
+
+def trained(out, name):
+    return sum(record["name"] == name for record in run_records(out).values())
+
+
+def test_each_method_gets_the_budget_and_a_decision_setting_costs_no_training(tune, out):
+    assert tune("--methods", "poe,clever,bert", "--budget", 3).status == 0
+    assert {name: len(tuning["candidates"]) for name, tuning in tunings(out).items()} == {"poe": 3, "clever": 3}
+    assert [trained(out, name) for name in ("poe", "bert", "claim-only")] == [3, 1, 1]
+    for tuning in tunings(out).values():
+        assert tuning["settings"] == max(tuning["candidates"], key=lambda candidate: candidate["score"])["settings"]
+    assert "Nothing to train" in tune("--methods", "clever", "--budget", 16).out
+    assert "Running 1 training " in tune("--methods", "poe", "--budget", 4).out
+
+
+@pytest.mark.parametrize("rule", ["balanced", "accuracy", "symmetric-dev"])
+def test_changing_the_test_labels_changes_no_choice(tune, out, task_file, tmp_path, rule):
+    arguments = "--methods", "dfl,clever", "--budget", 2, "--rule", rule
+    tune(*arguments)
+    flipped = {"SUPPORTS": "REFUTES", "REFUTES": "SUPPORTS"}
+    records = [record | {"label": flipped[record["label"]]} for record in town_records(40, start=100)]
+    (task_file.parent / "dev.jsonl").write_text(json_lines(records))
+    tune(*arguments, "--out", tmp_path / "flipped")
+    assert len(tunings(out)) == 2
+    assert tunings(tmp_path / "flipped") == tunings(out)
+
+
+def test_run_uses_the_choice_and_the_caption_names_the_rule(tune, run, out):
+    assert "Run tune first" in run("--methods", "clever", "--tuned").err
+    tune("--methods", "clever", "--budget", 16)
+    path = next(out.glob("runs/tuning/towns/*"))
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"settings": {"alpha": 0.3}}))
+    result = run("--methods", "clever,poe", "--tuned")
+    assert "so left as they are: poe" in result.out
+    assert "clever[alpha=0.3]" in {row["method"] for row in read_csv(out / "towns/summary.csv")}
+    assert "under the rule balanced" in (out / "towns/table.md").read_text()
+    assert "differs from what tune chose" in run("--methods", "clever", "--tuned", "--set", "clever.alpha=1").err
+    assert "Run tune first" in run("--methods", "clever", "--tuned", "--lr", 0.01).err
+
+
+def test_a_tuning_set_marks_what_it_contaminates_and_run_reuses_its_trainings(tune, run, out):
+    tune("--methods", "rubi,clever", "--budget", 2, "--rule", "symmetric-dev")
+    assert "Nothing to train" in run("--methods", "rubi,clever", "--tuned").out
+    records = [json.loads(path.read_text()) for path in out.glob("runs/scores/towns/*/*/method.json")]
+    assert sorted(record["contaminated"] for record in records) == [[], [], ["dev"], ["dev"]]
+
+
+def test_the_default_rule_holds_out_whole_claims_and_weighs_the_probes_errors_like_its_hits(tune, task_file):
+    task = load_task(str(task_file))
+    data = load_data(task)
+    rule = make_rule("balanced", Experiment(data, task.recipe, find_checkpoint(task.recipe.model)), None)
+    kept, held_out = rule.experiment.data.train.rows, rule.rows.rows
+    assert sorted([*kept, *held_out]) == sorted(data.train.rows)
+    assert not {row.claim for row in kept} & {row.claim for row in held_out}
+    hits, errors = rule.groups
+    assert hits.sum() > errors.sum() > 0
+    like_the_probe = np.eye(2)[np.array([row.label for row in held_out]) ^ errors]
+    assert rule.score(like_the_probe) == 0.5
+
+
+def test_candidates_start_with_the_default_differ_and_leave_a_fixed_setting_alone():
+    poe = find_method("poe")
+    every = draw_candidates(poe, 100, (), None)
+    assert (every[0], len(set(every))) == (poe, 12)
+    assert draw_candidates(poe, 5, (), None) == every[:5]
+    assert {candidate.beta for candidate in draw_candidates(poe, 100, ["beta"], None)} == {1}
+    assert all(type(candidate.alpha) is float for candidate in every)  # as from --set, so that stages are shared
+
+
+def test_nothing_is_chosen_from_a_search_that_time_cut_short(tune, out):
+    assert "poe: nothing is chosen" in tune("--methods", "poe", "--time-limit", 1e-9).out
+    assert not tunings(out)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["--methods", "bert"], "None of these methods has a setting"),
+        (["--rule", "test"], "Choose from: balanced, accuracy, symmetric-dev"),
+        (["--budget", 0], "--budget"),
+    ],
+)
+def test_a_wrong_search_is_refused(tune, out, arguments, message):
+    result = tune(*arguments)
+    assert (result.status, message in result.err, out.exists()) == (2, True, False)
