@@ -1,5 +1,6 @@
 """The command line. Each command imports what it needs when it runs, so that --help starts at once."""
 
+import errno
 import os
 import sys
 from collections.abc import Sequence
@@ -11,6 +12,9 @@ import typer
 from bench.cli.listing import list_offers
 from bench.cli.report import report
 from bench.cli.run import run
+from bench.execution.command import command_scope
+
+_RESUME = "Finished stages are stored, and the same command runs the rest."
 
 app = typer.Typer(
     help="Compare debiasing methods for fact verification and NLI, with seeds and significance tests.",
@@ -35,15 +39,23 @@ def main() -> None:
 
 
 def exit_status(arguments: Sequence[str]) -> int:
-    """0: done. 1: a stage failed. 2: the request or a file is wrong. 130: interrupted."""
+    """0: done. 1: a stage failed. 2: the request, a file or the machine is at fault. 130: interrupted."""
     from tasks import InputError
 
     try:
-        return app(list(arguments) or ["--help"], standalone_mode=False) or 0
+        with command_scope():
+            return app(list(arguments) or ["--help"], standalone_mode=False) or 0
+    except KeyboardInterrupt:  # while Ray was being stopped
+        return 130
     except InputError as error:
         message = str(error)
     except OSError as error:
         message = f"{error.strerror}: {error.filename}" if error.filename else str(error)
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            fix = "Raise the limit on file size" if error.errno == errno.EFBIG else "Free some space"
+            message += f". {fix}, or move the results (--out) or the cache (DEBIAS_BENCH_CACHE). {_RESUME}"
+    except MemoryError:
+        message = f"This process ran out of memory. Use a larger machine, or lower --max-train. {_RESUME}"
     except typer.TyperException as error:
         message = error.format_message()
     print("Error:", " ".join(message.splitlines()), file=sys.stderr)

@@ -1,18 +1,22 @@
 """Run an agenda on the executor that the user chose."""
 
 from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass
 from importlib.util import find_spec
 
 from rich.console import Console
 
+from bench.execution.command import kept
 from bench.execution.executor import Executor, InlineExecutor
 from bench.execution.progress import Display
+from bench.execution.ray_jobs import cluster_address, require_lasting
+from bench.execution.ray_pool import RayExecutor, ray_executor
 from bench.execution.scheduler import Outcome, Scheduler
 from bench.execution.worker import Worker
 from bench.plan import Agenda, Experiment, count_stages
-from bench.store.stages import StageStore
+from bench.store.stages import StageStore, file_name
+from bench.store.sweeps import Entry, journal
 from bench.training.encoder import Inspection
 from tasks import InputError
 
@@ -24,6 +28,11 @@ class Execution:
     address: str | None = None  # of a running cluster
     runs_per_gpu: int = 1
 
+    def __post_init__(self) -> None:
+        if self.executor == "inline" and (self.address or self.runs_per_gpu > 1):
+            flag = "--address" if self.address else "--runs-per-gpu"
+            raise InputError(f"{flag} needs Ray, so it does not go with --executor inline.")
+
 
 def execute(
     experiment: Experiment,
@@ -34,23 +43,36 @@ def execute(
     console: Console,
     on_stored: Callable[[set[str]], None],
 ) -> Outcome:
-    """`on_stored` is told the keys that are still unfinished."""
+    """`on_stored` is told the keys that are still unfinished. Calls within one command share Ray and its workers."""
     if not work.todo:
         return Outcome()
-    worker = Worker(experiment, inspection.packing)
-    with _executor(execution.executor, worker, len(work.todo), inspection.parameters) as executor:
+
+    def note(text: str) -> None:
+        console.print(f"Note: {text}")
+
+    with ExitStack() as stack:
+        opened = None
+        if any(stage.trains for stage in work.todo):  # else nothing goes into the results folder
+            if warning := require_lasting(store.runs.parent):
+                note(warning)
+            opened = stack.enter_context(journal(store.runs, experiment.data.task.name, _entries(work)))
+        worker = Worker(experiment, inspection.packing)
+        executor: Executor = InlineExecutor(worker)
+        if execution.executor != "inline":
+            executor = stack.enter_context(_ray_executor(cluster_address(execution.address)))
+            executor.take_on(worker, len(work.todo), inspection.parameters, execution.runs_per_gpu, note)
         console.print(f"Running {count_stages(work.todo)} {executor.description}.")
-        display = Display(work.todo, executor.slots, console)
-        scheduler = Scheduler(work, store, experiment.data.train.text_digest, execution.deadline)
+        display = Display(work.todo, lambda: executor.slots, console)
         with display.bars:
-            return scheduler.run(executor, display, on_stored)
+            return Scheduler(work, experiment.data, store, executor, display, opened, on_stored).run(execution.deadline)
 
 
-def _executor(name: str, worker: Worker, stages: int, parameters: int) -> AbstractContextManager[Executor]:
-    if name == "inline":
-        return nullcontext(InlineExecutor(worker))
+def _entries(work: Agenda) -> dict[str, Entry]:
+    done = {file_name(stage): Entry(str(stage), "done") for stage in work.stored}
+    return done | {file_name(stage): Entry(str(stage), "waiting") for stage in work.todo}
+
+
+def _ray_executor(address: str | None) -> AbstractContextManager[RayExecutor]:
     if not find_spec("ray"):
         raise InputError("Ray is not installed. Install it, or pass --executor inline.")
-    from bench.execution.ray_pool import ray_executor
-
-    return ray_executor(worker, stages, parameters)
+    return kept(("ray", address), lambda: ray_executor(address))

@@ -1,15 +1,20 @@
-"""Start a Ray that talks to loopback only. Nothing else in the project may call `ray.init` for a local Ray."""
+"""Start a Ray that talks to loopback only. Nothing else in the project may call `ray.init`."""
 
 import logging
 import os
 import secrets
+import signal
 import site
 import tempfile
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from typing import Any
+
+import psutil
 
 import bench
+from bench.execution.ray_jobs import cluster_address
 from tasks.files import CACHE_VARIABLE, cache_folder
 
 _SETTINGS = {
@@ -18,6 +23,7 @@ _SETTINGS = {
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",  # under `uv run`, keep the workers in this environment
 }
 _LOOPBACK_ONLY = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}  # holds on Linux too; read when Ray is imported
+_TOKEN = secrets.token_hex(32)  # Ray reads it once in a process
 _OBJECT_STORE_BYTES = 256 * 2**20  # Ray's default share of memory fails in a container with a small /dev/shm
 _LONGEST_TEMPORARY_FOLDER = 20  # a socket's path must stay under 107 bytes
 
@@ -25,7 +31,7 @@ _LONGEST_TEMPORARY_FOLDER = 20  # a socket's path must stay under 107 bytes
 @contextmanager
 def importing_ray(address: str | None = None) -> Iterator[None]:
     """Inside this, Ray and Ray Tune may be imported, and start nothing. `address` is a cluster to be joined later."""
-    with _environment(_SETTINGS if address else _SETTINGS | _LOOPBACK_ONLY):
+    with environment(_SETTINGS if cluster_address(address) else _SETTINGS | _LOOPBACK_ONLY):
         yield
 
 
@@ -35,7 +41,7 @@ def local_ray(gpus: int) -> Iterator[None]:
     with (
         tempfile.TemporaryDirectory(prefix="ray-", dir=parent, ignore_cleanup_errors=True) as home,
         importing_ray(),
-        _environment({"RAY_AUTH_TOKEN": secrets.token_hex(32), **_paths_for_workers()}),
+        environment({"RAY_AUTH_TOKEN": _TOKEN, **_paths_for_workers()}),
     ):
         import ray
 
@@ -43,20 +49,46 @@ def local_ray(gpus: int) -> Iterator[None]:
             raise RuntimeError("Ray was imported before debias-bench could confine it to loopback.")
         # Without this file in its home, Ray asks cloud metadata addresses where it is running.
         (Path(home) / "ray_bootstrap_config.yaml").write_text("{}")
-        try:
-            with _environment({"HOME": home}):
-                ray.init(
-                    address="local",
-                    num_gpus=gpus,
-                    include_dashboard=False,
-                    object_store_memory=_OBJECT_STORE_BYTES,
-                    log_to_driver=False,
-                    logging_level=logging.ERROR,
-                    _temp_dir=home,
-                )
+        with ExitStack() as stack:
+            stack.enter_context(_leaving_no_process())
+            with environment({"HOME": home}):
+                options = {"include_dashboard": False, "object_store_memory": _OBJECT_STORE_BYTES, "_temp_dir": home}
+                stack.enter_context(connected(address="local", num_gpus=gpus, **options))
             yield
+
+
+@contextmanager
+def connected(**options: Any) -> Iterator[None]:
+    import ray
+
+    on_sigterm = signal.getsignal(signal.SIGTERM)
+    try:
+        try:
+            ray.init(log_to_driver=False, logging_level=logging.ERROR, **options)
+        except SystemExit as stop:  # Ray's own answer to SIGTERM, which it sets first of all
+            if stop.code == signal.SIGTERM:
+                raise KeyboardInterrupt from None
+            raise
         finally:
-            ray.shutdown()
+            signal.signal(signal.SIGTERM, on_sigterm)
+        yield
+    finally:
+        ray.shutdown()
+
+
+@contextmanager
+def _leaving_no_process() -> Iterator[None]:
+    """Ray forgets what it had started if it is interrupted while starting, and does not wait for its workers."""
+    own = psutil.Process()
+    before = set(own.children(recursive=True))
+    try:
+        yield
+    finally:
+        left = set(own.children(recursive=True)) - before
+        for process in left:
+            with suppress(psutil.Error):
+                process.kill()
+        psutil.wait_procs(list(left), timeout=1)
 
 
 def _paths_for_workers() -> dict[str, str]:
@@ -77,12 +109,12 @@ def _paths_for_workers() -> dict[str, str]:
 
 
 @contextmanager
-def _environment(values: Mapping[str, str]) -> Iterator[None]:
+def environment(values: Mapping[str, str]) -> Iterator[None]:
     before = {name: os.environ[name] for name in values if name in os.environ}
     os.environ.update(values)
     try:
         yield
     finally:
         for name in values:
-            del os.environ[name]
+            os.environ.pop(name, None)  # a kept Ray outlasts the block that it was started in
         os.environ.update(before)

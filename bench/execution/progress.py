@@ -76,13 +76,20 @@ def duration(seconds: float) -> str:
 class Display:
     """A line for each stage that ends and, on a terminal, a bar for the sweep and for each running stage."""
 
-    def __init__(self, stages: Sequence[Stage], slots: int, console: Console) -> None:
-        self.estimate, self.total, self.console = Estimate(stages, slots), len(stages), console
+    def __init__(self, stages: Sequence[Stage], slots: Callable[[], int], console: Console) -> None:
+        self.estimate, self.total, self.console = Estimate(stages, slots()), len(stages), console
+        self.slots = slots  # nodes come and go
         columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn()
         self.bars = Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
         self.sweep = self.bars.add_task("Starting", total=self.total)
         self.bar_of: dict[str, TaskID] = {}
         self.refreshed = 0.0
+        self.noted: set[str] = set()
+
+    def note(self, text: str) -> None:
+        if text not in self.noted:
+            self.noted.add(text)
+            self.console.print(f"Note: {text}")
 
     def started(self, stage: Stage) -> None:
         self.estimate.start(stage.key)
@@ -103,11 +110,21 @@ class Display:
             self.estimate.drop(lost.key)
         self._ended(stage, f"failed. {cause}.")
 
+    def lost(self, stage: Stage, cause: str) -> None:
+        del self.estimate.running[stage.key]
+        self._ended(stage, f"starts again. {cause}.")
+
+    def taken_over(self, stage: Stage) -> None:
+        self.estimate.drop(stage.key)
+        self._ended(stage, "was run by another sweep.")
+
     def _ended(self, stage: Stage, how: str) -> None:
-        self.bars.remove_task(self.bar_of.pop(stage.key))
+        if stage.key in self.bar_of:
+            self.bars.remove_task(self.bar_of.pop(stage.key))
         self.console.print(f"[{self._refresh()}] {stage} {how}")
 
     def _refresh(self) -> str:
+        self.estimate.slots = self.slots()
         done, left = self.total - len(self.estimate.kind_of), self.estimate.seconds_left()
         status = f"{done}/{self.total}" + (f", about {duration(left)} left" if left else "")
         self.bars.update(self.sweep, completed=done, description=status)

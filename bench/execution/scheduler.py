@@ -1,15 +1,22 @@
 """Hand stages to an executor in the agenda's order, as their needs are met, and store what comes back."""
 
 import time
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import cast
 
 from bench.execution.executor import Executor
 from bench.execution.progress import Display
-from bench.execution.worker import Failure, Job
+from bench.execution.worker import LESS_MEMORY, Failure, Job, Result
 from bench.plan import Agenda, Stage
-from bench.store.stages import StageStore
+from bench.store.locks import Lock
+from bench.store.stages import StageStore, file_name
+from bench.store.sweeps import Journal, State
 from methods import Generated, Needed
+from tasks.data import TaskData
+
+ATTEMPTS = 3  # of a stage whose worker is lost
 
 
 @dataclass
@@ -18,54 +25,123 @@ class Outcome:
     not_started: int = 0  # because time ran out
 
 
-@dataclass(frozen=True)
+@dataclass
 class Scheduler:
     agenda: Agenda
+    data: TaskData
     store: StageStore
-    train_text_digest: str
-    deadline: float  # on the monotonic clock; no stage starts after it
+    executor: Executor
+    display: Display
+    journal: Journal | None
+    on_stored: Callable[[set[str]], None]  # told the keys that are still unfinished
 
-    def run(self, executor: Executor, display: Display, on_stored: Callable[[set[str]], None]) -> Outcome:
-        """`on_stored` is told the keys that are still unfinished."""
-        outcome = Outcome()
-        waiting = list(self.agenda.todo)
-        unfinished = {stage.key for stage in waiting}
-        running: dict[str, Stage] = {}
-        while True:
-            ready = [stage for stage in waiting if not any(need.key in unfinished for need in stage.needs.values())]
-            for stage in ready[: executor.slots - len(running)] if time.monotonic() < self.deadline else []:
-                waiting.remove(stage)
-                running[stage.key] = stage
-                executor.start(self._job(stage))
-                display.started(stage)
-            if not running:
-                outcome.not_started = len(waiting)
-                return outcome
-            key, result = executor.wait(display.advanced)
-            stage = running.pop(key)
-            if isinstance(result, Failure):
-                blocked = _dependants(stage, waiting)
-                waiting = [other for other in waiting if other not in blocked]
-                blocks = f" It blocks {', '.join(map(str, blocked))}." if blocked else ""
-                log = self.store.save_failure(stage, result.log)
-                outcome.failures.append(f"{stage} failed. {result.cause}.{blocks} Log: {log}")
-                display.failed(stage, result.cause, blocked)
-            else:
-                self.store.save(stage, result)
-                unfinished.remove(key)
-                on_stored(unfinished)
-                display.finished(stage, result.note if isinstance(result, Generated) else "")
+    def __post_init__(self) -> None:
+        self.outcome = Outcome()
+        self.waiting = {stage.key: stage for stage in self.agenda.todo}
+        self.unfinished = set(self.waiting)
+        self.running: dict[str, tuple[Stage, Lock]] = {}
+        self.attempts: Counter[str] = Counter()
+        self.met_another_sweep = False
+
+    def run(self, deadline: float) -> Outcome:
+        """No stage starts after the deadline, which is on the monotonic clock."""
+        try:
+            while True:
+                if in_time := time.monotonic() < deadline:
+                    self._start_ready()
+                if not (self.running or (self.waiting and in_time)):
+                    self.outcome.not_started = len(self.waiting)
+                    return self.outcome
+                if ended := self.executor.wait(self._advanced, len(self.running) + len(self.waiting) * in_time):
+                    self._end(*ended)
+        finally:
+            for _, claim in self.running.values():
+                claim.release()
+
+    def _start_ready(self) -> None:
+        for stage in list(self.waiting.values()):
+            if not self.executor.has_room():
+                return
+            if any(need.key in self.unfinished for need in stage.needs.values()):
+                continue
+            if claim := self.store.claim(stage):
+                self._start(stage, claim)
+            elif not self.met_another_sweep:
+                self.met_another_sweep = True
+                self.display.note(f"another sweep is running {stage}. The two share their stages.")
+
+    def _start(self, stage: Stage, claim: Lock) -> None:
+        self.running[stage.key] = self.waiting.pop(stage.key), claim
+        if self._is_stored(stage):
+            self._stored(stage)
+            self.display.taken_over(stage)
+            return
+        self.attempts[stage.key] += 1
+        self.executor.start(self._job(stage))
+        self._mark(stage, "running")
+        self.display.started(stage)
+
+    def _advanced(self, key: str, share: float) -> None:
+        if key in self.running:
+            self.display.advanced(key, share)
+            if self.journal:
+                self.journal.advance(file_name(self.running[key][0]), share)
+
+    def _end(self, key: str, result: Result) -> None:
+        stage, _ = self.running[key]
+        if not isinstance(result, Failure):
+            self.store.save(stage, result)
+            self._stored(stage)
+            self.display.finished(stage, result.note if isinstance(result, Generated) else "")
+            for note in [] if isinstance(result, Generated) else cast(list[str], result.record.get("notes", [])):
+                self.display.note(note)
+        elif not result.lost:
+            self._failed(stage, result.cause, result.log)
+        elif self.attempts[key] < ATTEMPTS:
+            self.waiting = {key: stage} | self.waiting
+            self._let_go(stage, "waiting")
+            self.display.lost(stage, result.cause)
+        else:
+            advice = f"If memory was short: {LESS_MEMORY}"
+            self._failed(stage, f"{result.cause}, in each of {ATTEMPTS} attempts. {advice}", result.log)
+
+    def _stored(self, stage: Stage) -> None:
+        self._let_go(stage, "done")
+        self.unfinished.remove(stage.key)
+        self.on_stored(self.unfinished)
+
+    def _failed(self, stage: Stage, cause: str, details: str) -> None:
+        blocked = _dependants(stage, list(self.waiting.values()))
+        for other in blocked:
+            del self.waiting[other.key]
+        blocks = f" It blocks {', '.join(map(str, blocked))}." if blocked else ""
+        log = self.store.save_failure(stage, cause, details)
+        self._let_go(stage, "failed")
+        self.outcome.failures.append(f"{stage} failed. {cause}.{blocks} Log: {log}")
+        self.display.failed(stage, cause, blocked)
+
+    def _let_go(self, stage: Stage, state: State) -> None:
+        self.running.pop(stage.key)[1].release()
+        self._mark(stage, state)
+
+    def _mark(self, stage: Stage, state: State) -> None:
+        if self.journal:
+            self.journal.mark(file_name(stage), state)
+
+    def _is_stored(self, stage: Stage) -> bool:
+        """Another sweep may have run it since this one was planned."""
+        splits = [*self.data.tests.values(), *[self.data.train] * (stage.key in self.agenda.on_training_rows)]
+        lacks_weights = stage.key in self.agenda.keep_weights and not self.store.weights_file(stage).is_file()
+        return not lacks_weights and self.store.has(stage, [split.text_digest for split in splits])
 
     def _job(self, stage: Stage) -> Job:
+        needs, key = stage.needs.items(), stage.key
         needed = Needed(
-            {
-                name: self.store.outputs(need, self.train_text_digest)
-                for name, need in stage.needs.items()
-                if need.trains
-            },
-            {name: self.store.generated(need) for name, need in stage.needs.items() if not need.trains},
+            {name: self.store.outputs(need, self.data.train.text_digest) for name, need in needs if need.trains},
+            {name: self.store.generated(need) for name, need in needs if not need.trains},
         )
-        return Job(stage.key, stage.work, stage.seed, needed, stage.key in self.agenda.on_training_rows)
+        wants = key in self.agenda.on_training_rows, key in self.agenda.keep_weights
+        return Job(key, stage.work, stage.seed, needed, *wants)
 
 
 def _dependants(failed: Stage, waiting: list[Stage]) -> list[Stage]:

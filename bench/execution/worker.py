@@ -4,7 +4,7 @@ import gc
 import traceback
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 import torch
 
@@ -13,7 +13,10 @@ from bench.store.stages import Training
 from bench.training.encoder import Packing
 from bench.training.run import Trainings
 from methods import Generated, Generation, Method, Needed
-from tasks.errors import InputError, first_line
+from methods.plugins import explain
+from tasks.errors import first_line
+
+LESS_MEMORY = "Lower --batch-size, --runs-per-gpu or the task's max_length, or choose a smaller --model"
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,7 @@ class Job:
 class Failure:
     cause: str
     log: str
+    lost: bool = False  # its worker died, so another may succeed
 
 
 Result = Training | Generated | Failure
@@ -49,9 +53,28 @@ class Worker:
         try:
             if isinstance(job.work, Generation):
                 return job.work.generate(self.experiment.data.train.rows, self.experiment.data.task, job.seed)
-            return self.trainings.run(job.work, job.seed, job.needed, report, on_training_rows=job.on_training_rows)
-        except Exception as error:
-            kind = "" if isinstance(error, InputError) else f"{type(error).__name__}: "
-            return Failure(kind + first_line(error, 400), traceback.format_exc())
+            return self.trainings.run(
+                job.work,
+                job.seed,
+                job.needed,
+                report,
+                on_training_rows=job.on_training_rows,
+                keep_weights=job.keep_weights,
+            )
+        except (Exception, SystemExit) as error:  # a plug-in may call sys.exit
+            return Failure(_cause(error), traceback.format_exc())
         finally:
             gc.collect()  # the next stage needs the memory that this one's model holds
+            _spare_libraries_from_collection()
+
+
+@cache
+def _spare_libraries_from_collection() -> None:
+    """Once: walking the objects of torch and transformers after every stage takes longer than a small training."""
+    gc.freeze()
+
+
+def _cause(error: BaseException) -> str:
+    if isinstance(error, MemoryError | torch.OutOfMemoryError) or "DefaultCPUAllocator" in str(error):
+        return f"It ran out of memory ({first_line(error, 160)}). {LESS_MEMORY}"
+    return explain(error)

@@ -2,8 +2,6 @@
 
 import json
 import re
-import zipfile
-import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -17,6 +15,12 @@ from tasks.files import write_text, written_whole
 
 FORMAT = 2  # adds only optional fields and files to format 1, so one reader serves both
 Arrays = Mapping[str, NDArray[Any]]
+
+
+class Damaged(InputError):
+    def __init__(self, path: Path, reason: str) -> None:
+        self.finding = f"{path} is damaged or missing ({reason})."
+        super().__init__(f"{self.finding} The run command that made it makes it anew.")
 
 
 def slug(name: str) -> str:
@@ -50,7 +54,7 @@ def read_arrays(path: Path) -> dict[str, NDArray[Any]]:
 def naming_damage(path: Path) -> Iterator[None]:
     try:
         yield
-    except (OSError, EOFError, ValueError, KeyError, TypeError, zipfile.BadZipFile, zlib.error) as error:
-        raise InputError(
-            f"{path} is damaged or missing ({first_line(error, 80)}). Delete the folder it is in, and run again."
-        ) from None
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:  # what a parser raises depends on which byte is wrong
+        raise Damaged(path, first_line(error, 80)) from None

@@ -3,13 +3,17 @@
 import gzip
 import json
 import shutil
-from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from safetensors import safe_open
+
 from bench.plan import Stage
-from bench.store.formats import Arrays, naming_damage, read_arrays, read_json, slug, write_arrays, write_json
+from bench.store.formats import Arrays, Damaged, naming_damage, read_arrays, read_json, slug, write_arrays, write_json
+from bench.store.locks import Lock
+from bench.store.sweeps import failure_log
 from methods import Generated, Outputs
 from tasks import Row
 from tasks.files import aside, cache_folder, write_text
@@ -26,17 +30,37 @@ class Training:
 
 
 class StageStore:
-    def __init__(self, out: Path) -> None:
-        self.runs = out / "runs"
+    def __init__(self, out: Path, note: Callable[[str], None] = lambda text: None) -> None:
+        """`note` is told of each damaged file, once."""
+        self.runs, self.note = out / "runs", note
+        self._verdicts: dict[tuple[Path, int, int], bool] = {}  # planning asks about a stage many times
+        self._damaged: set[Path] = set()
 
     def folder(self, stage: Stage) -> Path:
         parent = self.runs / "stages" if stage.trains else cache_folder() / "generated"
-        return parent / _file_name(stage)
+        return parent / file_name(stage)
 
     def has(self, stage: Stage, sets: Collection[str]) -> bool:
-        if not stage.trains:
-            return self.folder(stage).is_dir()
-        return all(self._logits_file(stage, digest).is_file() for digest in sets)
+        """Whether the stage is stored, undamaged, with logits on those sets."""
+        folder = self.folder(stage)
+        if not folder.is_dir():
+            return False
+        files = [folder / "run.json", folder / "arrays.npz"]
+        wanted = [self._logits_file(stage, digest) for digest in sets] if stage.trains else []
+        files += filter(Path.exists, [*wanted, self.weights_file(stage)]) if stage.trains else [folder / "rows.json.gz"]
+        whole = [self._is_whole(stage, path) for path in files]
+        return all(whole) and all(path in files for path in wanted)
+
+    def is_damaged(self, stage: Stage) -> bool:
+        """Whether `has` has found it so."""
+        return any(path.is_relative_to(self.folder(stage)) for path in self._damaged)
+
+    def claim(self, stage: Stage) -> Lock | None:
+        """The sole right to run the stage, unless another sweep has it."""
+        lock = Lock.take(self._workplace(stage).with_suffix(".lock"))
+        if lock:
+            shutil.rmtree(self._workplace(stage), ignore_errors=True)  # what a killed sweep had half written
+        return lock
 
     def weights_file(self, stage: Stage) -> Path:
         """Exists only if the stage was trained with its weights kept."""
@@ -63,7 +87,7 @@ class StageStore:
             "seed": stage.seed,
             "needs": {name: need.key for name, need in stage.needs.items()},
         }
-        with _folder_written_whole(self.folder(stage)) as folder:
+        with self._written_whole(stage) as folder:
             write_arrays(folder / "arrays.npz", result.arrays)
             if isinstance(result, Generated):
                 rows = json.dumps([(row.claim, row.evidence, row.label) for row in result.rows])
@@ -75,34 +99,80 @@ class StageStore:
                 if result.weights is not None:
                     (folder / self.weights_file(stage).name).write_bytes(result.weights)
                 write_json(folder / "run.json", {**identity, **result.record})
-        self._failure_log(stage).unlink(missing_ok=True)
+        failure_log(self.runs, file_name(stage)).unlink(missing_ok=True)
 
-    def save_failure(self, stage: Stage, log: str) -> Path:
-        write_text(self._failure_log(stage), log)
-        return self._failure_log(stage)
+    def save_failure(self, stage: Stage, cause: str, details: str) -> Path:
+        log = failure_log(self.runs, file_name(stage))
+        write_text(log, f"{details.rstrip()}\n\n{cause}\n")
+        return log
 
     def _logits_file(self, stage: Stage, digest: str) -> Path:
         return self.folder(stage) / "logits" / f"{digest}.npz"
 
-    def _failure_log(self, stage: Stage) -> Path:
-        return self.runs / "failures" / f"{_file_name(stage)}.log"
+    def _workplace(self, stage: Stage) -> Path:
+        """On the stage's file system, but not among the finished ones."""
+        return self.folder(stage).parent.with_name("unfinished") / file_name(stage)
+
+    def _is_whole(self, stage: Stage, path: Path) -> bool:
+        try:
+            with naming_damage(path):
+                found = path.stat()
+                if (version := (path, found.st_mtime_ns, found.st_size)) not in self._verdicts:
+                    self._verdicts[version] = False
+                    _read_through(path)
+                    self._verdicts[version] = True
+                    self._damaged.discard(path)
+                return self._verdicts[version]
+        except Damaged as damage:
+            if path not in self._damaged:
+                self._damaged.add(path)
+                self.note(f"{damage.finding} {stage} runs again.")
+            return False
+
+    @contextmanager
+    def _written_whole(self, stage: Stage) -> Iterator[Path]:
+        """Yield a folder that then becomes the stage's. A stage that runs again keeps its logits on other sets."""
+        folder, fresh = self.folder(stage), aside(self._workplace(stage) / "result")
+        try:
+            yield fresh
+            folder.parent.mkdir(exist_ok=True)
+            try:
+                fresh.rename(folder)
+            except OSError:
+                if not folder.is_dir():
+                    raise
+                self._merge(fresh, folder)
+        except OSError as error:
+            error.filename = folder  # a failed write names no file, or a temporary one
+            raise
+        finally:
+            shutil.rmtree(fresh, ignore_errors=True)
+            with suppress(OSError):
+                fresh.parent.rmdir()
+
+    def _merge(self, fresh: Path, folder: Path) -> None:
+        """File by file, so that a reader never misses one. What was lacking comes last, so a kill leaves it lacking."""
+        for path in [path for path in self._damaged if path.is_relative_to(folder)]:
+            path.unlink(missing_ok=True)
+            self._damaged.remove(path)
+        targets = {path: folder / path.relative_to(fresh) for path in fresh.rglob("*") if path.is_file()}
+        for path in sorted(targets, key=lambda path: not targets[path].exists()):
+            targets[path].parent.mkdir(exist_ok=True)
+            path.replace(targets[path])
 
 
-def _file_name(stage: Stage) -> str:
+def file_name(stage: Stage) -> str:
     return f"{slug(stage.work.name)}-seed{stage.seed}-{stage.key}"
 
 
-@contextmanager
-def _folder_written_whole(path: Path) -> Iterator[Path]:
-    """Yield a folder that is then renamed to `path`. A stage that trains again keeps its logits on other sets."""
-    fresh, old = aside(path), aside(path)
-    try:
-        if path.is_dir():
-            shutil.copytree(path, fresh)
-        yield fresh
-        if path.is_dir():
-            path.rename(old)
-        fresh.rename(path)
-    finally:
-        for leftover in (fresh, old):
-            shutil.rmtree(leftover, ignore_errors=True)
+def _read_through(path: Path) -> None:
+    """Archives carry checksums. Of weights, which are large, only the header and the length are checked."""
+    match path.suffix:
+        case ".json":
+            read_json(path)
+        case ".npz":
+            read_arrays(path)
+        case ".gz":
+            gzip.decompress(path.read_bytes())
+        case _:
+            safe_open(path, "numpy")

@@ -1,11 +1,11 @@
 """Real local Rays, each started by the product in a process of its own."""
 
 import re
-import shutil
 
 import numpy as np
 import pytest
 
+from tests.bench.execution.processes import assert_loopback_only, socket_tracer
 from tests.support import read_csv, run_python, run_records
 
 SCRIPT = """
@@ -31,6 +31,7 @@ class Where(Method):
 class Dies(Method):
     def prepare(self, rows, needed, seed):
         if seed == 1:
+            note("died")
             os._exit(9)
         return super().prepare(rows, needed, seed)
 
@@ -62,8 +63,7 @@ def noted(tmp_path):
 
 def test_ray_gives_the_inline_logits_on_reused_workers_and_talks_to_loopback_only(on_ray, run, out, tmp_path):
     trace = tmp_path / "trace"
-    calls = "trace=connect,bind,sendto,sendmsg,sendmmsg"
-    tracer = ["strace", "-f", "--seccomp-bpf", "-qq", "-s0", "-e", calls, "-o", trace] if shutil.which("strace") else []
+    tracer = socket_tracer(trace)
     long_folder = tmp_path / ("t" * 80)  # too long for a socket's path
     long_folder.mkdir()
     arguments = "--seeds", 3, "--methods", "eda,poe-temps,clever,where"
@@ -81,9 +81,7 @@ def test_ray_gives_the_inline_logits_on_reused_workers_and_talks_to_loopback_onl
     assert len({process for process, _, _ in noted(tmp_path)}) <= slots
     assert {guarded for _, _, guarded in noted(tmp_path)} == {"True"}
     if tracer:
-        addresses = set(re.findall(r'inet_(?:addr\(|pton\(AF_INET6, )"([^"]+)"', trace.read_text()))
-        assert addresses
-        assert addresses <= {"127.0.0.1", "::1", "::ffff:127.0.0.1"}
+        assert_loopback_only(trace)
 
 
 def test_each_worker_keeps_one_gpu_to_itself(on_ray, tmp_path):
@@ -94,10 +92,11 @@ def test_each_worker_keeps_one_gpu_to_itself(on_ray, tmp_path):
     assert len(pairs) == len({process for process, _ in pairs}) == len({gpu for _, gpu in pairs})
 
 
-def test_a_lost_worker_fails_its_stage_alone(on_ray, tmp_path):
-    result = on_ray("--seeds", 2, "--methods", "dies")
+def test_a_stage_that_loses_three_workers_fails_alone(on_ray, tmp_path):
+    result = on_ray("--seeds", 2, "--methods", "dies", env={"TEST_GPUS": "1"})
+    assert noted(tmp_path) == [["died"]] * 3
     assert result.returncode == 1
-    assert "dies seed 1 failed. Its worker was lost" in result.stderr
+    assert "dies seed 1 failed. Its worker was lost, in each of 3 attempts" in result.stderr
     assert len(run_records(tmp_path / "ray")) == 5
     seeds = {row["method"]: row["n_seeds"] for row in read_csv(tmp_path / "ray/towns/summary.csv")}
     assert (seeds["bert"], seeds["dies"]) == ("2", "1")
