@@ -4,9 +4,20 @@ import sys
 from collections.abc import Sequence
 from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from bench.export.predictor import Predictor
 
 __version__ = "0.1.0"
-__all__ = ["__version__"]
+__all__ = ["__version__", "load_predictor"]
+
+
+def load_predictor(folder: str | Path, method_file: str | Path | None = None) -> "Predictor":
+    """Open an exported model. Call the result with (claim, evidence) pairs, to get each one's `label` and `scores`."""
+    from bench.export.predictor import Predictor
+
+    return Predictor(Path(folder).expanduser(), Path(method_file) if method_file else None)
 
 
 class _SiblingFinder:

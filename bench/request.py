@@ -15,7 +15,7 @@ from tasks import InputError, Task
 from tasks.checkpoints import find_checkpoint
 from tasks.data import load_data
 from tasks.errors import unknown
-from tasks.spec import load_task
+from tasks.spec import Columns, load_task
 
 
 @dataclass(frozen=True)
@@ -25,9 +25,10 @@ class Setup:
     data_dir: Path | None = None
     max_train: int | None = None
     recipe: Mapping[str, Any] = field(default_factory=dict)
+    columns: Columns | None = None
 
     def task(self, name: str, **recipe: Any) -> Task:
-        task = load_task(name)
+        task = load_task(name, self.columns)
         return replace(task, recipe=replace(task.recipe, **{**recipe, **self.recipe}))
 
     def experiment(self, task: Task, console: Console) -> Experiment:

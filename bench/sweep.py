@@ -13,11 +13,12 @@ from bench.choices import Choice
 from bench.decisions import Decider
 from bench.execution.launch import Execution, execute
 from bench.execution.scheduler import Outcome
-from bench.plan import Agenda, Experiment, Stage, agenda, count_stages, plan_trials
+from bench.plan import Agenda, Experiment, Stage, Trial, agenda, count_stages, plan_trials
 from bench.report import write_report
 from bench.store.scores import Protocol, ScoreStore
 from bench.store.stages import StageStore
 from bench.training.encoder import Inspection, inspect_encoder
+from bench.training.kernelgat import check_architecture
 from methods import Generation, Method, Unavailable
 from methods.plugins import explain
 from tasks import InputError
@@ -42,6 +43,11 @@ class Sweep:
             return self.store.has(stage, sets) and (stage.key not in keys or self.store.weights_file(stage).is_file())
 
         return replace(agenda(self.experiment, self.trials, is_stored), keep_weights=keys)
+
+    def keep_last_seed(self) -> Trial:
+        """Narrow a sweep of one method to one trial."""
+        self.trials = self.trials[-1:]
+        return self.trials[0]
 
     def describe(self, *, keep_weights: bool) -> None:
         work = self.agenda(self._deciding_stages() if keep_weights else ())
@@ -111,6 +117,7 @@ class Sweep:
         data = self.experiment.data
         if reason := data.task.skip_methods.get(method.name):
             raise Unavailable(reason)
+        check_architecture(method, self.experiment.recipe.architecture)
         method.check(data.task, data.train.rows)
         todo = agenda(self.experiment, plan_trials(self.experiment, [method], self.seeds), self.store.has).todo
         for generation in {stage.kind: stage.work for stage in todo if isinstance(stage.work, Generation)}.values():

@@ -79,6 +79,11 @@ def source_digests(work: Configured) -> list[str]:
     return [digest(_sources[module].text) for module in modules if module in _sources]
 
 
+def source_text(work: Configured) -> str | None:
+    source = _sources.get(type(work).__module__)
+    return source.text if source else None
+
+
 def explain(error: BaseException, package: str = "") -> str:
     """The cause in one line, after the last line of a plug-in (or of `package`) that the error passed through."""
     cause = "" if isinstance(error, InputError) else f"{type(error).__name__}: "

@@ -17,6 +17,10 @@ def run(
     seeds: options.Seeds = 5,
     model: options.Model = None,
     data_dir: options.DataDir = None,
+    claim: options.Claim = None,
+    evidence: options.Evidence = None,
+    label: options.Label = None,
+    group: options.Group = None,
     out: options.Out = Path("results"),
     max_train: options.MaxTrain = None,
     epochs: options.Epochs = None,
@@ -42,8 +46,10 @@ def run(
     from bench.tuning.store import with_tuned_settings
     from tasks import InputError
     from tasks.files import cache_folder
+    from tasks.spec import Columns
 
-    setup = Setup(data_dir, max_train, options.recipe(model, epochs, lr, head_lr, batch_size, architecture))
+    recipe = options.recipe(model, epochs, lr, head_lr, batch_size, architecture)
+    setup = Setup(data_dir, max_train, recipe, Columns(claim, evidence, label, group))
     if suite is None:
         requests = task_requests(setup, task, methods or [], settings or [])
     else:

@@ -20,6 +20,10 @@ def tune(
     seeds: Annotated[int, Option(min=1, max=options.MOST_SEEDS, help="Seeds for each candidate.")] = 1,
     model: options.Model = None,
     data_dir: options.DataDir = None,
+    claim: options.Claim = None,
+    evidence: options.Evidence = None,
+    label: options.Label = None,
+    group: options.Group = None,
     out: options.Out = Path("results"),
     max_train: options.MaxTrain = None,
     epochs: options.Epochs = None,
@@ -40,12 +44,17 @@ def tune(
     from bench.request import Setup, task_requests
     from bench.tuning.rules import make_rule
     from bench.tuning.search import Search
+    from tasks.spec import Columns
 
-    setup = Setup(data_dir, max_train, options.recipe(model, epochs, lr, head_lr, batch_size, architecture))
+    recipe = options.recipe(model, epochs, lr, head_lr, batch_size, architecture)
+    setup = Setup(data_dir, max_train, recipe, Columns(claim, evidence, label, group))
     execution, searches = Execution(executor, deadline, address, runs_per_gpu), []
     for request in task_requests(setup, task, methods or [], settings or []):
         experiment = setup.experiment(request.task, console)
-        selection = make_rule(rule.lower(), experiment, setup.data_dir)
+        notes: list[str] = []
+        selection = make_rule(rule.lower(), experiment, setup.data_dir, notes)
+        for note in notes:
+            console.print(f"Note: {note}")
         console.print(f"Candidates are judged by {selection.criterion}.")
         if selection.contaminated:
             console.print(f"Note: it shares rows with {', '.join(selection.contaminated)}, which tables will mark.")

@@ -12,10 +12,10 @@ from tasks import InputError, probe
 from tasks.data import Split, load_tuning_set
 from tasks.errors import unknown
 from tasks.files import digest
-from tasks.rows import Row, folds_by_claim, training_digest
+from tasks.rows import hold_out, training_digest
 
 BALANCED, ACCURACY = "balanced", "accuracy"
-_FOLDS = 5  # one claim in five is held out
+_HELD_OUT = 0.2
 
 
 @dataclass(frozen=True)
@@ -32,13 +32,13 @@ class Rule:
         return float(np.mean([right[group].mean() for group in self.groups]))
 
 
-def make_rule(name: str, experiment: Experiment, data_dir: Path | None) -> Rule:
+def make_rule(name: str, experiment: Experiment, data_dir: Path | None, notes: list[str]) -> Rule:
     task = experiment.data.task
     # No candidate is judged on a derived test set, so nothing is trained to make one.
-    read = {test: spec for test, spec in task.test.items() if spec.sources}
+    read = {test: spec for test, spec in task.test.items() if spec.sources or spec.held_out}
     data = replace(experiment.data, task=replace(task, test=read, tuning={}), subsets={})
     if name in (BALANCED, ACCURACY):
-        return _held_out_rule(name, replace(experiment, data=data))
+        return _held_out_rule(name, replace(experiment, data=data), notes)
     if name not in task.tuning:
         raise unknown(f"selection rule for {task.name}", name, [BALANCED, ACCURACY, *task.tuning])
     rows = load_tuning_set(task, name, data_dir and data_dir.expanduser())
@@ -49,14 +49,13 @@ def make_rule(name: str, experiment: Experiment, data_dir: Path | None) -> Rule:
     return Rule(name, criterion, replace(experiment, data=data), rows, [everything], task.tuning[name].contaminates)
 
 
-def _held_out_rule(name: str, experiment: Experiment) -> Rule:
+def _held_out_rule(name: str, experiment: Experiment, notes: list[str]) -> Rule:
     data = experiment.data
-    folds = folds_by_claim(data.train.rows, _FOLDS, seed=0)
-    kept, held_out = (
-        _split([row for row, fold in zip(data.train.rows, folds, strict=True) if (fold == 0) == out], data.train.origin)
-        for out in (False, True)
-    )
-    if len({row.label for row in kept.rows}) < len(data.task.labels):
+    rows = data.train.rows
+    if not data.task.train.group:
+        rows = [row._replace(cluster=row.claim) for row in rows]
+    kept, held_out = (Split(part, training_digest(part), data.train.origin) for part in hold_out(rows, _HELD_OUT))
+    if not held_out.rows or len({row.label for row in kept.rows}) < len(data.task.labels):
         raise InputError("There are too few different training claims to hold a fifth of them out for tuning.")
     experiment = replace(experiment, data=replace(data, train=kept, tests={"held out": held_out}))
     where = f"{len(held_out.rows):,} rows held out from training"
@@ -64,7 +63,7 @@ def _held_out_rule(name: str, experiment: Experiment) -> Rule:
     if name == ACCURACY:
         return Rule(name, f"accuracy on {where}", experiment, held_out, [~missed])
     key = digest(["probe", probe.VERSION, kept.digest, held_out.digest])
-    missed[probe.missed_by_probe(kept.rows, held_out.rows, key)] = True
+    missed[probe.missed_by_probe(kept.rows, held_out.rows, key, notes)] = True
     if missed.all() or not missed.any():
         raise InputError(
             f"The claim-only probe gets all {where} {'wrong' if missed.all() else 'right'}, so the rule {name} has "
@@ -75,7 +74,3 @@ def _held_out_rule(name: str, experiment: Experiment) -> Rule:
         f"and on the {np.sum(missed):,} that it gets wrong"
     )
     return Rule(name, criterion, experiment, held_out, [~missed, missed])
-
-
-def _split(rows: Sequence[Row], origin: str) -> Split:
-    return Split(rows, training_digest(rows), origin)

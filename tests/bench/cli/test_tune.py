@@ -78,9 +78,9 @@ def test_a_tuning_set_marks_what_it_contaminates_and_run_reuses_its_trainings(tu
 def test_the_default_rule_holds_out_whole_claims_and_weighs_the_probes_errors_like_its_hits(tune, task_file):
     task = load_task(str(task_file))
     data = load_data(task)
-    rule = make_rule("balanced", Experiment(data, task.recipe, find_checkpoint(task.recipe.model)), None)
+    rule = make_rule("balanced", Experiment(data, task.recipe, find_checkpoint(task.recipe.model)), None, [])
     kept, held_out = rule.experiment.data.train.rows, rule.rows.rows
-    assert sorted([*kept, *held_out]) == sorted(data.train.rows)
+    assert sorted(row.id for row in [*kept, *held_out]) == sorted(row.id for row in data.train.rows)
     assert not {row.claim for row in kept} & {row.claim for row in held_out}
     hits, errors = rule.groups
     assert hits.sum() > errors.sum() > 0

@@ -1,0 +1,39 @@
+"""What an exported folder says about itself."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from bench.store.formats import naming_damage, read_json, write_json
+from tasks import InputError
+
+CARD_FILE = "debias-bench.json"
+METHOD_FILE = "method.py"
+OWN = "own"
+
+
+@dataclass(frozen=True)
+class Card:
+    method: str
+    version: int
+    settings: dict[str, Any]
+    sources: list[str]  # digests of the plug-in's code, if it is one
+    labels: list[str]
+    first: str
+    max_length: int
+    architecture: str
+    task: str
+    encoder: str
+    seed: int
+    # By role: a weights `file` and the fitted `arrays`. Empty if the folder is a transformers classifier.
+    trainings: dict[str, dict[str, Any]]
+
+    def save(self, folder: Path) -> None:
+        write_json(folder / CARD_FILE, asdict(self))
+
+
+def read_card(folder: Path) -> Card:
+    if not (path := folder / CARD_FILE).is_file():
+        raise InputError(f"{folder} is not a folder that export wrote: it has no {CARD_FILE}.")
+    with naming_damage(path):
+        return Card(**read_json(path))

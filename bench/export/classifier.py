@@ -1,0 +1,88 @@
+"""Turn an encoder and its linear head into the stock transformers classifier of that family."""
+
+import copy
+from collections.abc import Sequence
+from inspect import signature
+from typing import Any
+
+import numpy as np
+import torch
+from torch import nn
+
+from bench.training.model import Model
+from bench.training.tokens import TokenCache
+from methods import PAIR, Head, Method, linear_head
+from methods.base import Array
+from tasks import Row
+
+_BATCH = 64
+_TOLERANCE = 1e-3
+_TOLERANCE_BF16 = 0.25
+
+
+def is_plain(method: Method, architecture: str) -> bool:
+    """Whether all that the method does differently happens in training."""
+    decides_by_pair = method.trains and type(method).decide is Method.decide
+    return architecture == "cls" and decides_by_pair and method.network().get("pair") == Head(PAIR, linear_head)
+
+
+@torch.no_grad()
+def stock_classifier(model: Model, labels: Sequence[str], tokens: TokenCache, rows: Sequence[Row]) -> Any | None:
+    """None unless the family has a classifier that is shown to give the model's logits on `rows`."""
+    from transformers import MODEL_FOR_SEQUENCE_CLASSIFICATION_MAPPING, AutoModelForSequenceClassification
+
+    encoder = model.encoder.model
+    if type(encoder.config) not in MODEL_FOR_SEQUENCE_CLASSIFICATION_MAPPING:
+        return None
+    config = copy.deepcopy(encoder.config)
+    config.id2label, config.label2id = dict(enumerate(labels)), {label: index for index, label in enumerate(labels)}
+    stock = AutoModelForSequenceClassification.from_config(config).eval()
+    stock.base_model.load_state_dict(encoder.state_dict(), strict=False)  # RoBERTa's has its pooler in the head
+    body = set(stock.base_model.modules())
+    layers = [layer for layer in stock.modules() if isinstance(layer, nn.Linear) and layer not in body]
+    head = next(layer for layer in model.network.heads["pair"].modules() if isinstance(layer, nn.Linear))
+    try:
+        _fill(layers, head, getattr(getattr(encoder, "pooler", None), "dense", None))
+    except (RuntimeError, ValueError, TypeError):  # a head of another shape
+        return None
+    ours, theirs = model.predict(rows, tokens)["pair"], classifier_logits(stock, tokens, rows)
+    return stock if np.allclose(ours, theirs, rtol=0, atol=_TOLERANCE_BF16 if model.bf16 else _TOLERANCE) else None
+
+
+def _fill(layers: list[nn.Linear], head: nn.Linear, pooler: nn.Linear | None) -> None:
+    if len(layers) == 1:
+        layers[0].load_state_dict(head.state_dict())
+        return
+    hidden, last = layers
+    if pooler is not None:
+        hidden.load_state_dict(pooler.state_dict())
+        last.load_state_dict(head.state_dict())
+        return
+    # DistilBERT and ELECTRA add a hidden layer that we did not train. For their ReLU and GELU, f(x) - f(-x) = x.
+    classes = head.out_features
+    for parameter in (*hidden.parameters(), *last.parameters()):
+        parameter.zero_()
+    hidden.weight[: 2 * classes] = torch.cat([head.weight, -head.weight])
+    hidden.bias[: 2 * classes] = torch.cat([head.bias, -head.bias])
+    last.weight[:, : 2 * classes] = torch.cat([torch.eye(classes), -torch.eye(classes)], dim=1)
+
+
+@torch.no_grad()
+def classifier_logits(stock: Any, tokens: TokenCache, rows: Sequence[Row]) -> Array:
+    """By the stock tokeniser and forward pass, as a user of transformers would get them."""
+    order = np.argsort([len(row.claim) + len(row.evidence_text) for row in rows], kind="stable")  # less padding
+    parts = []
+    for start in range(0, len(rows), _BATCH):
+        batch = [rows[index] for index in order[start : start + _BATCH]]
+        texts = [row.claim for row in batch], [row.evidence_text for row in batch]
+        inputs = tokens.tokenizer(
+            *(texts if tokens.claim_first else texts[::-1]),
+            truncation=True,
+            max_length=tokens.max_length,
+            padding=True,
+            return_tensors="pt",
+        )
+        if "token_type_ids" not in signature(stock.forward).parameters:
+            inputs.pop("token_type_ids", None)
+        parts.append(stock(**inputs.to(stock.device)).logits.cpu().numpy())
+    return np.concatenate(parts)[np.argsort(order)]

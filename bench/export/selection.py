@@ -1,0 +1,82 @@
+"""Which run `export` means: the one in the latest table that agrees with the flags given."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+
+from rich.console import Console
+
+from bench.choices import Choice, apply_settings, is_plugin_file, named_method
+from bench.plan import Experiment
+from bench.request import Setup
+from bench.store.scores import Protocol, ScoreStore
+from methods import plugins
+from tasks import InputError
+from tasks.spec import builtin_names
+
+_RECIPE_TERMS = ("epochs", "lr", "head_lr", "batch_size", "architecture")
+_HUB_COMMIT_LENGTH = 40
+
+
+def select_method(typed: str, method_file: Path | None, settings: list[str]) -> Choice:
+    """A name, a row's name with its settings, or a plug-in file with one method."""
+    if method_file:
+        plugins.load_file(method_file)
+    if is_plugin_file(typed):
+        names = plugins.load_file(Path(typed))
+        if len(names) > 1:
+            raise InputError(f"{typed} registers {', '.join(names)}. Name one, and give the file as --method-file.")
+        typed = names[0]
+    name, _, shown = typed.strip().removesuffix("]").partition("[")
+    method = named_method(name.lower())
+    if method.alternatives():
+        raise InputError(f"{method.name} is an oracle, with another setting on each test set, and not one model.")
+    in_name = [f"{method.name}.{setting}" for setting in re.split(r",(?=\s*\w+=)", shown) if setting]
+    return apply_settings([[Choice(method, required=True)]], [*in_name, *settings])[0][0]
+
+
+def select_experiment(
+    setup: Setup, typed_task: str | None, out: Path, console: Console
+) -> tuple[Experiment, Protocol | None]:
+    protocols = ScoreStore(out).protocols()
+    task = setup.task(_last_task(protocols, out) if typed_task is None else typed_task)
+    protocol = next((one for one in protocols if one.task == task.name and _agrees(one, setup)), None)
+    if protocol is None:
+        console.print(f"Note: {out} has no table of {task.name} with this recipe, so the model has not been scored.")
+        return setup.experiment(task, console), None
+    recipe = replace(task.recipe, **{term: protocol.terms[term] for term in _RECIPE_TERMS})
+    if protocol.encoder not in (recipe.model, _folder_name(recipe.model)):
+        if len(protocol.terms["encoder_revision"]) != _HUB_COMMIT_LENGTH:
+            raise InputError(f"The table's encoder is a folder called {protocol.encoder}. Give its path with --model.")
+        recipe = replace(recipe, model=protocol.encoder)
+    sampled = protocol.train_rows < protocol.available_train_rows
+    setup = replace(setup, max_train=protocol.train_rows if sampled else None)
+    experiment = setup.experiment(replace(task, recipe=recipe), console)
+    if changed := [term for term, value in experiment.training_terms.items() if protocol.terms[term] != value]:
+        raise InputError(
+            f"The table of {task.name} was trained with another {' and '.join(changed)}. "
+            "Give the --task, --data-dir, --model and columns of that run, or run again first."
+        )
+    return experiment, protocol
+
+
+def _last_task(protocols: list[Protocol], out: Path) -> str:
+    if not protocols:
+        raise InputError(f"There are no stored runs in {out}. Use the run command first, or pass --out or --task.")
+    if protocols[0].task not in builtin_names():
+        raise InputError(f"The task last run is {protocols[0].task}. Give its file with --task.")
+    return protocols[0].task
+
+
+def _agrees(protocol: Protocol, setup: Setup) -> bool:
+    model = setup.recipe.get("model")
+    return (
+        all(protocol.terms[term] == setup.recipe[term] for term in _RECIPE_TERMS if term in setup.recipe)
+        and (model is None or protocol.encoder in (model, _folder_name(model)))
+        and (setup.max_train is None or protocol.train_rows == min(setup.max_train, protocol.available_train_rows))
+    )
+
+
+def _folder_name(model: str) -> str | None:
+    folder = Path(model).expanduser()
+    return folder.resolve().name if folder.is_dir() else None

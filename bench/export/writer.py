@@ -1,0 +1,83 @@
+"""Write one seed of one method as a folder, from its stored weights."""
+
+import shutil
+from pathlib import Path
+
+from bench.export.card import CARD_FILE, METHOD_FILE, OWN, Card
+from bench.export.classifier import is_plain, stock_classifier
+from bench.plan import Experiment, Trial
+from bench.store.formats import naming_damage, read_arrays, slug
+from bench.store.stages import StageStore
+from bench.training.encoder import load_model
+from bench.training.model import build_model
+from bench.training.tokens import TokenCache
+from methods.plugins import source_digests, source_text
+from tasks import InputError
+from tasks.files import aside
+
+_PROOF_ROWS = 16
+
+
+def require_replaceable(folder: Path) -> None:
+    if folder.exists() and not (folder.is_dir() and ((folder / CARD_FILE).is_file() or not any(folder.iterdir()))):
+        raise InputError(f"{folder} exists and is not an exported model. Give another --to.")
+
+
+def write_export(experiment: Experiment, trial: Trial, store: StageStore, folder: Path) -> Card:
+    """Written aside first, so that a failure leaves an earlier export as it was."""
+    fresh = aside(folder.absolute())
+    try:
+        fresh.mkdir()
+        card = _write(experiment, trial, store, fresh)
+        folder.mkdir(exist_ok=True)
+        # Only what an export consists of is replaced: the folder may hold files of the user's by now.
+        for old in (*folder.glob("model.safetensors"), *folder.glob("training-*.safetensors")):
+            old.unlink()
+        for path in sorted(fresh.iterdir(), key=lambda path: path.name == CARD_FILE):
+            shutil.move(path, folder / path.name)
+    finally:
+        shutil.rmtree(fresh, ignore_errors=True)
+    return card
+
+
+def _write(experiment: Experiment, trial: Trial, store: StageStore, folder: Path) -> Card:
+    method, task, recipe = trial.method, experiment.data.task, experiment.recipe
+    encoder, tokenizer = load_model(experiment.encoder), experiment.encoder.tokenizer()
+    tokenizer.model_max_length = recipe.max_length  # so that truncation=True cuts as training did
+    tokenizer.save_pretrained(folder)
+    classifier, trainings = None, {}
+    if trial.own and is_plain(method, recipe.architecture):
+        model = build_model(encoder, None, method, len(task.labels), recipe.architecture)
+        with naming_damage(weights := store.weights_file(trial.own)):
+            model.load_weights(weights.read_bytes())
+        tokens = TokenCache(tokenizer, recipe.max_length, task.first)
+        classifier = stock_classifier(model, task.labels, tokens, experiment.data.train.rows[:_PROOF_ROWS])
+    if classifier is not None:
+        classifier.save_pretrained(folder)
+    else:
+        encoder.config.save_pretrained(folder)
+        roles = {**trial.needs, **({OWN: trial.own} if trial.own else {})}
+        for number, (role, stage) in enumerate(roles.items(), 1):
+            if stage in trial.deciding_trainings:
+                file = f"training-{number}-{slug(role)}.safetensors"
+                shutil.copyfile(store.weights_file(stage), folder / file)
+                arrays = read_arrays(store.folder(stage) / "arrays.npz")
+                trainings[role] = {"file": file, "arrays": {name: values.tolist() for name, values in arrays.items()}}
+        if text := source_text(method):
+            (folder / METHOD_FILE).write_text(text, encoding="utf-8")
+    card = Card(
+        method=method.name,
+        version=method.version,
+        settings=method.settings(),
+        sources=source_digests(method),
+        labels=list(task.labels),
+        first=task.first,
+        max_length=recipe.max_length,
+        architecture=recipe.architecture,
+        task=task.name,
+        encoder=experiment.encoder.name,
+        seed=trial.seed,
+        trainings=trainings,
+    )
+    card.save(folder)
+    return card
