@@ -29,7 +29,7 @@ class Sweep:
         self, experiment: Experiment, choices: Sequence[Choice], seeds: int, out: Path, console: Console
     ) -> None:
         self.experiment, self.seeds, self.out, self.console = experiment, seeds, out, console
-        self.store = StageStore(out)
+        self.store = StageStore(out, lambda text: console.print(f"Note: {text}"))
         self._skipped: set[str] = set()
         self.choices = [choice for choice in choices if self._can_run(choice)]
         self.trials = plan_trials(experiment, [choice.method for choice in self.choices], seeds)
@@ -91,7 +91,7 @@ class Sweep:
 
     def _note_retrainings(self, work: Agenda) -> None:
         for stage in work.todo:
-            if stage.trains and self.store.folder(stage).is_dir():
+            if stage.trains and self.store.folder(stage).is_dir() and not self.store.is_damaged(stage):
                 lacks_weights = stage.key in work.keep_weights and not self.store.weights_file(stage).is_file()
                 lacking = "its weights" if lacks_weights else "logits on a set now wanted"
                 self.console.print(f"Note: {stage} trains again, as it was stored without {lacking}.")

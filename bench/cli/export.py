@@ -11,6 +11,7 @@ from bench.cli import options
 from bench.cli.console import plain_console
 
 
+@options.resumable()
 def export(
     method: Annotated[str, Argument(help="A row's name, such as poe or 'clever[alpha=0.7]', or a plug-in file.")],
     to: Annotated[Path | None, Option(help="The folder to write. Default: OUT/<task>/models/<method>.")] = None,
@@ -56,9 +57,8 @@ def export(
 
     sweep = Sweep(experiment, [choice], seed, out, console)
     trial = sweep.keep_last_seed()
-    with options.resumable(console):
-        execution = Execution(executor, math.inf, address)
-        outcome = sweep.train(sweep.agenda(trial.deciding_trainings), execution)
+    execution = Execution(executor, math.inf, address)
+    outcome = sweep.train(sweep.agenda(trial.deciding_trainings), execution)
     if status := options.report_outcomes([outcome], console):
         raise typer.Exit(status)
 

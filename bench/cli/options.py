@@ -84,11 +84,11 @@ def results_folder(out: Path) -> Path:
 
 
 @contextmanager
-def resumable(console: Console) -> Iterator[None]:
+def resumable() -> Iterator[None]:
     try:
         yield
     except KeyboardInterrupt:
-        console.print("\nInterrupted. Finished stages are stored, and the same command runs the rest.")
+        typer.echo("\nInterrupted. Finished stages are stored, and the same command runs the rest.")
         raise typer.Exit(130) from None
 
 

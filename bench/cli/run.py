@@ -10,6 +10,7 @@ from bench.cli import options
 from bench.cli.console import plain_console
 
 
+@options.resumable()
 def run(
     methods: options.Methods = None,
     task: options.Tasks = None,
@@ -69,16 +70,15 @@ def run(
         sweeps.append(Sweep(experiment, choices, seeds, out, console))
 
     execution, outcomes = Execution(executor, deadline, address, runs_per_gpu), []
-    with options.resumable(console):
-        for sweep in sweeps:
-            if len(sweeps) > 1:
-                console.print(f"\n{describe(sweep.experiment.data.task)}", style="bold")
-            if dry_run:
-                sweep.describe(keep_weights=keep_weights)
-            else:
-                outcomes.append(
-                    sweep.prepare(execution) if prepare_only else sweep.run(execution, keep_weights=keep_weights)
-                )
+    for sweep in sweeps:
+        if len(sweeps) > 1:
+            console.print(f"\n{describe(sweep.experiment.data.task)}", style="bold")
+        if dry_run:
+            sweep.describe(keep_weights=keep_weights)
+        else:
+            outcomes.append(
+                sweep.prepare(execution) if prepare_only else sweep.run(execution, keep_weights=keep_weights)
+            )
     if prepare_only and not dry_run:
         console.print(f"Downloads and generated rows are in {cache_folder()}")
     status = options.report_outcomes(outcomes, console)

@@ -12,6 +12,7 @@ from bench.cli.console import plain_console
 MOST_CANDIDATES = 1000
 
 
+@options.resumable()
 def tune(
     methods: options.Methods = None,
     budget: Annotated[int, Option(min=2, max=MOST_CANDIDATES, help="Candidates to try for each method.")] = 8,
@@ -63,7 +64,6 @@ def tune(
         for search in searches:
             search.sweep.describe(keep_weights=False)
         return
-    with options.resumable(console):
-        outcomes = [search.run() for search in searches]
+    outcomes = [search.run() for search in searches]
     console.print("\nTo use the chosen settings, add --tuned to a run with the same task, model and recipe.")
     raise typer.Exit(options.report_outcomes(outcomes, console))
