@@ -40,25 +40,73 @@ class Difference:
     p: float | None = None
     interval: tuple[float, float] | None = None
 
+    @property
+    def detectable(self) -> float | None:
+        """The smallest true difference that this test would find four times in five, at the 5% level."""
+        if not self.standard_error or self.degrees_of_freedom is None:
+            return None
+        return float(stdtrit(self.degrees_of_freedom, [0.975, 0.8]).sum()) * self.standard_error
+
 
 def crossed_test(differences: NDArray[Any], clusters: NDArray[Any]) -> Difference:
     """Test a seeds x rows matrix of correct(method) - correct(baseline), with seeds and clusters both as noise."""
-    mean = float(differences.mean())
+    return _crossed([differences], clusters)
+
+
+def unpaired_crossed_test(ours: NDArray[Any], theirs: NDArray[Any], clusters: NDArray[Any]) -> Difference:
+    """The crossed test for two seeds x rows matrices of correctness whose seeds have nothing in common."""
+    return _crossed([ours, -1.0 * theirs], clusters)
+
+
+def paired_test(differences: NDArray[Any]) -> Difference:
+    """Student's t test on each seed's difference in accuracy."""
+    return _over_seeds([differences])
+
+
+def welch_test(ours: NDArray[Any], theirs: NDArray[Any]) -> Difference:
+    """Welch's t test on each side's accuracy by seed."""
+    return _over_seeds([ours, -theirs])
+
+
+def _over_seeds(terms: Sequence[NDArray[Any]]) -> Difference:
+    """Test the sum of the independent terms' means."""
+    mean = float(sum(term.mean() for term in terms))
+    return _t_test(mean, [_variance_of_mean(term) for term in terms]) if min(map(len, terms)) > 1 else Difference(mean)
+
+
+def _crossed(terms: Sequence[NDArray[Any]], clusters: NDArray[Any]) -> Difference:
+    """Test the sum of the terms' means. Each term is seeds x rows, with seeds of its own and the same rows."""
+    mean = float(sum(term.mean() for term in terms))
     _, cluster_of_row, sizes = np.unique(clusters, return_inverse=True, return_counts=True)
-    seeds, groups = len(differences), len(sizes)
-    if seeds < 2 or groups < 2:
+    groups = len(sizes)
+    if min(map(len, terms)) < 2 or groups < 2:
         return Difference(mean)
-    sums = np.stack([np.bincount(cluster_of_row, weights=row) for row in differences])
-    cells = (sums - sizes * mean) / sizes.mean()  # centred on 0
-    by_seed, by_cluster = cells.mean(axis=1), cells.mean(axis=0)
-    residual = np.square(cells - by_seed[:, None] - by_cluster).sum() / ((seeds - 1) * (groups - 1))
-    seed_variance = float(by_seed.var(ddof=1)) / seeds
-    cluster_variance = max(float(by_cluster.var(ddof=1) / groups - residual / (seeds * groups)), 0.0)
-    variance = seed_variance + cluster_variance
+    seed_variances, cluster_means, residual_variance = [], np.zeros(groups), 0.0
+    for term in terms:
+        seeds = len(term)
+        sums = np.stack([np.bincount(cluster_of_row, weights=row) for row in term])
+        cells = (sums - sizes * term.mean()) / sizes.mean()  # centred on 0
+        by_seed, by_cluster = cells.mean(axis=1), cells.mean(axis=0)
+        residual = np.square(cells - by_seed[:, None] - by_cluster).sum() / ((seeds - 1) * (groups - 1))
+        residual_variance += residual / (seeds * groups)
+        seed_variances.append(_variance_of_mean(by_seed))
+        cluster_means += by_cluster
+    cluster_variance, freedom = _variance_of_mean(cluster_means)
+    return _t_test(mean, [*seed_variances, (max(cluster_variance - float(residual_variance), 0.0), freedom)])
+
+
+def _variance_of_mean(values: NDArray[Any]) -> tuple[float, int]:
+    """With its degrees of freedom."""
+    return float(values.var(ddof=1)) / len(values), len(values) - 1
+
+
+def _t_test(mean: float, variances: Sequence[tuple[float, int]]) -> Difference:
+    """Two-sided, with Satterthwaite's degrees of freedom for the sum of the variances."""
+    variance = sum(part for part, _ in variances)
     if variance < _ZERO_VARIANCE:
-        return Difference(mean, 0.0, p=1.0 if mean == 0 else None)
+        return Difference(mean, 0.0, p=1.0 if mean**2 < _ZERO_VARIANCE else None)
     error = math.sqrt(variance)
-    freedom = variance**2 / (seed_variance**2 / (seeds - 1) + cluster_variance**2 / (groups - 1))
+    freedom = variance**2 / sum(part**2 / its_freedom for part, its_freedom in variances)
     margin = float(stdtrit(freedom, 0.975)) * error
     p = 2 * float(stdtr(freedom, -abs(mean) / error))
     return Difference(mean, error, freedom, p, (mean - margin, mean + margin))
