@@ -17,6 +17,17 @@ def cache(tmp_path, monkeypatch):
     return tmp_path / "cache"
 
 
+@pytest.fixture
+def figures():
+    """Ask for this to have figures drawn. They take a second or two of each report."""
+
+
+@pytest.fixture(autouse=True)
+def no_figures_unless_asked(request, monkeypatch):
+    if "figures" not in request.fixturenames:
+        monkeypatch.setattr("bench.report.figures.draw", lambda summary: {})
+
+
 @pytest.fixture(scope="session")
 def encoder_folder(tmp_path_factory):
     return save_encoder(tmp_path_factory.mktemp("models") / "tiny-bert")

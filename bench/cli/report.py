@@ -6,28 +6,36 @@ from typing import Annotated
 from typer import Option
 
 from bench.cli.console import plain_console
+from bench.cli.stored import Out, Test, TestName, stored_protocols
 
 
 def report(
     task: Annotated[str | None, Option(help="A task's name or file. Default: every task with results.")] = None,
     protocol: Annotated[str | None, Option(help="A protocol's id, or list. Default: the one last run.")] = None,
-    out: Annotated[Path, Option(help="The results folder.")] = Path("results"),
+    out: Out = Path("results"),
+    suite: Annotated[str | None, Option(help="Write this paper's tables instead: clever or cicr.")] = None,
+    against: Annotated[str, Option(help="The row that the others are compared with.")] = "bert",
+    test: Test = TestName.CROSSED,
+    examples: Annotated[bool, Option(help="Show rows of the data in report.html, if the cache has them.")] = True,
 ) -> None:
-    """Rebuild the tables from stored runs. Needs no GPU, model or data."""
-    from bench.report import write_report
-    from bench.report.table import describe_training
-    from bench.store.scores import ScoreStore
+    """Rebuild the tables, figures and report.html from stored runs. Needs no GPU, model or data."""
+    from bench.report import write_report, write_suite_report
+    from bench.report.captions import describe_training
+    from bench.report.papers import experiment_of, experiments
+    from bench.report.results import Options
     from tasks.errors import InputError, unknown
 
-    console, out = plain_console(), out.expanduser()
-    stored = ScoreStore(out).protocols()
-    if not stored:
-        raise InputError(f"There are no stored runs in {out}. Use the run command first, or pass --out.")
-    if task is not None:
-        name = Path(task).stem if task.lower().endswith(".toml") else task
-        if name not in (tasks := sorted({one.task for one in stored})):
-            raise unknown("stored task", name, tasks)
-        stored = [one for one in stored if one.task == name]
+    console, out, options = plain_console(), out.expanduser(), Options(against, test.value, examples)
+    stored = stored_protocols(out, task)
+    if suite is not None:
+        if suite not in (suites := sorted({experiment.paper.name for experiment in experiments()})):
+            raise unknown("suite", suite, suites)
+        if task is not None or protocol is not None:
+            raise InputError("--suite takes each of its tasks' protocol last run. Leave out --task and --protocol.")
+        if not any((experiment := experiment_of(one)) and experiment.paper.name == suite for one in stored):
+            raise InputError(f"{out} holds no task of the {suite} suite. Use run --suite {suite} first.")
+        write_suite_report(out, suite, stored, console, options)
+        return
 
     shown = []
     if protocol is None:
@@ -35,7 +43,7 @@ def report(
     elif protocol != "list" and not (shown := [one for one in stored if one.id == protocol]):
         raise unknown("protocol", protocol, ["list", *(one.id for one in stored)])
     for one in shown:
-        write_report(out, one, console)
+        write_report(out, one, console, options)
     if others := [one for one in stored if one not in shown]:
         console.print(f"{'Other' if shown else 'Stored'} protocols, the latest first. Select one with --protocol ID:")
         for one in others:

@@ -1,27 +1,124 @@
-"""Tables from stored scores. Needs no GPU, Ray, model, data or method's code."""
+"""Tables, figures and a page from stored scores. Needs no GPU, Ray, model, data or method's code."""
 
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from rich.console import Console
 
-from bench.report import csv_files, latex, markdown, terminal
+from bench.report import captions, csv_files, figures, latex, markdown, page, terminal
+from bench.report.cases import disagreements
+from bench.report.claims import Review, review
+from bench.report.paper_tables import arranged_tables, published_table
+from bench.report.papers import Experiment, experiment_of, experiments
+from bench.report.results import Options, Results
 from bench.report.summary import summarise
-from bench.report.table import build_table
+from bench.report.table import Table
+from bench.report.tables import accuracy_table, data_table, metrics_table
 from bench.store.scores import Protocol, ScoreStore
-from tasks.files import write_text
+from tasks.files import write_text, written_whole
+
+_DEFAULTS = Options()
 
 
-def write_report(out: Path, protocol: Protocol, console: Console) -> None:
-    """Print the protocol's table, and write it to `out/<task>/` in every format."""
-    summary = summarise(ScoreStore(out), protocol)
-    table = build_table(summary)
-    files = {
-        "table.tex": latex.render(table, protocol.task),
-        "table.md": markdown.render(table),
-        "scores.csv": csv_files.scores(summary),
-        "summary.csv": csv_files.summary(summary),
-    }
-    for name, text in files.items():
-        write_text(out / protocol.task / name, text)
+def write_report(out: Path, protocol: Protocol, console: Console, options: Options = _DEFAULTS) -> None:
+    """Print the protocol's table, and write its report to `out/<task>/`."""
+    stored, folder = Results(ScoreStore(out), protocol), out / protocol.task
+    stored.require_baseline(options.against)
+    summary = summarise(stored, options)
+    table, details = accuracy_table(summary), {"metrics": metrics_table(summary), "data": data_table(stored)}
+    published = [_beside_paper(experiment, stored, options)] if (experiment := experiment_of(protocol)) else []
+
+    _remove(folder, ["published.tex", "published.md", *(f"figures/{name}.pdf" for name in figures.NAMES)])
+    _write_tables(folder, {"table": table}, label=protocol.task)
+    _write_tables(folder, details, label=f"{protocol.task}-{{}}")
+    for judged, beside in published:
+        _write_published(folder / "published", f"{protocol.task}-published", judged, beside)
+    write_text(folder / "scores.csv", csv_files.scores(summary))
+    write_text(folder / "summary.csv", csv_files.summary(summary))
     terminal.show(table, console)
-    console.print(f"\nWrote {', '.join(files)} to {out / protocol.task}")
+    _show_tallies(published, console)
+
+    drawings = figures.draw(summary)
+    for name, drawing in drawings.items():
+        with written_whole(folder / "figures" / f"{name}.pdf") as temporary:
+            temporary.write_bytes(drawing.pdf)
+    content = page.Page(
+        title=table.heading,
+        subtitle=f"{captions.describe_training(protocol)}. Protocol {protocol.id}.",
+        tables=[table],
+        published=published,
+        figures=drawings,
+        details=list(details.values()),
+        cases=disagreements(summary) if options.examples else {},
+        baseline=stored.title(options.against),
+    )
+    write_text(folder / "report.html", page.render(content))
+    console.print(f"\nWrote report.html, table.tex, table.md, scores.csv, summary.csv and more to {folder}")
+
+
+def write_suite_report(
+    out: Path, suite: str, protocols: Sequence[Protocol], console: Console, options: Options = _DEFAULTS
+) -> None:
+    """Print a paper's tables in its arrangement, and write them to `out/<suite>/`. Of two like protocols, the first."""
+    folder, wanted = out / suite, [experiment for experiment in experiments() if experiment.paper.name == suite]
+    found = [(one, next(filter(one.is_run_by, protocols), None)) for one in wanted]
+    parts = [(experiment, Results(ScoreStore(out), protocol)) for experiment, protocol in found if protocol]
+    for _, stored in parts:
+        stored.require_baseline(options.against)
+
+    _remove(folder, (name for experiment in wanted for name in _file_names(experiment)))
+    tables: dict[str, Table] = {}
+    details, published = {}, []
+    for experiment, stored in parts:
+        tables |= arranged_tables(experiment, stored, options)
+        details[f"{experiment.name}-data"] = data_table(stored)
+        published.append(_beside_paper(experiment, stored, options))
+        _write_published(
+            folder / f"{experiment.name}-published", f"{suite}-{experiment.name}-published", *published[-1]
+        )
+    _write_tables(folder, tables | details, label=f"{suite}-{{}}")
+    for table in tables.values():
+        terminal.show(table, console)
+    _show_tallies(published, console)
+
+    paper, absent = wanted[0].paper, ", ".join(experiment.name for experiment, protocol in found if not protocol)
+    gaps = f" No results for: {absent}." * bool(absent)
+    subtitle = f"The tables of {paper.citation}, from our runs.{gaps}"
+    content = page.Page(f"{paper.title} suite", subtitle, [*tables.values()], published, details=[*details.values()])
+    write_text(folder / "report.html", page.render(content))
+    console.print(f"\nWrote report.html and the {paper.title} paper's tables to {folder}.{gaps}")
+
+
+def _beside_paper(experiment: Experiment, stored: Results, options: Options) -> tuple[Review, Table | None]:
+    judged = review(experiment, stored, options.test)
+    return judged, published_table(experiment, stored, options, judged)
+
+
+def _write_tables(folder: Path, tables: Mapping[str, Table], label: str) -> None:
+    """`label` is LaTeX's, with {} for a table's name."""
+    for name, table in tables.items():
+        write_text(folder / f"{name}.tex", latex.render(table, label.replace("{}", name)))
+        write_text(folder / f"{name}.md", markdown.render(table))
+
+
+def _write_published(stem: Path, label: str, judged: Review, table: Table | None) -> None:
+    if table:
+        write_text(stem.with_suffix(".tex"), latex.render(table, label))
+    parts = [markdown.render_review(judged), *([markdown.render(table)] if table else [])]
+    write_text(stem.with_suffix(".md"), "\n".join(parts))
+
+
+def _show_tallies(published: Iterable[tuple[Review, Table | None]], console: Console) -> None:
+    for judged, _ in published:
+        console.print(f"\n{judged.heading}. {judged.tally}", soft_wrap=False)
+
+
+def _file_names(experiment: Experiment) -> list[str]:
+    endings = ["", "-data", "-published", *(f"-{name}" for name in experiment.tables)]
+    return [f"{experiment.name}{ending}.{kind}" for ending in endings for kind in ("tex", "md")]
+
+
+def _remove(folder: Path, names: Iterable[str]) -> None:
+    """Files that only some results give: left from another protocol, they would pass for this one's."""
+    for name in names:
+        (folder / name).unlink(missing_ok=True)

@@ -9,10 +9,10 @@ from bench.report.summary import Result, Summary
 
 
 def scores(results: Summary) -> str:
-    return _csv(
+    return render(
         "method,test_set,seed,accuracy,balanced_accuracy,macro_f1",
         (
-            [_text(row.name), _text(test_set), seed, *map(_percent, astuple(metrics))]
+            [as_text(row.name), as_text(test_set), seed, *map(_percent, astuple(metrics))]
             for row in results.rows
             for test_set, result in row.results.items()
             for seed, metrics in result.by_seed.items()
@@ -21,10 +21,10 @@ def scores(results: Summary) -> str:
 
 
 def summary(results: Summary) -> str:
-    return _csv(
+    return render(
         "method,test_set,n_seeds,mean,std,delta,ci_low,ci_high,p,p_holm",
         (
-            [_text(row.name), _text(test_set), len(row.seeds), *_figures(result)]
+            [as_text(row.name), as_text(test_set), len(result.by_seed), *_figures(result)]
             for row in results.rows
             for test_set, result in row.results.items()
         ),
@@ -43,12 +43,12 @@ def _percent(share: float | None) -> str:
     return "" if share is None else f"{100 * share:z.4f}"
 
 
-def _text(name: str) -> str:
-    """Keep a spreadsheet from running a name as a formula."""
-    return f"'{name}" if name.startswith(("=", "+", "-", "@", "\t", "\r")) else name
+def as_text(text: str) -> str:
+    """Keep a spreadsheet from running a cell as a formula."""
+    return f"'{text}" if text.startswith(("=", "+", "-", "@", "\t", "\r")) else text
 
 
-def _csv(header: str, rows: Iterable[Sequence[object]]) -> str:
+def render(header: str, rows: Iterable[Sequence[object]]) -> str:
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows([header.split(","), *rows])
     return text.getvalue()

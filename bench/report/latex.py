@@ -1,62 +1,84 @@
-"""The table as LaTeX. It needs the booktabs package and no other."""
+"""A table as LaTeX. It needs the booktabs package and no other."""
 
-from bench.report.table import ONE_CLASS_MARK, Cell, Table, TableRow
+import re
+from itertools import groupby
+
+from bench.report.table import ONE_CLASS_MARK, ORACLE_MARK, SEEN_MARK, Cell, Table, TableRow
 from bench.store.formats import slug
 
-_SETS_PER_PANEL = 3  # what fits the text width of a paper without scaling
+_TEXT_WIDTH, _GAP = 101, 2  # in characters: what fits 5.5 inches, a narrow conference page, without scaling
+_LINES_PER_PAGE, _CAPTION_WIDTH = 56, 66  # in lines of the table, and the caption's characters that displace one
 _EMPHASIS = {"best": r"\textbf{%s}", "second": r"\underline{%s}", None: "%s"}
+_MARKS = {ONE_CLASS_MARK: r"\dagger", ORACLE_MARK: r"\ddagger", SEEN_MARK: r"\mathsection"}
 _ESCAPES = str.maketrans(
     {character: "\\" + character for character in "&%$#_{}"}
     | {character: "{" + character + "}" for character in "[]*"}  # after \\ they would be read as its arguments
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
-    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}
-    | {"±": r"$\pm$", "Δ": r"$\Delta$", ONE_CLASS_MARK: r"$\dagger$"}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "±": r"$\pm$", "Δ": r"$\Delta$"}
+    | {mark: f"$^{command}$" for mark, command in _MARKS.items()}
 )
 
 
-def render(table: Table, task: str) -> str:
-    panels = table.panels(_SETS_PER_PANEL)
-    lines = [
-        r"% Needs \usepackage{booktabs}",
-        r"\begin{table*}[tp]",
-        r"\centering\footnotesize\setlength{\tabcolsep}{4pt}",
-        rf"\begin{{tabular}}{{@{{}}lr{'r@{}lr@{}l' * len(panels[0])}@{{}}}}",
-        r"\toprule",
-        "\n\\midrule[\\heavyrulewidth]\n".join(_panel(table, test_sets) for test_sets in panels),
-        r"\bottomrule",
-        r"\end{tabular}",
-        rf"\caption{{{escape(table.caption)}}}",
-        rf"\label{{tab:{slug(task)}}}",
-        r"\end{table*}",
-    ]
-    return "\n".join(lines) + "\n"
+def render(table: Table, label: str) -> str:
+    """Panels that would not fit one page continue in a further float."""
+    panels = table.panels(_TEXT_WIDTH, _GAP)
+    room = _LINES_PER_PAGE - len(table.whole_caption) // _CAPTION_WIDTH
+    per_float = max(1, room // (len(table.rows) + 4))
+    floats = []
+    for start in range(0, len(panels), per_float):
+        continued = r"\addtocounter{table}{-1}\caption{Continued.}"
+        first = f"\\caption{{{escape(table.whole_caption)}}}\n\\label{{tab:{slug(label)}}}"
+        floats.append(_float(table, panels[start : start + per_float], continued if start else first))
+    return "\n".join([r"% Needs \usepackage{booktabs}", *floats]) + "\n"
 
 
 def escape(text: str) -> str:
     return " ".join(text.split()).translate(_ESCAPES)
 
 
-def _panel(table: Table, test_sets: list[str]) -> str:
+def _float(table: Table, panels: list[list[str]], caption: str) -> str:
+    columns = "l" + "r" * table.has_seeds + "r@{}l" * (len(table.columns) * len(panels[0]))
     lines = [
-        _line(["", "", *(_spanning(4, escape(name)) for name in test_sets)]),
-        " ".join(rf"\cmidrule(lr){{{4 * index - 1}-{4 * index + 2}}}" for index in range(1, len(test_sets) + 1)),
-        _line(["Method", "$n$", *[_spanning(2, "Accuracy"), _spanning(2, r"$\Delta$")] * len(test_sets)]),
+        r"\begin{table*}[tp]",
+        r"\centering\footnotesize\setlength{\tabcolsep}{4pt}",
+        rf"\begin{{tabular}}{{@{{}}{columns}@{{}}}}",
+        r"\toprule",
+        "\n\\midrule[\\heavyrulewidth]\n".join(_panel(table, groups) for groups in panels),
+        r"\bottomrule",
+        r"\end{tabular}",
+        caption,
+        r"\end{table*}",
     ]
-    for references in (True, False):
-        if rows := [_row(row, test_sets) for row in table.rows if row.is_reference == references]:
-            lines += [r"\midrule", *rows]
     return "\n".join(lines)
 
 
-def _row(row: TableRow, test_sets: list[str]) -> str:
-    return _line([escape(row.title), row.seeds, *(text for name in test_sets for text in _texts(row.cells[name]))])
+def _panel(table: Table, groups: list[str]) -> str:
+    corner, width = [table.corner, *["$n$"] * table.has_seeds], 2 * len(table.columns)
+    names = [_spanning(width, escape(name)) for name in groups]
+    if len(table.columns) == 1:
+        lines = [_line([*corner, *names])]
+    else:
+        starts = [len(corner) + width * index + 1 for index in range(len(groups))]
+        lines = [
+            _line([""] * len(corner) + names),
+            " ".join(rf"\cmidrule(lr){{{start}-{start + width - 1}}}" for start in starts),
+            _line(corner + [_spanning(2, escape(column)) for column in table.columns] * len(groups)),
+        ]
+    for _, rows in groupby(table.rows, key=lambda row: row.kind):
+        lines += [r"\midrule", *(_row(table, row, groups) for row in rows)]
+    return "\n".join(lines)
 
 
-def _texts(cell: Cell) -> tuple[str, ...]:
-    """Mean, deviation, difference and marks each have a column, so that decimal points line up."""
-    spread = (rf"\,$\pm$\,{cell.std}" if cell.std else "") + r"$^\dagger$" * cell.one_class
-    delta, stars = cell.delta and f"${cell.delta}$", cell.stars and f"$^{{{cell.stars}}}$"
-    return _EMPHASIS[cell.rank] % cell.mean, spread, delta, stars
+def _row(table: Table, row: TableRow, groups: list[str]) -> str:
+    figures = (text for name in groups for cell in row.cells[name] for text in _texts(cell))
+    return _line([escape(row.title), *[row.seeds] * table.has_seeds, *figures])
+
+
+def _texts(cell: Cell) -> tuple[str, str]:
+    """What follows a figure has a column of its own, so that decimal points line up."""
+    value = f"${escape(cell.value)}$" if re.match(r"[+-]", cell.value) else escape(cell.value)
+    marks = cell.marks and f"$^{{{cell.marks.translate(str.maketrans(_MARKS))}}}$"
+    return _EMPHASIS[cell.rank] % value, (cell.std and rf"\,$\pm$\,{cell.std}") + marks
 
 
 def _spanning(columns: int, text: str) -> str:

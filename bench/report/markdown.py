@@ -1,9 +1,11 @@
-"""The table as Markdown."""
+"""Tables as Markdown."""
 
 import re
+from collections.abc import Sequence
 
 from tabulate import tabulate
 
+from bench.report.claims import Review
 from bench.report.table import Cell, Table
 
 _EMPHASIS = {"best": "**{}**", "second": "<ins>{}</ins>", None: "{}"}
@@ -11,19 +13,44 @@ _SPECIAL = re.compile(r"[\\`*_<>|&$~#]|(?<=\])[(\[:]")
 
 
 def render(table: Table) -> str:
-    headers = ["Method", "n", *(text for name in table.test_sets for text in (escape(name), "Δ"))]
+    headers = [table.corner, *["n"] * table.has_seeds]
+    headers += [escape(text) for name in table.groups for text in table.flat_headers(name)]
     rows = [
-        [escape(row.title), row.seeds, *(text for name in table.test_sets for text in _texts(row.cells[name]))]
+        [
+            escape(row.title),
+            *[row.seeds] * table.has_seeds,
+            *(_text(cell) for name in table.groups for cell in row.cells[name]),
+        ]
         for row in table.rows
     ]
-    alignment = ["left", *["right"] * (len(headers) - 1)]
-    body = tabulate(rows, headers, tablefmt="pipe", disable_numparse=True, colalign=alignment)
-    return f"### {escape(table.heading)}\n\n{body}\n\n{escape(table.caption)}\n"
+    body = _grid(headers, rows, ["left", *["right"] * (len(headers) - 1)])
+    return "\n\n".join([f"### {escape(table.heading)}", body, *map(escape, [table.caption, *table.notes])]) + "\n"
+
+
+def render_review(review: Review) -> str:
+    headers = ["Claim", "Published", "This run", "Verdict", "Why"]
+    rows = [
+        [escape(text) for text in (one.claim, one.published, one.ours, one.verdict, one.reason)]
+        for one in review.judged
+    ]
+    parts = [
+        f"### {escape(review.heading)}",
+        escape(review.tally),
+        _grid(headers, rows, ["left"] * len(headers)),
+        escape(review.legend),
+        "What differs from the paper:",
+        "\n".join(f"- {escape(difference)}" for difference in review.differences),
+    ]
+    return "\n\n".join(parts) + "\n"
 
 
 def escape(text: str) -> str:
     return _SPECIAL.sub(r"\\\g<0>", " ".join(text.split()))
 
 
-def _texts(cell: Cell) -> tuple[str, str]:
-    return _EMPHASIS[cell.rank].format(cell.mean) + cell.after_mean, cell.delta + escape(cell.stars)
+def _grid(headers: Sequence[str], rows: Sequence[Sequence[str]], alignment: Sequence[str]) -> str:
+    return tabulate(rows, headers, tablefmt="pipe", disable_numparse=True, colalign=alignment)
+
+
+def _text(cell: Cell) -> str:
+    return _EMPHASIS[cell.rank].format(cell.value) + cell.after_value.replace("*", r"\*")

@@ -1,17 +1,16 @@
 """Every row's scores on every test set, and its difference from the baseline."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean, stdev
 
 import numpy as np
 
-from bench.stats import Difference, Metrics, crossed_test, holm, metrics
-from bench.store.scores import GoldSet, Indices, Protocol, ScoreStore
-
-BASELINE, MAJORITY, CLAIM_ONLY = "bert", "majority", "claim-only"
-Predictions = Mapping[int, Indices]
-"""By seed."""
+from bench.report.results import BASELINE as BASELINE
+from bench.report.results import CLAIM_ONLY as CLAIM_ONLY
+from bench.report.results import MAJORITY, Options, Results
+from bench.stats import Difference, Metrics, holm, metrics
+from bench.store.scores import GoldSet, MethodRecord
 
 
 @dataclass
@@ -20,12 +19,16 @@ class Result:
 
     by_seed: dict[int, Metrics]
     one_class_runs: int = 0
+    has_seen: bool = False
     difference: Difference | None = None
     p_holm: float | None = None
 
+    def mean_of(self, metric: str) -> float:
+        return fmean(getattr(scores, metric) for scores in self.by_seed.values())
+
     @property
     def mean(self) -> float:
-        return fmean(scores.accuracy for scores in self.by_seed.values())
+        return self.mean_of("accuracy")
 
     @property
     def std(self) -> float | None:
@@ -34,56 +37,75 @@ class Result:
 
 @dataclass(frozen=True)
 class RowSummary:
-    name: str
-    title: str
-    seeds: list[int]
-    results: dict[str, Result]  # by test set
+    method: MethodRecord
+    results: dict[str, Result]  # by test set; imported predictions may lack some
+
+    @property
+    def name(self) -> str:
+        return self.method.name
 
     @property
     def is_reference(self) -> bool:
         return self.name in (MAJORITY, CLAIM_ONLY)
 
+    @property
+    def seed_counts(self) -> set[int]:
+        return {len(result.by_seed) for result in self.results.values()}
+
 
 @dataclass(frozen=True)
 class Summary:
-    protocol: Protocol
-    set_sizes: dict[str, int]
+    stored: Results
+    options: Options
     rows: list[RowSummary]
-    tested_methods: int  # the size of each test set's family in Holm's correction
+    family_sizes: dict[str, int]  # by test set: how many methods Holm's correction runs over
+
+    @property
+    def test_sets(self) -> list[str]:
+        return list(self.family_sizes)
+
+    def result(self, method: str, test_set: str) -> Result | None:
+        return next((row.results.get(test_set) for row in self.rows if row.name == method), None)
 
 
-def summarise(store: ScoreStore, protocol: Protocol) -> Summary:
-    sets = {name: store.gold_set(described["digest"]) for name, described in protocol.test_sets.items()}
-    methods = sorted(store.methods(protocol), key=lambda method: method.name != CLAIM_ONLY)
-    scores = {method.name: store.scores_by_seed(protocol, method) for method in methods}
-    rows = [RowSummary(method.name, method.title, list(scores[method.name]), {}) for method in methods]
-    rows = [row for row in rows if row.seeds]
-    baseline_seeds = set(scores.get(BASELINE, {}))
-    family = [row for row in rows if row.name not in (BASELINE, CLAIM_ONLY) and len(baseline_seeds & {*row.seeds}) > 1]
-    majority = RowSummary(MAJORITY, "Majority class", [1], {})
-
-    for name, gold in sets.items():
-        predictions = {
-            method: {seed: arrays[gold.scored_as][gold.positions].argmax(axis=1) for seed, arrays in by_seed.items()}
-            for method, by_seed in scores.items()
-        }
+def summarise(
+    stored: Results, options: Options, methods: Sequence[str] | None = None, test_sets: Sequence[str] | None = None
+) -> Summary:
+    """Of everything stored, or of those `methods` and `test_sets` that are stored, in their order."""
+    rows = [RowSummary(stored.methods[name], {}) for name in methods or stored.methods if name in stored.methods]
+    majority = RowSummary(MethodRecord(MAJORITY, "Majority class", {}, 0, "", ""), {})
+    family_sizes = {}
+    for name in filter(stored.sets.__contains__, test_sets or stored.sets):
+        family = []
         for row in rows:
-            baseline = {} if row.name == BASELINE else predictions.get(BASELINE, {})
-            row.results[name] = _result(predictions[row.name], baseline, gold)
-        _correct_for_family([row.results[name] for row in family])
-        baseline_result = next((row.results[name] for row in rows if row.name == BASELINE), None)
-        majority.results[name] = _majority_result(protocol.majority_label, baseline_result, gold)
-    return Summary(protocol, {name: len(gold.gold) for name, gold in sets.items()}, [majority, *rows], len(family))
+            if stored.predictions(row.name, name):
+                row.results[name] = _result(stored, row.name, name, options)
+                if not row.is_reference and _is_testable(stored, row.name, name, options):
+                    family.append(row.results[name])
+        _correct_for_family(family)
+        family_sizes[name] = len(family)
+        baseline = next((row.results.get(name) for row in rows if row.name == options.against), None)
+        majority.results[name] = _majority_result(stored.protocol.majority_label, baseline, stored.sets[name])
+    rows = [row for row in rows if row.results]
+    return Summary(stored, options, rows if methods else [majority, *rows], family_sizes)
 
 
-def _result(predictions: Predictions, baseline: Predictions, gold: GoldSet) -> Result:
-    result = Result({seed: metrics(predicted, gold.gold) for seed, predicted in predictions.items()})
-    if np.ptp(gold.gold):
+def _result(stored: Results, method: str, test_set: str, options: Options) -> Result:
+    predictions, gold = stored.predictions(method, test_set), stored.sets[test_set].gold
+    result = Result({seed: metrics(predicted, gold) for seed, predicted in predictions.items()})
+    result.has_seen = stored.has_seen(method, test_set)
+    if np.ptp(gold):
         result.one_class_runs = sum(not np.ptp(predicted) for predicted in predictions.values())
-    if shared := [seed for seed in predictions if seed in baseline]:
-        ours, theirs = (np.stack([side[seed] for seed in shared]) == gold.gold for side in (predictions, baseline))
-        result.difference = crossed_test(ours.astype(float) - theirs, gold.clusters)
+    if method != options.against:
+        result.difference = stored.difference(method, options.against, test_set, options.test)
     return result
+
+
+def _is_testable(stored: Results, method: str, test_set: str, options: Options) -> bool:
+    sides = method != options.against and stored.correct(method, options.against, test_set, options.test)
+    if not sides or min(map(len, sides)) < 2:
+        return False
+    return not (stored.has_seen(method, test_set) or stored.has_seen(options.against, test_set))
 
 
 def _majority_result(label: int, baseline: Result | None, gold: GoldSet) -> Result:

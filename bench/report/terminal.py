@@ -1,4 +1,6 @@
-"""The table on a terminal."""
+"""A table on a terminal."""
+
+from dataclasses import replace
 
 from rich import box
 from rich.console import Console
@@ -8,27 +10,31 @@ from rich.text import Text
 from bench.report.table import Cell, Table
 
 _STYLES = {"best": "bold", "second": "underline", None: ""}
-_COLUMNS_PER_SET = 25
-_COLUMNS_FOR_SEEDS = 8
+_GAP = 3
 
 
 def show(table: Table, console: Console) -> None:
-    room = console.width - max(len(row.name) for row in table.rows) - _COLUMNS_FOR_SEEDS
+    """Rows go by the names that commands take."""
+    table = replace(table, rows=[replace(row, title=row.name) for row in table.rows])
     console.print(Text(f"\n{table.heading}", style="bold"))
-    for test_sets in table.panels(max(1, room // _COLUMNS_PER_SET)):
+    for groups in table.panels(console.width - _GAP, _GAP):
         panel = RichTable(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
-        panel.add_column("method", overflow="fold")
-        panel.add_column("n", justify="right")
-        for name in test_sets:
-            panel.add_column(Text(f"  {name}"), no_wrap=True)
-            panel.add_column("    Δ", no_wrap=True)
-        for row in table.rows:
-            cells = (text for name in test_sets for text in _texts(row.cells[name]))
-            panel.add_row(Text(row.name), row.seeds, *cells, style="dim" if row.is_reference else None)
+        panel.add_column(table.corner.lower(), overflow="fold")
+        columns = [[Text(row.seeds) for row in table.rows]] * table.has_seeds
+        if table.has_seeds:
+            panel.add_column("n", justify="right")
+        for name in groups:
+            for index, header in enumerate(table.flat_headers(name)):
+                cells = [row.cells[name][index] for row in table.rows]
+                width = 1 + max(len(cell.value) for cell in cells)
+                panel.add_column(Text(f" {header}".rjust(width)), no_wrap=True)
+                columns.append([_text(cell, width) for cell in cells])
+        for row, *texts in zip(table.rows, *columns, strict=True):
+            panel.add_row(Text(row.title), *texts, style="dim" if row.kind == "reference" else None)
         console.print(panel, soft_wrap=False)
-    console.print(Text(table.caption), soft_wrap=False)
+    for paragraph in (table.caption, *table.notes):
+        console.print(Text(paragraph), soft_wrap=False)
 
 
-def _texts(cell: Cell) -> tuple[Text, Text]:
-    accuracy = Text.assemble(" " * (6 - len(cell.mean)), (cell.mean, _STYLES[cell.rank]), cell.after_mean)
-    return accuracy, Text(f"{cell.delta:>5}{cell.stars}")
+def _text(cell: Cell, width: int) -> Text:
+    return Text.assemble(" " * (width - len(cell.value)), (cell.value, _STYLES[cell.rank]), cell.after_value)

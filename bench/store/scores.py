@@ -61,8 +61,15 @@ class GoldSet:
     ids: list[str]
     text_digest: str | None  # what logits are filed under; format 1 did not record it
 
+    @property
+    def is_subset(self) -> bool:
+        return self.digest != self.scored_as
+
+    def is_scored_in(self, scores: Arrays) -> bool:
+        return self.digest in scores or self.scored_as in scores
+
     def pick(self, scores: Arrays) -> NDArray[Any]:
-        """This set's rows of one seed's scores. Only an oracle has scores of its own for a subset."""
+        """This set's rows of one seed's scores. An oracle or an import may have scores of its own for a subset."""
         return scores[self.digest] if self.digest in scores else scores[self.scored_as][self.positions]
 
 

@@ -77,13 +77,13 @@ def rejection_rates(seed_noise, row_noise, gain, repeats):
     for _ in range(repeats):
         clusters = np.repeat(np.arange(240), random.integers(1, 6, 240))
         rows = len(clusters)
-        ours, theirs = 0 < (
+        ours, theirs = (
             random.normal(0.5, 1.5, rows)
             + row_noise * (random.normal(0, 0.6, (2, 1, 240))[..., clusters] + random.normal(0, 0.8, (2, 1, rows)))
             + random.normal(0, seed_noise, (2, 5, 1))
             + random.normal(0, 0.5, (2, 5, rows))
             + [[[gain]], [[0]]]
-        )
+        ) > 0
         paired, unpaired = crossed_test(1.0 * ours - theirs, clusters), unpaired_crossed_test(ours, theirs, clusters)
         outcomes.append((paired.p < 0.05, unpaired.p < 0.05, paired.mean))
     return np.mean(outcomes, axis=0)

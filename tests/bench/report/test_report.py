@@ -1,64 +1,23 @@
 import shutil
 import statistics
-import subprocess
 
 import numpy as np
 import pytest
+from scipy import stats
 
 from bench.stats import crossed_test, holm
-from bench.store.scores import MethodRecord, Protocol, ScoreStore
-from tests.support import read_csv, run_python
-
-GOLD = np.array([0, 1, 0, 0] * 50)
-CLUSTERS = np.arange(200) // 2
-TERMS = {"epochs": 3, "lr": 2e-5, "head_lr": 2e-5, "batch_size": 32, "max_length": 128}
-ODD_NAME = "=a_b & 50% [x](y) <b>|"
-ERRORS = {
-    "claim-only": [0, 0, 0],
-    "bert": [60, 62, 67],
-    "poe": [10, 12, 11],
-    "dfl": [58, 66],
-    "rubi": [30],
-    ODD_NAME: [70, 70, 70],
-}
-
-
-def correct(errors):
-    return np.arange(200) >= errors
+from bench.store.formats import FORMAT
+from tests.bench.report.made_up import CLUSTERS, ERRORS, ODD_NAME, MadeUp, correct, markdown_cells, summary
+from tests.support import ROOT, read_csv, run_python
 
 
 @pytest.fixture
-def stored(out):
-    """A results folder in which each run gets its first so many rows wrong."""
-    store = ScoreStore(out)
-    store.save_set("whole", {"gold": GOLD.tolist(), "clusters": CLUSTERS.tolist()})
-    store.save_set("part", {"parent": "whole", "positions": list(range(50, 100))})
-    digests = {"dev": "whole", "hard": "part", "v_1": "whole", "v_2": "whole", "v_3": "whole"}
-    sets = {name: {"digest": digest, "origin": "my_file.jsonl"} for name, digest in digests.items()}
-    protocol = Protocol(
-        "p1", "towns", "Towns", False, ["S", "R"], 0, "t.jsonl", 900, 1000, "my/enc_1", TERMS, sets, "1"
-    )
-    store.save_protocol(protocol)
-    for position, (name, runs) in enumerate(ERRORS.items()):
-        for seed, errors in enumerate(runs, 1):
-            scores = np.eye(2)[np.where(correct(errors), GOLD, 1 - GOLD)]
-            store.save_scores(protocol, MethodRecord(name, name, {}, position, "f", "1"), seed, {"whole": scores})
-    return store, protocol
+def tables(stored, report):
+    return report()
 
 
-@pytest.fixture
-def tables(stored, cli, out):
-    assert cli("report", "--out", out).status == 0
-    return out / "towns"
-
-
-def summary(tables, test_set="dev"):
-    return {row["method"]: row for row in read_csv(tables / "summary.csv") if row["test_set"] == test_set}
-
-
-def markdown_cells(tables, title):
-    line = next(line for line in (tables / "table.md").read_text().splitlines() if line.startswith(f"| {title} "))
-    return [cell.strip() for cell in line.split("|")[2:5]]
+def dev_cells(tables, title):
+    return markdown_cells(tables / "table.md", title)[:3]
 
 
 def test_the_csv_files_have_their_columns(tables):
@@ -110,9 +69,9 @@ def test_one_seed_has_no_deviation_and_no_p(tables):
 
 
 def test_best_is_bold_runner_up_underlined_and_references_are_neither(tables):
-    assert markdown_cells(tables, "poe") == ["3", "**94.5** ± 0.5", r"+26.0\*\*\*"]
-    assert markdown_cells(tables, "rubi") == ["1", "<ins>85.0</ins>", "+15.0"]
-    assert markdown_cells(tables, "claim-only") == ["3", "100.0 ± 0.0", "+31.5"]
+    assert dev_cells(tables, "poe") == ["3", "**94.5** ± 0.5", r"+26.0\*\*\*"]
+    assert dev_cells(tables, "rubi") == ["1", "<ins>85.0</ins>", "+15.0"]
+    assert dev_cells(tables, "claim-only") == ["3", "100.0 ± 0.0", "+31.5"]
     latex = (tables / "table.tex").read_text()
     assert r"poe & 3 & \textbf{94.5} & \,$\pm$\,0.5 & $+26.0$ & $^{***}$" in latex
     assert r"rubi & 1 & \underline{85.0} &  & $+15.0$" in latex
@@ -131,10 +90,9 @@ def test_the_caption_names_data_rows_encoder_seeds_and_test(tables):
 
 
 def test_a_run_that_predicts_one_class_is_flagged_and_stays_in_the_mean(stored, cli, out):
-    store, protocol = stored
-    store.save_scores(protocol, MethodRecord("rubi", "rubi", {}, 4, "f", "1"), 2, {"whole": np.tile([1, 0], (200, 1))})
+    stored.store.save_scores(stored.protocol, stored.add("rubi", [30]), 2, {"whole": np.tile([1, 0], (200, 1))})
     assert "predicted one class" in " ".join(cli("report", "--out", out).out.split())
-    assert markdown_cells(out / "towns", "rubi")[1] == "<ins>80.0</ins> ± 7.1†"
+    assert dev_cells(out / "towns", "rubi")[1] == "<ins>80.0</ins> ± 7.1†"
 
 
 def test_a_users_name_stays_text(tables, cli, out):
@@ -143,23 +101,97 @@ def test_a_users_name_stays_text(tables, cli, out):
     assert ODD_NAME in cli("report", "--out", out).out
 
 
-@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
-def test_the_latex_compiles_with_booktabs_alone(tables):
-    paper = r"\documentclass{article}\usepackage{booktabs}\begin{document}\input{table}\end{document}"
-    (tables / "paper.tex").write_text(paper)
-    command = ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "paper.tex"]
-    result = subprocess.run(command, cwd=tables, capture_output=True, text=True)
-    assert result.returncode == 0, result.stdout
+def test_against_changes_the_baseline_and_the_family(stored, report):
+    tables = report("--against", "poe")
+    rows = summary(tables)
+    assert (rows["poe"]["delta"], rows["bert"]["delta"], rows["majority"]["delta"]) == ("", "-26.0000", "-19.5000")
+    assert float(rows["bert"]["p_holm"]) < 0.001
+    assert "from the baseline (poe)" in (tables / "table.md").read_text()
 
 
-def test_report_rebuilds_a_runs_tables_without_data_cache_or_heavy_imports(run, out, task_file, cache):
+@pytest.mark.parametrize("test", ["welch", "paired"])
+def test_the_tests_over_seeds_match_scipy_on_the_written_scores(stored, report, test):
+    tables = report("--test", test)
+    scores = [row for row in read_csv(tables / "scores.csv") if row["test_set"] == "dev"]
+    ours, theirs = ([float(row["accuracy"]) for row in scores if row["method"] == name] for name in ("dfl", "bert"))
+    expected = stats.ttest_ind(ours, theirs, equal_var=False) if test == "welch" else stats.ttest_rel(ours, theirs[:2])
+    found = [float(summary(tables)["dfl"][column]) for column in ("p", "ci_low", "ci_high")]
+    assert found == pytest.approx([expected.pvalue, *expected.confidence_interval()], rel=1e-4)
+    assert test in (tables / "table.md").read_text().lower()
+
+
+def test_an_oracle_is_marked_never_bold_never_tested_and_outside_holms_family(stored, report, cli, out):
+    before = summary(report())
+    stored.add("peeks", [1, 2, 3], oracle=True, chosen={"dev": "alpha=0.1"})
+    tables = report()
+    after = summary(tables)
+    oracle = after.pop("peeks")
+    assert [oracle[column] for column in ("delta", "ci_low", "p", "p_holm")] == ["30.5000", "", "", ""]
+    assert after == before
+    assert dev_cells(tables, "peeks‡") == ["3", "99.0 ± 0.5", "+30.5"]
+    assert dev_cells(tables, "poe")[1] == "**94.5** ± 0.5"
+    assert "**" not in "".join(markdown_cells(tables / "metrics.md", "peeks‡"))
+    assert "‡ peeks has seen the test data" in (tables / "table.md").read_text()
+    assert "dev: alpha=0.1" in (tables / "table.tex").read_text()
+    assert "nothing can be tested against it" in cli("report", "--out", out, "--against", "peeks").err
+
+
+def test_a_cell_that_tuning_has_seen_has_no_rank_and_no_p(stored, report):
+    stored.add("tuned", [1, 2, 3], contaminated=["dev"], selection="Tuned by rule X.", caveat="Our reading.")
+    tables = report()
+    assert dev_cells(tables, "tuned") == ["3", "99.0 ± 0.5§", "+30.5"]
+    assert (summary(tables)["tuned"]["p"], bool(summary(tables, "v_1")["tuned"]["p_holm"])) == ("", True)
+    for part in ("over 3 to 4 methods", "§ Tuning saw", "tuned: Tuned by rule X.", "tuned: Our reading."):
+        assert part in (tables / "table.md").read_text()
+    assert not any(row["p"] for row in summary(report("--against", "tuned")).values())
+
+
+def test_n_shows_when_planned_seeds_are_missing(stored, report):
+    stored.add("late", [5, 6, 7, 8], planned_seeds=5)
+    stored.add("done", [5, 6], planned_seeds=2)
+    tables = report()
+    assert (dev_cells(tables, "late")[0], dev_cells(tables, "done")[0]) == ("4 of 5", "2")
+    assert summary(tables)["late"]["n_seeds"] == "4"
+
+
+def test_a_hard_set_gets_its_warning(stored, report, out):
+    assert "flatters any method that subtracts a claim-only model. Always answering S scores 76.0 on hard." in (
+        (report() / "table.md").read_text()
+    )
+    MadeUp(out, ["dev"])
+    assert "flatters" not in (report() / "table.md").read_text()
+
+
+def test_balanced_accuracy_and_f1_stand_beside_accuracy(tables):
+    assert markdown_cells(tables / "metrics.md", "Majority class")[1:4] == ["75.0", "50.0", "42.9"]
+
+
+def test_the_data_table_counts_rows_by_label_and_gives_the_share_truncated(out, report):
+    MadeUp(out, train_label_counts=[600, 300], truncated={"train": 0.125, "dev": 0.0}).add("bert", [1])
+    found = [markdown_cells(report() / "data.md", split) for split in ("train", "dev", "hard")]
+    assert found == [["600", "300", "900", "12.5"], ["150", "50", "200", "0.0"], ["38", "12", "50", ""]]
+
+
+def test_results_in_format_1_report_the_same_numbers(out, report):
+    shutil.copytree(ROOT / "tests/fixtures/format-1/results", out)
+    before = [(out / "towns" / name).read_text() for name in ("scores.csv", "summary.csv")]
+    assert [(report() / name).read_text() for name in ("scores.csv", "summary.csv")] == before
+    assert markdown_cells(out / "towns/data.md", "train") == ["", "", "70"]
+
+
+def test_report_rebuilds_a_runs_files_without_data_cache_or_heavy_imports(run, report, out, task_file, cache, figures):
+    def files():
+        return {path.name: path.read_bytes() for path in (out / "towns").rglob("*.*")}
+
     run("--methods", "clever", "--seeds", 2)
-    before = {path.name: path.read_text() for path in (out / "towns").iterdir()}
+    report("--no-examples")
+    before = files()
     for folder in (out / "towns", task_file.parent, cache):
         shutil.rmtree(folder)
     result = run_python("-X", "importtime", "-m", "bench", "report", "--out", out)
     imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
-    assert {path.name: path.read_text() for path in (out / "towns").iterdir()} == before
+    assert files() == before
+    assert {"loss.pdf", "report.html"} < before.keys()
     assert not imported & {"torch", "transformers", "ray", "methods", "sklearn"}
 
 
@@ -169,6 +201,11 @@ def test_report_rebuilds_a_runs_tables_without_data_cache_or_heavy_imports(run, 
         (["--task", "fever"], "Unknown stored task"),
         (["--protocol", "p2"], "p1"),
         (["--out", "absent"], "no stored runs"),
+        (["--against", "po"], "Did you mean 'poe'"),
+        (["--test", "wilcoxon"], "crossed"),
+        (["--suite", "mine"], "cicr, clever"),
+        (["--suite", "cicr"], "no task of the cicr suite"),
+        (["--suite", "cicr", "--task", "towns"], "Leave out --task"),
     ],
 )
 def test_a_wrong_report_request_gets_one_line(stored, cli, out, arguments, message):
@@ -179,7 +216,10 @@ def test_a_wrong_report_request_gets_one_line(stored, cli, out, arguments, messa
 
 @pytest.mark.parametrize(
     ("pattern", "content", "message"),
-    [("seed1.npz", "cut", "seed1.npz is damaged"), ("protocol.json", '{"format": 2}', "Upgrade debias-bench")],
+    [
+        ("seed1.npz", "cut", "seed1.npz is damaged"),
+        ("protocol.json", f'{{"format": {FORMAT + 1}}}', "Upgrade debias-bench"),
+    ],
 )
 def test_a_damaged_or_newer_file_is_named(stored, cli, out, pattern, content, message):
     next(out.rglob(pattern)).write_text(content)

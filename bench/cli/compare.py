@@ -1,0 +1,33 @@
+"""The `compare` command."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from bench.cli.console import plain_console
+from bench.cli.stored import OneProtocol, OneTask, Out, Test, TestName, one_protocol
+
+
+def compare(
+    a: Annotated[str, Argument(help="A row of the table, such as clever or 'poe[alpha=0.5]'.")],
+    b: Annotated[str, Argument(help="The row to compare it with.")],
+    task: OneTask = None,
+    protocol: OneProtocol = None,
+    out: Out = Path("results"),
+    test: Test = TestName.CROSSED,
+    examples: Annotated[int, Option(min=0, help="Flipped rows to show, each way and for each test set.")] = 1,
+    flips: Annotated[Path | None, Option(help="Write every flipped row to this CSV file.")] = None,
+) -> None:
+    """Show A minus B on each test set: interval, p, the smallest detectable difference, and rows that flipped."""
+    from bench.report.comparison import Comparison
+    from bench.report.results import Results
+    from bench.store.scores import ScoreStore
+    from tasks.files import write_text
+
+    console, out = plain_console(), out.expanduser()
+    comparison = Comparison(Results(ScoreStore(out), one_protocol(out, task, protocol)), a, b, test.value)
+    comparison.show(console, examples)
+    if flips:
+        write_text(flips.expanduser(), comparison.flips_as_csv())
+        console.print(f"\nWrote the flipped rows to {flips}")

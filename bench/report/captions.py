@@ -1,0 +1,126 @@
+"""What a reader must know to trust a table: data, recipe, test, and the meaning of every mark."""
+
+from collections.abc import Collection
+
+import numpy as np
+
+from bench.report.results import MAJORITY, Test
+from bench.report.summary import Summary
+from bench.report.table import ONE_CLASS_MARK, ORACLE_MARK, SEEN_MARK
+from bench.store.scores import Protocol
+from bench.wording import counted
+
+LEVELS = (0.05, 0.01, 0.001)
+TESTS: dict[Test, str] = {
+    "crossed": "a two-sided t test that crosses seeds with clusters of test rows",
+    "welch": "Welch's two-sided t test over seeds, which ignores the noise of the test rows",
+    "paired": "a two-sided paired t test over seeds, which ignores the noise of the test rows",
+}
+FEWEST_SEEDS = 3
+TOO_FEW_SEEDS = "Two seeds say little about the variance between seeds, so a p from two is only a hint."
+_ON_PUBLISHED_HARD = {"fever": " On the CLEVER paper's hard set, always answering REFUTES scores 79.5."}
+
+
+def heading(protocol: Protocol) -> str:
+    kernelgat = protocol.terms.get("architecture") == "kernelgat"
+    return protocol.title + " with KernelGAT" * kernelgat + " (synthetic data)" * protocol.synthetic
+
+
+def describe_training(protocol: Protocol) -> str:
+    terms = protocol.terms
+    reader = "KernelGAT" if terms.get("architecture") == "kernelgat" else "[CLS] classifier"
+    head_rate = f" (heads {terms['head_lr']:g})" if terms["head_lr"] != terms["lr"] else ""
+    return (
+        f"{protocol.encoder} ({reader}), {counted(terms['epochs'], 'epoch')}, "
+        f"learning rate {terms['lr']:g}{head_rate}, batch {terms['batch_size']}, {terms['max_length']} tokens"
+    )
+
+
+def training_rows(protocol: Protocol) -> str:
+    sampled = f" sampled from {protocol.available_train_rows:,}" * (protocol.train_rows < protocol.available_train_rows)
+    return f"Trained on {protocol.train_rows:,} rows{sampled} ({protocol.train_origin})"
+
+
+def span(counts: Collection[int], noun: str = "") -> str:
+    """Such as "5", or "2 to 5 seeds"."""
+    return f"{min(counts)} to " * (min(counts) < max(counts)) + (
+        counted(max(counts), noun) if noun else str(max(counts))
+    )
+
+
+def accuracy_caption(summary: Summary, *, differences: bool) -> str:
+    stored, protocol = summary.stored, summary.stored.protocol
+    test_sets = ", ".join(
+        f"{name} {len(stored.sets[name].gold):,} ({protocol.test_sets[name]['origin']})" for name in summary.test_sets
+    )
+    counts = {count for row in summary.rows if row.name != MAJORITY for count in row.seed_counts} or {0}
+    seeds, baseline = span(counts, "seed"), stored.title(summary.options.against)
+    basis = "on all seeds of each" if summary.options.test == "welch" else "on the seeds that both have"
+    sentences = [
+        f"{heading(protocol)}, {len(protocol.labels)} labels: accuracy in percent, "
+        + (f"mean ± sample standard deviation over {seeds} (n)." if max(counts) > 1 else f"from {seeds}."),
+        f"{training_rows(protocol)} with {describe_training(protocol)}.",
+        f"Test rows: {test_sets}.",
+        "Best method in bold, runner-up underlined.",
+        f"Δ is the difference from the baseline ({baseline}) {basis}."
+        if differences
+        else f"Each method is compared with {baseline} {basis}.",
+    ]
+    if families := set(summary.family_sizes.values()) - {0}:
+        levels = ", ".join(f"{'*' * count} p < {level}" for count, level in enumerate(LEVELS, 1))
+        sentences.append(
+            f"Marks come from {TESTS[summary.options.test]}, with Holm's correction "
+            f"over {span(families, 'method')} in each test set: {levels}."
+        )
+        if min(counts - {1}) < FEWEST_SEEDS:
+            sentences.append(TOO_FEW_SEEDS)
+    else:
+        sentences.append("Nothing is tested for significance: that takes a method and the baseline with two seeds.")
+    return " ".join(sentences)
+
+
+def notes(summary: Summary) -> tuple[str, ...]:
+    return (*mark_notes(summary), *_method_notes(summary), *_hard_set_notes(summary))
+
+
+def mark_notes(summary: Summary) -> tuple[str, ...]:
+    found = []
+    cells = [(row.method, result) for row in summary.rows for result in row.results.values()]
+    if any(result.one_class_runs for _, result in cells):
+        found.append(f"{ONE_CLASS_MARK} A run predicted one class for every row; it stays in the mean.")
+    for method in (row.method for row in summary.rows if row.method.oracle):
+        chosen = "; ".join(f"{name}: {method.chosen[name]}" for name in summary.test_sets if name in method.chosen)
+        found.append(
+            f"{ORACLE_MARK} {method.title} has seen the test data: its setting is the best on each test set"
+            f"{chosen and f' ({chosen})'}. It is neither ranked nor tested."
+        )
+    if any(result.has_seen and not method.oracle for method, result in cells):
+        found.append(f"{SEEN_MARK} Tuning saw rows of this test set, so the figure is neither ranked nor tested.")
+    return tuple(found)
+
+
+def _method_notes(summary: Summary) -> list[str]:
+    titles: dict[str, list[str]] = {}
+    for method in (row.method for row in summary.rows):
+        imported = "Imported predictions, not trained by this recipe. Seeds are not paired with any other row's."
+        imported += " Welch's test stands in for the paired one." * (summary.options.test == "paired")
+        for sentence in filter(None, (method.caveat, method.selection, imported * method.imported)):
+            titles.setdefault(sentence, []).append(method.title)
+    return [f"{', '.join(names)}: {sentence}" for sentence, names in titles.items()]
+
+
+def _hard_set_notes(summary: Summary) -> list[str]:
+    stored, protocol = summary.stored, summary.stored.protocol
+    hard = [
+        name for name in summary.test_sets if stored.sets[name].is_subset or (protocol.task, name) == ("snli", "hard")
+    ]
+    constants = []
+    for name in hard:
+        counts = np.bincount(stored.sets[name].gold)
+        constants.append(f"{protocol.labels[counts.argmax()]} scores {100 * counts.max() / counts.sum():.1f} on {name}")
+    if not hard:
+        return []
+    return [
+        "A hard set is made of claim-only errors, which flatters any method that subtracts a claim-only model. "
+        f"Always answering {', and '.join(constants)}.{_ON_PUBLISHED_HARD.get(protocol.task, '')}"
+    ]

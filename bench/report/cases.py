@@ -1,0 +1,106 @@
+"""Rows on which two methods disagree, with the scores behind each answer."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import softmax
+
+from bench.report.results import BASELINE, CLAIM_ONLY, Results
+from bench.report.summary import Summary
+from bench.store.scores import Indices
+from bench.store.texts import stored_texts
+
+_MOST_SETS = 3
+_MOST_LABELS = 4
+
+
+@dataclass(frozen=True)
+class Bar:
+    label: str
+    value: float
+    start: float  # its ends, as shares of the chart's width
+    end: float
+
+
+@dataclass(frozen=True)
+class Case:
+    test_set: str
+    id: str
+    seed: int
+    claim: str
+    evidence: str
+    gold: str
+    answer: str
+    baseline_answer: str
+    charts: dict[str, list[Bar]]
+
+
+def flipped_rows(ours: NDArray[Any], theirs: NDArray[Any]) -> tuple[Indices, Indices]:
+    """From two seeds x rows matrices of correctness: the rows gained and the rows lost, the steadiest first.
+
+    A row has flipped if the shares of the seeds that get it right differ by more than a half.
+    """
+    change = (ours.mean(axis=0) - theirs.mean(axis=0)).round(9)
+    order = np.argsort(-abs(change), kind="stable")
+    return order[change[order] > 0.5], order[change[order] < -0.5]
+
+
+def disagreements(summary: Summary) -> dict[str, list[Case]]:
+    """By method's title: a row gained and a row lost on each of the first test sets whose texts are in the cache."""
+    stored, against = summary.stored, summary.options.against
+    found: dict[str, list[Case]] = {}
+    for test_set in [name for name, gold in stored.sets.items() if not gold.is_subset][:_MOST_SETS]:
+        if not (texts := stored_texts(stored.sets[test_set])):
+            continue
+        for row in summary.rows:
+            if not row.is_reference and (sides := stored.correct(row.name, against, test_set, "paired")):
+                for position in (int(rows[0]) for rows in flipped_rows(*sides) if len(rows)):
+                    if case := _case(stored, row.name, against, test_set, position, texts[position]):
+                        found.setdefault(row.method.title, []).append(case)
+    return found
+
+
+def _case(
+    stored: Results, method: str, against: str, test_set: str, position: int, text: tuple[str, str]
+) -> Case | None:
+    """Of the first seed that shows the flip."""
+    gold_set, labels = stored.sets[test_set], stored.protocol.labels
+    gold = gold_set.gold[position]
+    ours, theirs = (
+        {seed: predicted[position] for seed, predicted in stored.predictions(name, test_set).items()}
+        for name in (method, against)
+    )
+    gained = np.mean([*ours.values()] == gold) > 0.5
+    seeds = [seed for seed in ours if seed in theirs and (ours[seed] == gold, theirs[seed] != gold) == (gained, gained)]
+    if not seeds:
+        return None
+    seed = seeds[0]
+    shown = range(len(labels)) if len(labels) <= _MOST_LABELS else sorted({gold, ours[seed], theirs[seed]})
+    charts = {
+        title: _bars({labels[label]: float(values[label]) for label in shown})
+        for title, values in _scores(stored, method, test_set, position, seed).items()
+    }
+    answers = (labels[label] for label in (gold, ours[seed], theirs[seed]))
+    return Case(test_set, gold_set.ids[position], seed, *text, next(answers), next(answers), next(answers), charts)
+
+
+def _scores(stored: Results, method: str, test_set: str, position: int, seed: int) -> dict[str, NDArray[Any]]:
+    """The method's own pair and claim heads where it has them, and else those of the two reference models."""
+    own = stored.store.trainings(stored.protocol, stored.methods[method], seed).get("own")
+    heads = own.logits(stored.sets[test_set]) if own else {}
+    charts = {}
+    for head, title, stand_in in (("pair", "Pair", BASELINE), ("claim", "Claim-only", CLAIM_ONLY)):
+        if head in heads:
+            charts[f"{title} head"] = softmax(heads[head][position].astype(float))
+        elif (logits := stored.scores(stand_in, test_set).get(seed)) is not None:
+            charts[f"{title} model" + f" ({stored.title(stand_in)})" * (head == "pair")] = softmax(logits[position])
+    return charts | {"Final score": np.nan_to_num(stored.scores(method, test_set)[seed][position])}
+
+
+def _bars(values: dict[str, float]) -> list[Bar]:
+    """Each runs from 0 to its value, on a scale at least 1 long."""
+    low = min(0, *values.values())
+    reach = max(max(0, *values.values()) - low, 1)
+    return [Bar(label, one, (min(one, 0) - low) / reach, (max(one, 0) - low) / reach) for label, one in values.items()]

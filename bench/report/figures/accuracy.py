@@ -1,0 +1,130 @@
+"""Figures from final scores: differences, the trade-off between test sets, and CLEVER's alpha."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+from scipy.special import softmax
+
+from bench.report.captions import LEVELS, TESTS
+from bench.report.figures.canvas import BLUE, GREY, INK, ORANGE, band, finish, grid, look
+from bench.report.figures.drawing import Drawing
+from bench.report.results import BASELINE, CLAIM_ONLY, Results
+from bench.report.summary import Result, Summary
+from bench.report.tables import marked_title
+
+ALPHAS = np.arange(16) / 10
+_KINDS = {  # colour and marker
+    "significant gain": (BLUE, "o"),
+    "significant loss": (ORANGE, "s"),
+    "not significant": (GREY, "o"),
+    "not tested": (INK, "x"),
+}
+
+
+def differences(summary: Summary) -> Drawing | None:
+    rows = [row for row in summary.rows if not row.is_reference and any(r.difference for r in row.results.values())]
+    if not rows:
+        return None
+    figure, panels = grid(summary.test_sets, 4, 0.5 + 0.135 * len(rows), least_height=1.5)
+    for panel, test_set in zip(panels, summary.test_sets, strict=True):
+        panel.axvline(0, color=INK, linewidth=0.6)
+        panel.hlines(
+            range(0, len(rows), 2), 0, 1, "#f3f4f6", linewidth=9, zorder=0, transform=panel.get_yaxis_transform()
+        )
+        _plot_differences(panel, [row.results.get(test_set) for row in rows])
+        titles = [marked_title(row) for row in rows if (place := panel.get_subplotspec()) and place.is_first_col()]
+        panel.set_yticks(range(len(titles)), titles)
+        panel.set_ylim(len(rows) - 0.4, -0.6)
+        panel.tick_params(axis="y", length=0)
+        panel.spines.left.set_visible(False)
+    baseline = summary.stored.title(summary.options.against)
+    figure.supxlabel(f"Accuracy minus that of {baseline}, in points")
+    keys = [Line2D([], [], color=colour, marker=marker, linestyle="") for colour, marker in _KINDS.values()]
+    figure.legend(keys, list(_KINDS), loc="outside upper right", ncols=len(keys), handletextpad=0)
+    caption = (
+        f"Each method's difference from {baseline}, with its 95% interval from {TESTS[summary.options.test]}. "
+        f"Significant means p < {LEVELS[0]} after Holm's correction. The intervals are not corrected, so a grey one "
+        "may miss 0. A method is not tested if it has one seed, or has seen the test set."
+    )
+    return finish(figure, "Differences from the baseline", caption)
+
+
+def _plot_differences(panel: Axes, results: list[Result | None]) -> None:
+    for place, result in enumerate(results):
+        if result and (difference := result.difference):
+            if result.p_holm is None:
+                kind = "not tested"
+            elif result.p_holm >= LEVELS[0]:
+                kind = "not significant"
+            else:
+                kind = "significant gain" if difference.mean > 0 else "significant loss"
+            colour, marker = _KINDS[kind]
+            low, high = difference.interval or (difference.mean, difference.mean)
+            across = 100 * np.array([low, difference.mean, high])
+            panel.plot(across, [place] * 3, color=colour, marker=marker, markevery=[1])
+
+
+def trade_off(summary: Summary) -> Drawing | None:
+    inside, *outside = summary.test_sets
+    rows = [row for row in summary.rows if not (row.is_reference or row.method.oracle) and inside in row.results]
+    if not outside or len(rows) < 2:
+        return None
+    figure, panels = grid(outside, 3, 1.9, least_height=0.3 + 0.16 * len(rows))
+    keys = {}
+    for panel, test_set in zip(panels, outside, strict=True):
+        panel.margins(0.1)
+        for index, row in enumerate(rows):
+            if test_set in row.results:
+                x, y = (100 * row.results[name].mean for name in (inside, test_set))
+                colour, marker = (INK, "X") if row.name == summary.options.against else look(index)
+                style = {"markersize": 6, "markeredgecolor": "white", "markeredgewidth": 0.4}
+                (keys[index],) = panel.plot(x, y, color=colour, marker=marker, linestyle="", **style)  # type: ignore[arg-type]
+                if row.name == summary.options.against:
+                    for guide in (panel.axvline(x), panel.axhline(y)):
+                        guide.set(color=GREY, linewidth=0.6, linestyle=":", zorder=0)
+    figure.supxlabel(f"Accuracy on {inside} (%)")
+    figure.supylabel("Accuracy on the panel's test set (%)")
+    shown = sorted(keys)
+    figure.legend(
+        [keys[index] for index in shown], [rows[index].method.title for index in shown], loc="outside right upper"
+    )
+    caption = (
+        f"Mean accuracy on {inside}, which is drawn like the training rows, against that on each other test set. The "
+        "dotted lines cross at the baseline: a method above and to the left of it pays for its gain in distribution. "
+        "Oracles are left out, since no one classifier has both of their figures."
+    )
+    return finish(figure, "In and out of distribution", caption)
+
+
+def alpha_curve(stored: Results, test_set: str) -> np.ndarray:
+    """CLEVER's accuracy, seeds by ALPHAS, from the two models that it combines."""
+    pair, claim = stored.scores(BASELINE, test_set), stored.scores(CLAIM_ONLY, test_set)
+    curves = []
+    for seed in sorted(pair.keys() & claim.keys()):
+        p, q = (softmax(logits[seed].astype(float), axis=1) for logits in (pair, claim))
+        curves.append([np.mean((p - alpha * q).argmax(axis=1) == stored.sets[test_set].gold) for alpha in ALPHAS])
+    return np.array(curves)
+
+
+def alpha(summary: Summary) -> Drawing | None:
+    curves = {name: 100 * curve for name in summary.test_sets if len(curve := alpha_curve(summary.stored, name))}
+    if not curves:
+        return None
+    figure, (panel,) = grid([""], 1, 2.6)
+    lines = []
+    for index, by_seed in enumerate(curves.values()):
+        colour, marker = look(index)
+        lines.append(band(panel, ALPHAS, by_seed, colour))
+        lines[-1].set(marker=marker, markersize=5, markevery=[int(by_seed.mean(axis=0).argmax())])
+    panel.axvline(1, color=GREY, linewidth=0.6, linestyle=":")
+    panel.set(xticks=ALPHAS, xlim=(-0.02, 1.52))
+    figure.supxlabel("Alpha")
+    figure.supylabel("Accuracy (%)")
+    panel.locator_params(axis="y", nbins=8)
+    figure.legend(lines, list(curves), loc="outside right upper")
+    caption = (
+        "Accuracy when alpha times the claim-only model's probabilities is subtracted from the baseline's: the mean "
+        "over seeds, and their range. Alpha 0 is the baseline, and 1 is CLEVER's default. A marker shows the best "
+        "alpha on a test set, which is known only after seeing its labels."
+    )
+    return finish(figure, "CLEVER's accuracy against alpha", caption)

@@ -1,0 +1,88 @@
+"""What the figures share: style, a grid of panels, and saving that gives the same bytes every time."""
+
+import io
+import re
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import matplotlib.style
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import MaxNLocator
+from numpy.typing import NDArray
+
+from bench.report.figures.drawing import Drawing
+
+WIDTH = 6.8  # inches: the text width of a two-column paper
+INK, GREY, BLUE, ORANGE = "#1f2328", "#8c959f", "#0072b2", "#d55e00"
+_COLOURS = (BLUE, ORANGE, "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#6f4e9c")  # apart for colour-blind readers too
+_MARKERS = "os^DvP"  # their number shares no factor with the colours', so that pairs repeat late
+_STYLE = {
+    "font.size": 7.5,
+    "axes.titlesize": 8,
+    "axes.titley": 1.0,
+    "figure.labelsize": 8,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.edgecolor": GREY,
+    "axes.linewidth": 0.6,
+    "xtick.color": GREY,
+    "ytick.color": GREY,
+    "xtick.labelcolor": INK,
+    "ytick.labelcolor": INK,
+    "lines.linewidth": 1.2,
+    "lines.markersize": 4,
+    "legend.frameon": False,
+    "text.parse_math": False,  # a $ in a name is text
+    "pdf.fonttype": 42,  # publishers refuse the default, Type 3
+    "svg.fonttype": "none",
+    "svg.hashsalt": "debias-bench",
+}
+
+
+@contextmanager
+def house_style() -> Iterator[None]:
+    with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from font")  # the page uses the browser's fonts
+        yield
+
+
+def look(index: int) -> tuple[str, str]:
+    """A colour and a marker."""
+    return _COLOURS[index % len(_COLOURS)], _MARKERS[index % len(_MARKERS)]
+
+
+def grid(titles: Sequence[str], most_columns: int, height: float, least_height: float = 0) -> tuple[Figure, list[Axes]]:
+    """A panel for each title, in even rows of `height` inches."""
+    rows = -(-len(titles) // most_columns)
+    columns = -(-len(titles) // rows)
+    figure = Figure(figsize=(WIDTH, max(rows * height + 0.3, least_height)), layout="constrained")
+    places = figure.add_gridspec(rows, columns)
+    panels = [figure.add_subplot(places[index], title=title) for index, title in enumerate(titles)]
+    for panel in panels:
+        for axis in (panel.xaxis, panel.yaxis):
+            axis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+            axis.set_label_coords(0, 0)  # the figure holds the labels, and placing empty ones is slow
+    return figure, panels
+
+
+def band(panel: Axes, across: NDArray[Any], by_seed: NDArray[Any], colour: str) -> Line2D:
+    """The mean over seeds as a line, with their range behind it."""
+    panel.fill_between(across, by_seed.min(axis=0), by_seed.max(axis=0), color=colour, alpha=0.13, linewidth=0)
+    return panel.plot(across, by_seed.mean(axis=0), color=colour, linewidth=1)[0]
+
+
+def finish(figure: Figure, heading: str, caption: str) -> Drawing:
+    svg, pdf = io.StringIO(), io.BytesIO()
+    if engine := figure.get_layout_engine():  # once for both files: it is the slow part
+        engine.execute(figure)
+        figure.set_layout_engine(None)
+    figure.savefig(svg, format="svg", metadata=dict.fromkeys(["Date", "Creator", "Format", "Type"]))
+    figure.savefig(pdf, format="pdf", metadata=dict.fromkeys(["CreationDate", "Creator", "Producer"]))
+    element = svg.getvalue()[svg.getvalue().index("<svg") :]
+    element = re.sub(r'(?<=<g) id="[^"]*"|(?<=\n) +', "", element)  # the groups' ids would repeat within a page
+    element = re.sub(r' d="[^"]*"', lambda path: re.sub(r"(\.\d\d)\d+|\n", r"\1", path[0]), element)  # half the size
+    return Drawing(heading, caption, element, pdf.getvalue())

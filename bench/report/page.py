@@ -1,0 +1,34 @@
+"""The report as one self-contained page, without scripts."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from bench.report.cases import Case
+from bench.report.claims import Review
+from bench.report.figures.drawing import Drawing
+from bench.report.table import Table
+
+
+@dataclass(frozen=True)
+class Page:
+    title: str
+    subtitle: str
+    tables: Sequence[Table]
+    published: Sequence[tuple[Review, Table | None]] = ()
+    figures: Mapping[str, Drawing] = field(default_factory=dict)
+    details: Sequence[Table] = ()
+    cases: Mapping[str, list[Case]] = field(default_factory=dict)
+    baseline: str = ""
+
+
+def render(page: Page) -> str:
+    environment = Environment(
+        loader=PackageLoader("bench", "report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    return environment.get_template("page.html").render(page=page) + "\n"

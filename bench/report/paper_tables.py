@@ -1,0 +1,73 @@
+"""Our figures in a paper's arrangement, and beside the published ones."""
+
+from dataclasses import replace
+
+from bench.report import captions
+from bench.report.claims import Review
+from bench.report.papers import Experiment
+from bench.report.results import Options, Results
+from bench.report.summary import RowSummary, Summary, summarise
+from bench.report.table import ORACLE_MARK, Cell, Table, TableRow
+from bench.report.tables import accuracy_table, cell_marks, method_rows, percent, points
+
+_DIGITS = 2  # as both papers print
+_RELATIVE_GAINS = {"clever": "Improvement (%)", "clever-oracle": f"Oracle's{ORACLE_MARK} (%)"}
+
+
+def arranged_tables(experiment: Experiment, stored: Results, options: Options) -> dict[str, Table]:
+    """By file name. CICR's paper has a column of differences, and CLEVER's a row of relative gains."""
+    tables, relative = {}, experiment.paper.name == "clever"
+    for name, methods in experiment.tables.items():
+        summary = summarise(stored, options, methods, experiment.test_sets)
+        if not summary.rows:
+            continue
+        table = accuracy_table(summary, digits=_DIGITS, differences=not relative)
+        if footer := _relative_gains(summary):
+            note = f"CLEVER's improvement is in percent of {stored.title(options.against)}'s accuracy, not in points."
+            table = replace(table, rows=table.rows + footer, notes=(note, *table.notes))
+        absent = [method for method in methods if method not in stored.methods]
+        if absent := absent + [test_set for test_set in experiment.test_sets if test_set not in stored.sets]:
+            table = replace(table, notes=(*table.notes, f"Not run: {', '.join(absent)}."))
+        if name != "main":
+            table = replace(table, heading=f"{table.heading}: {name}")
+        tables[experiment.name + f"-{name}" * (name != "main")] = table
+    return tables
+
+
+def published_table(experiment: Experiment, stored: Results, options: Options, review: Review) -> Table | None:
+    methods = list(dict.fromkeys(method for table in experiment.tables.values() for method in table))
+    summary = summarise(stored, options, methods, experiment.test_sets)
+
+    def cells(row: RowSummary, test_set: str) -> list[Cell]:
+        result = row.results[test_set]
+        ours = Cell(percent(result.mean, _DIGITS), percent(result.std, _DIGITS), cell_marks(row, result))
+        return [ours, Cell(*experiment.figures.get((row.name, test_set), ("", "")))]
+
+    if not summary.rows:
+        return None
+    caption = (
+        f"{captions.heading(stored.protocol)}: our accuracy in percent beside that in {experiment.paper.citation}, "
+        f"with the standard deviation over seeds where there is one. {review.obstacle}"
+    ).strip()
+    notes = captions.mark_notes(summary)
+    if any(claim.published_as != claim.method for claim in experiment.claims):
+        notes += (f"The paper's CLEVER picks alpha on the test sets, so it belongs with the oracle{ORACLE_MARK} row.",)
+    heading = f"Beside the published figures: {captions.heading(stored.protocol)}"
+    return Table(heading, summary.test_sets, ["Ours", "Paper"], method_rows(summary, 2, cells), caption, notes)
+
+
+def _relative_gains(summary: Summary) -> list[TableRow]:
+    def cell(row: RowSummary, test_set: str) -> Cell:
+        ours, baseline = row.results.get(test_set), summary.result(summary.options.against, test_set)
+        return Cell(points(ours.mean / baseline.mean - 1, _DIGITS) if ours and baseline and baseline.mean else "")
+
+    return [
+        TableRow(
+            _RELATIVE_GAINS[row.name].lower(),
+            _RELATIVE_GAINS[row.name],
+            {test_set: [cell(row, test_set)] for test_set in summary.test_sets},
+            kind="footer",
+        )
+        for row in summary.rows
+        if row.name in _RELATIVE_GAINS
+    ]

@@ -1,0 +1,84 @@
+"""What the two papers did and found, from papers.toml and published.csv."""
+
+import csv
+import tomllib
+from dataclasses import dataclass, field
+from functools import cache
+from importlib.resources import files
+from typing import Any
+
+from bench.store.scores import Protocol
+
+
+@dataclass(frozen=True)
+class Paper:
+    name: str
+    title: str
+    citation: str
+    differences: list[str]
+
+
+@dataclass(frozen=True)
+class Claim:
+    """`method` beats `over` on `test_set`."""
+
+    method: str
+    published_as: str
+    over: str
+    test_set: str
+
+
+@dataclass(frozen=True)
+class Experiment:
+    paper: Paper
+    task: str
+    architecture: str
+    test_sets: list[str]
+    tables: dict[str, list[str]]  # each one's methods
+    claims: list[Claim]
+    figures: dict[tuple[str, str], tuple[str, str]]  # accuracy and deviation as printed, by method and test set
+    train_rows: int | None = None
+    test_rows: dict[str, int] = field(default_factory=dict)
+    recipe: dict[str, float] = field(default_factory=dict)
+    differences: list[str] = field(default_factory=list)
+
+    @property
+    def name(self) -> str:
+        return self.task + f"-{self.architecture}" * (self.architecture != "cls")
+
+    def is_run_by(self, protocol: Protocol) -> bool:
+        return (protocol.task, protocol.terms.get("architecture", "cls")) == (self.task, self.architecture)
+
+    def gain(self, claim: Claim) -> float:
+        """As a share, like every accuracy here."""
+        ours, theirs = (float(self.figures[name, claim.test_set][0]) for name in (claim.published_as, claim.over))
+        return (ours - theirs) / 100
+
+
+@cache
+def experiments() -> list[Experiment]:
+    folder = files("bench.report")
+    published = list(csv.DictReader((folder / "published.csv").read_text(encoding="utf-8").splitlines()))
+    found = []
+    for name, content in tomllib.loads((folder / "papers.toml").read_text(encoding="utf-8")).items():
+        paper = Paper(name, content["title"], content["citation"], content["differences"])
+        found += [_experiment(paper, {"architecture": "cls"} | one, published) for one in content["experiments"]]
+    return found
+
+
+def experiment_of(protocol: Protocol) -> Experiment | None:
+    return next((experiment for experiment in experiments() if experiment.is_run_by(protocol)), None)
+
+
+def _experiment(paper: Paper, content: dict[str, Any], published: list[dict[str, str]]) -> Experiment:
+    claims = [
+        Claim(claim["method"], claim.get("published_as", claim["method"]), claim["over"], test_set)
+        for claim in content.pop("claims")
+        for test_set in claim["on"]
+    ]
+    figures = {
+        (row["method"], row["test_set"]): (row["accuracy"], row["std"])
+        for row in published
+        if (row["task"], row["architecture"]) == (content["task"], content["architecture"])
+    }
+    return Experiment(paper, claims=claims, figures=figures, **content)
