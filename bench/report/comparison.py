@@ -56,7 +56,7 @@ class Comparison:
 
     def flips_as_csv(self) -> str:
         flips = (flip for test_set in self.sides for side in self._flips(test_set) for flip in side)
-        return csv_files.render(",".join(Flip._fields), (list(map(csv_files.as_text, flip)) for flip in flips))
+        return csv_files.render(Flip._fields, (list(map(csv_files.as_text, flip)) for flip in flips))
 
     def _figures(self, test_set: str) -> list[str]:
         ours, theirs = self.sides[test_set]

@@ -10,7 +10,7 @@ from bench.report.summary import Result, Summary
 
 def scores(results: Summary) -> str:
     return render(
-        "method,test_set,seed,accuracy,balanced_accuracy,macro_f1",
+        ["method", "test_set", "seed", "accuracy", "balanced_accuracy", "macro_f1"],
         (
             [as_text(row.name), as_text(test_set), seed, *map(_percent, astuple(metrics))]
             for row in results.rows
@@ -22,7 +22,7 @@ def scores(results: Summary) -> str:
 
 def summary(results: Summary) -> str:
     return render(
-        "method,test_set,n_seeds,mean,std,delta,ci_low,ci_high,p,p_holm",
+        ["method", "test_set", "n_seeds", "mean", "std", "delta", "ci_low", "ci_high", "p", "p_holm"],
         (
             [as_text(row.name), as_text(test_set), len(result.by_seed), *_figures(result)]
             for row in results.rows
@@ -48,7 +48,7 @@ def as_text(text: str) -> str:
     return f"'{text}" if text.startswith(("=", "+", "-", "@", "\t", "\r")) else text
 
 
-def render(header: str, rows: Iterable[Sequence[object]]) -> str:
+def render(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows([header.split(","), *rows])
+    csv.writer(text, lineterminator="\n").writerows([header, *rows])
     return text.getvalue()

@@ -1,0 +1,59 @@
+"""The `import` command."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from bench.cli.console import plain_console
+from bench.cli.stored import OneProtocol, OneTask, Out, one_protocol
+
+
+def import_predictions(
+    file: Annotated[Path, Argument(help="CSV, TSV, JSON Lines, JSON, Parquet or xlsx.")],
+    name: Annotated[str | None, Option("--as", help="The row's name in the tables.")] = None,
+    task: OneTask = None,
+    protocol: OneProtocol = None,
+    out: Out = Path("results"),
+    test_set: Annotated[str | None, Option(help="Which test set, if neither a column nor the ids tell.")] = None,
+    seed: Annotated[int | None, Option(min=0, max=2**64, help="Which run, if no column tells. Default: 1.")] = None,
+    replace: Annotated[bool, Option("--replace", help="Overwrite the row's predictions of that set and seed.")] = False,
+    write_set: Annotated[
+        str | None, Option(help="Instead, write these test sets (a,b or all) to FILE, as .csv or .jsonl.")
+    ] = None,
+) -> None:
+    """Add another system's predictions to the tables, or write a test set for it to read.
+
+    Each row has an id, and a prediction (a label's name) or a score for each label in a column named after it. Columns
+    test_set and seed let one file hold several.
+    """
+    from bench.report import importing, write_report
+    from bench.report.prediction_files import read_predictions, write_sets
+    from bench.report.results import MAJORITY, Results
+    from bench.store.scores import ScoreStore
+    from tasks.errors import InputError
+
+    if (name is None) == (write_set is None):
+        raise InputError("Give either --as NAME to import predictions, or --write-set SET to write a test set.")
+    console, out, file = plain_console(), out.expanduser(), file.expanduser()
+    stored = Results(ScoreStore(out), one_protocol(out, task, protocol))
+    labels = stored.protocol.labels
+    if name is None:
+        names = [one for one, gold in stored.sets.items() if not gold.is_subset]
+        if write_set != "all":
+            names = [importing.find_set(one, stored.sets) for one in str(write_set).split(",")]
+        rows = write_sets(file, {one: stored.sets[one] for one in names})
+        console.print(f"Wrote {rows:,} rows of {', '.join(names)} to {file}")
+        console.print(f"Add a column named prediction ({', '.join(labels)}), and import the file with --as NAME.")
+        return
+
+    from methods.registry import registered
+
+    name = name.strip()
+    importing.check_name(name, stored, [MAJORITY, *registered()])
+    matched = importing.match(read_predictions(file, labels), stored.sets, test_set, seed)
+    added = importing.save(stored, name, matched, replace=replace)
+    write_report(out, stored.protocol, console)
+    console.print(f"Imported {name}: {added}.")
+    if all((scores.argmax(axis=1) == stored.sets[one].gold).all() for (one, _), scores in matched.items()):
+        console.print("Note: every prediction is right. Check that the file holds predictions, and not gold labels.")

@@ -1,0 +1,136 @@
+"""Match another system's predictions to the stored test sets, and store them as a row of the table."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Mapping
+from datetime import UTC, datetime
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bench.report.csv_files import as_text
+from bench.report.prediction_files import Prediction
+from bench.report.results import Results
+from bench.store.formats import Arrays
+from bench.store.scores import GoldSet, MethodRecord
+from bench.wording import counted
+from tasks.errors import InputError, unknown
+from tasks.files import digest
+
+Matched = dict[tuple[str, int], NDArray[Any]]
+"""Rows by labels, in the test set's order, by test set and seed."""
+
+LONGEST_NAME = 60
+_LAST_POSITION = 10_000
+_EXAMPLES = 3
+
+
+def find_set(name: str, sets: Collection[str]) -> str:
+    spellings = {spelling.casefold(): one for one in sets for spelling in (one, as_text(one))}
+    if name.strip().casefold() not in spellings:
+        raise unknown("test set", name, sets)
+    return name if name in sets else spellings[name.strip().casefold()]
+
+
+def match(
+    predictions: Iterable[Prediction], sets: Mapping[str, GoldSet], test_set: str | None, seed: int | None
+) -> Matched:
+    """`test_set` and `seed` stand in for columns that the file lacks."""
+    groups: dict[tuple[str, str], list[Prediction]] = defaultdict(list)
+    for prediction in predictions:
+        groups[prediction.test_set, prediction.seed].append(prediction)
+    if not groups:
+        raise InputError("The file holds no predictions.")
+    test_set = test_set and find_set(test_set, sets)
+    merged: dict[tuple[str, int], list[Prediction]] = defaultdict(list)
+    for (own_set, own_seed), rows in groups.items():
+        for column, own, others in (("test_set", own_set, 0), ("seed", own_seed, 1)):
+            if not own and any(key[others] for key in groups):
+                raise InputError(f"{rows[0].where}: the {column} is blank, where other rows have one.")
+        name = find_set(own_set, sets) if own_set else test_set or _recognise(rows, sets)
+        number = _seed(own_seed, rows[0].where) if own_seed else 1 if seed is None else seed
+        if test_set not in (None, name) or seed not in (None, number):
+            flag = "--test-set" if test_set not in (None, name) else "--seed"
+            raise InputError(f"{rows[0].where}: this row is for {name}, seed {number}, against {flag}. Leave it out.")
+        merged[name, number] += rows
+    return {(name, number): _in_order(rows, sets[name], name, number) for (name, number), rows in merged.items()}
+
+
+def _seed(given: str, where: str) -> int:
+    if not (whole := given.removesuffix(".0")).isdecimal() or len(whole) > 20:
+        raise InputError(f"{where}: the seed {given[:40]!r} is not a whole number from 0 up.")
+    return int(whole)
+
+
+def _recognise(rows: list[Prediction], sets: Mapping[str, GoldSet]) -> str:
+    """The test set whose ids are most like the rows'."""
+    ids, likeness = {row.id for row in rows}, {}
+    for name, gold in sets.items():
+        likeness[name] = len(ids.intersection(gold.ids)) / len(ids.union(gold.ids))
+    best = [name for name in sets if likeness[name] == max(likeness.values())]
+    if len(best) > 1:
+        raise InputError(
+            f"The ids ({_some(row.id for row in rows)}) do not tell which test set this is. "
+            f"Give it in a test_set column, or with --test-set: {', '.join(best)}."
+        )
+    return best[0]
+
+
+def _in_order(rows: list[Prediction], gold: GoldSet, test_set: str, seed: int) -> NDArray[Any]:
+    spellings = {as_text(one): one for one in gold.ids} | {one: one for one in gold.ids}
+    given = [spellings.get(row.id, row.id) for row in rows]
+    counts = Counter(given)
+    faults = {
+        "missing": [one for one in gold.ids if one not in counts],
+        "repeated": [one for one, count in counts.items() if count > 1],
+        "unknown": [one for one in counts if one not in spellings],
+    }
+    if found := [f"{len(ids):,} {fault} ({_some(ids)})" for fault, ids in faults.items() if ids]:
+        hint = " Several runs or test sets in one file need a seed or test_set column." * bool(faults["repeated"])
+        raise InputError(
+            f"The ids do not match the {len(gold.ids):,} of {test_set} (seed {seed}): {'; '.join(found)}. "
+            f"Nothing was imported.{hint}"
+        )
+    by_id = {one: row.scores for one, row in zip(given, rows, strict=True)}
+    return np.array([by_id[one] for one in gold.ids])
+
+
+def _some(ids: Iterable[str]) -> str:
+    shown = list(ids)
+    return ", ".join([repr(one[:40]) for one in shown[:_EXAMPLES]] + ["..."] * (len(shown) > _EXAMPLES))
+
+
+def check_name(name: str, stored: Results, built_in: Collection[str]) -> None:
+    if not (name and name.isprintable() and len(name) <= LONGEST_NAME):
+        raise InputError(f"--as takes a name of 1 to {LONGEST_NAME} printable characters.")
+    if name in built_in or (name in stored.methods and not stored.methods[name].imported):
+        raise InputError(f"{name} is the name of a method here. Give the imported row another with --as.")
+
+
+def save(stored: Results, name: str, matched: Matched, *, replace: bool) -> str:
+    """Add to what the row holds already. Returns a description of what was added."""
+    now = datetime.now(UTC).isoformat(timespec="microseconds")
+    record = MethodRecord(name, name, {}, _LAST_POSITION, digest(["imported", name])[:8], now, imported=True)
+    by_seed: dict[int, dict[str, NDArray[Any]]] = defaultdict(dict)
+    for (test_set, seed), scores in matched.items():
+        by_seed[seed][stored.sets[test_set].digest] = scores
+    if not replace:
+        _refuse_overwriting(stored, name, by_seed)
+    held = stored.store.scores_by_seed(stored.protocol, record)
+    for seed, new in by_seed.items():
+        outdated = {gold.digest for gold in stored.sets.values() if gold.scored_as in new}  # subsets follow a parent
+        kept = {key: scores for key, scores in held.get(seed, {}).items() if key not in outdated}
+        stored.store.save_scores(stored.protocol, record, seed, kept | new)
+    seeds = Counter(test_set for test_set, _ in matched)
+    return ", ".join(f"{test_set} ({counted(count, 'seed')})" for test_set, count in seeds.items())
+
+
+def _refuse_overwriting(stored: Results, name: str, by_seed: Mapping[int, Arrays]) -> None:
+    for test_set, gold in stored.sets.items():
+        for seed, earlier in stored.predictions(name, test_set).items():
+            new = by_seed.get(seed, {})
+            if gold.is_scored_in(new) and (earlier != gold.pick(new).argmax(axis=1)).any():
+                raise InputError(
+                    f"{name} has other predictions for {test_set}, seed {seed}. "
+                    "Add these as a further run with --seed, or overwrite those with --replace."
+                )

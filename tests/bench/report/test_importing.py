@@ -1,0 +1,153 @@
+import csv
+import json
+
+import numpy as np
+import openpyxl
+import pytest
+from scipy import stats
+
+from bench.stats import unpaired_crossed_test
+from bench.store.texts import save_texts
+from tasks import Row
+from tests.bench.report.made_up import CLUSTERS, ERRORS, GOLD, IDS, MadeUp, correct, markdown_cells, summary
+from tests.support import json_lines, read_csv
+
+OTHER_IDS = ["-1", "=2", "007"]
+
+
+@pytest.fixture
+def stored(out):
+    """dev and hard as usual, and a small set with ids of its own."""
+    made = MadeUp(out, ["dev", "hard"])
+    made.store.save_set("small", {"ids": OTHER_IDS, "gold": [0, 1, 1], "clusters": [0, 1, 2]})
+    made.protocol.test_sets["other"] = {"digest": "small", "origin": "other.csv"}
+    made.store.save_protocol(made.protocol)
+    return made.add_all({"bert": ERRORS["bert"]})
+
+
+@pytest.fixture
+def bring(stored, cli, out, tmp_path):
+    def call(content, *more, file="theirs.jsonl", name="mine"):
+        if content is not None:
+            (tmp_path / file).write_text(content if isinstance(content, str) else json_lines(content), newline="")
+        return cli("import", tmp_path / file, "--as", name, "--out", out, *more)
+
+    return call
+
+
+def labelled(errors, **more):
+    answers = np.where(correct(errors), GOLD, 1 - GOLD)
+    return [{"id": one, "prediction": "SR"[answer], **more} for one, answer in zip(IDS, answers, strict=True)]
+
+
+def test_seeds_are_tested_without_pairing_and_a_subset_follows_its_parent(bring, out, report):
+    runs = {42: 20, 7: 30, 0: 70, 9: 25}
+    result = bring([row for seed, errors in runs.items() for row in labelled(errors, seed=seed)][::-1])
+    assert "Imported mine: dev (4 seeds)." in result.out
+    ours, theirs = (np.stack([correct(errors) for errors in side]) for side in (runs.values(), ERRORS["bert"]))
+    expected, row = unpaired_crossed_test(ours, theirs, CLUSTERS), summary(out / "towns")["mine"]
+    assert [float(row[column]) for column in ("n_seeds", "delta", "p_holm")] == pytest.approx(
+        [4, 100 * expected.mean, expected.p], rel=1e-4
+    )
+    assert summary(out / "towns", "hard")["mine"]["mean"] == "90.0000"
+    assert "mine" not in summary(out / "towns", "other")
+    assert "mine: Imported predictions" in (out / "towns/table.md").read_text()
+    welch = stats.ttest_ind(ours.mean(axis=1), theirs.mean(axis=1), equal_var=False)
+    assert float(summary(report("--test", "paired"))["mine"]["p"]) == pytest.approx(welch.pvalue, rel=1e-4)
+
+
+def test_one_seed_gets_a_difference_and_no_p(bring, out):
+    bring(labelled(20), name="a_b & 50%")
+    assert markdown_cells(out / "towns/table.md", r"a\_b \& 50%")[:3] == ["1", "**90.0**", "+21.5"]
+    assert summary(out / "towns")["a_b & 50%"]["p"] == ""
+
+
+ROWS = [
+    (row["id"], row["prediction"], *((0.9, 0.1) if row["prediction"] == "S" else (0.2, 0.8))) for row in labelled(20)
+]
+SHAPES = {
+    "plain.csv": "id,prediction\n" + "".join(f"{one},{label}\n" for one, label, _, _ in ROWS),
+    "excel.csv": "\ufeffMy run\r\n\r\n ID ;Label\r\n"
+    + "".join(f"{one} ; {label.lower()}\r\n" for one, label, _, _ in ROWS),
+    "scores.tsv": "id\tR\tS\tlabel\n" + "".join(f"{one}\t{r}\t{s}\tS\n" for one, _, s, r in ROWS),
+    "commas.csv": "id;prob_S;prob_R\n" + "".join(f"{one};{s};{r}\n" for one, _, s, r in ROWS).replace(".", ","),
+    "tied.csv": "id,pred,S,R\n" + "".join(f"{one},{label},0.5,0.5\n" for one, label, _, _ in ROWS),
+    "nested.json": json.dumps([{"id": one, "scores": {"R": r, "S": s}} for one, _, s, r in ROWS]),
+}
+
+
+@pytest.mark.parametrize("file", [*SHAPES, "sheet.xlsx"])
+def test_labels_and_scores_in_any_shape_give_the_same_row(bring, out, tmp_path, file):
+    book = openpyxl.Workbook()
+    for row in [("id", "prediction", "S", "R"), *ROWS]:
+        book.active.append(row)
+    book.save(tmp_path / "sheet.xlsx")
+    assert bring(SHAPES.get(file), file=file).err == ""
+    assert summary(out / "towns")["mine"]["mean"] == "90.0000"
+
+
+@pytest.mark.parametrize(
+    ("content", "more", "message"),
+    [
+        (labelled(0)[4:], [], "200 of dev (seed 1): 4 missing ('r0', 'r1', 'r2', ...)"),
+        (labelled(0) + labelled(0)[:1], [], "1 repeated ('r0')"),
+        ([*labelled(0), {"id": "x", "prediction": "S"}], [], "1 unknown ('x')"),
+        (labelled(0, seed=1) + labelled(0, seed=2)[1:], [], "(seed 2): 1 missing"),
+        (labelled(0, seed=1) + labelled(0), [], "line 201: the seed is blank"),
+        (labelled(0, seed="best"), [], "the seed 'best' is not a whole number"),
+        (labelled(0, seed=2), ["--seed", 3], "against --seed"),
+        (labelled(0, test_set="dev"), ["--test-set", "other"], "against --test-set"),
+        (labelled(0, test_set="deb"), [], "Did you mean 'dev'"),
+        ([{"id": "x", "prediction": "S"}], [], "do not tell which test set"),
+        ([{"id": "r0", "prediction": 1}], [], "line 1: the prediction '1' is not one of S, R. Systems number"),
+        ([{"id": "r0", "scores": [0.1, 0.9]}], [], "named after each label (S, R)"),
+        ([{"id": "r0", "S": "NaN", "R": 1}], [], "'NaN' is not a finite number"),
+        ([{"id": "r0", "prediction": "S", "S": 0, "R": 1}], [], "another label scores higher"),
+        ([{"prediction": "S"}], [], "there is no id"),
+        ([], [], "no predictions"),
+        (None, [], "Cannot read"),
+        (labelled(0), ["--as", "poe"], "poe is the name of a method"),
+        (labelled(0), ["--as", " "], "1 to 60 printable"),
+        (labelled(0), ["--write-set", "dev"], "either --as"),
+    ],
+)
+def test_a_wrong_file_gets_one_line_and_imports_nothing(bring, out, content, more, message):
+    before = sorted(out.rglob("*"))
+    result = bring(content, *more)
+    assert (result.status, len(result.err.splitlines())) == (2, 1)
+    assert message in result.err
+    assert sorted(out.rglob("*")) == before
+
+
+def test_further_files_add_to_a_row_and_overwrite_only_when_told(bring, out):
+    bring(labelled(60)[50:100])
+    assert summary(out / "towns", "hard")["mine"]["mean"] == "80.0000"
+    assert "--replace" in bring(labelled(70)).err
+    bring(labelled(70), "--replace")
+    assert summary(out / "towns", "hard")["mine"]["mean"] == "60.0000"
+    assert bring(labelled(70)).status == bring(labelled(30), "--seed", 2).status == 0
+    assert "every prediction is right" in bring([{"id": i, "label": "SRR"[n]} for n, i in enumerate(OTHER_IDS)]).out
+    assert summary(out / "towns")["mine"]["mean"] == "75.0000"
+    assert markdown_cells(out / "towns/table.md", "mine")[0] == "1 to 2"
+
+
+def test_written_sets_keep_cells_as_text_and_come_back_as_predictions(bring, cli, out, tmp_path):
+    def write(file, sets="all"):
+        return cli("import", tmp_path / file, "--write-set", sets, "--out", out)
+
+    assert "not in this machine's cache" in write("sets.csv").err
+    for digest, ids in (("whole", IDS), ("small", OTHER_IDS)):
+        save_texts(digest, [Row(one, '=SUM(A1), "é"', ("two\nlines",), 0) for one in ids])
+    assert "203 rows of dev, other" in write("sets.csv").out
+    assert "exists already" in write("sets.csv").err
+    assert ".csv or .jsonl" in write("sets.xlsx").err
+    rows = read_csv(tmp_path / "sets.csv")
+    assert rows[200] == {"test_set": "other", "id": "'-1", "claim": '\'=SUM(A1), "é"', "evidence": "two\nlines"}
+    write("hard.jsonl", "hard")
+    exact = json.loads((tmp_path / "hard.jsonl").read_text().splitlines()[0])
+    assert (exact["id"], exact["claim"]) == ("r50", '=SUM(A1), "é"')
+
+    with (tmp_path / "answers.csv").open("w", newline="") as file:
+        csv.writer(file).writerows([[*rows[0], "prediction"], *([*row.values(), "R"] for row in rows)])
+    assert "dev (1 seed), other (1 seed)" in bring(None, file="answers.csv").out
+    assert [summary(out / "towns", name)["mine"]["mean"] for name in ("dev", "other")] == ["25.0000", "66.6667"]
