@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from bench.report.summary import BASELINE, CLAIM_ONLY
+from bench.report.results import BASELINE, CLAIM_ONLY
 from methods import Method, plugins
 from methods.registry import GROUPS, find_method, registered
 from tasks import InputError, Task

@@ -9,7 +9,7 @@ import numpy as np
 from bench.choices import Choice
 from bench.plan import Experiment, Trial
 from bench.protocols import describe_protocol, save_sets, with_encoder_subsets
-from bench.report.summary import BASELINE
+from bench.report.results import BASELINE
 from bench.store.formats import Arrays, read_json
 from bench.store.scores import MethodRecord, ScoreStore
 from bench.store.stages import StageStore

@@ -42,6 +42,7 @@ def run(
     """Train what is missing, and write the tables. Model and recipe default to the task's."""
     deadline, out, console = options.deadline(time_limit), options.results_folder(out), plain_console()
     from bench.execution.launch import Execution
+    from bench.report import write_suite_report
     from bench.request import Setup, describe, suite_requests, task_requests
     from bench.sweep import Sweep
     from bench.tuning.store import with_tuned_settings
@@ -79,6 +80,8 @@ def run(
             outcomes.append(
                 sweep.prepare(execution) if prepare_only else sweep.run(execution, keep_weights=keep_weights)
             )
+    if suite and (protocols := [sweep.protocol for sweep in sweeps if sweep.protocol]):
+        write_suite_report(out, suite.lower(), protocols, console)
     if prepare_only and not dry_run:
         console.print(f"Downloads and generated rows are in {cache_folder()}")
     status = options.report_outcomes(outcomes, console)

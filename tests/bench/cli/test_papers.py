@@ -30,7 +30,7 @@ def test_extra_is_five_methods_that_share_their_folds_and_reuse_the_baseline(run
     assert (result.status, "trains again" in result.out) == (0, False)
     assert "Running 7 trainings" in result.out
     assert {method for method, _ in means(out)} == {"majority", "claim-only", "bert", *EXTRA}
-    assert "our reading" in (out / "towns/table.md").read_text()
+    assert "Our reading" in (out / "towns/table.md").read_text()
 
 
 @pytest.mark.parametrize("fusion", ["fc", "sum"])
