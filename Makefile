@@ -7,7 +7,7 @@ run: .venv/installed
 	$(BIN)/python -m bench run --methods all
 
 test: .venv/installed
-	$(BIN)/python -m pytest
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses 2 --dist loadgroup
 
 lint: .venv/installed
 	$(BIN)/ruff check .
