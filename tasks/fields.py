@@ -47,11 +47,6 @@ def text_of(record: Record, chosen: SplitSpec | Columns, role: str) -> str:
     return text(record.fields[field_name(record, chosen, role)], record, role)
 
 
-def label_of(record: Record, chosen: SplitSpec | Columns) -> str:
-    label = text_of(record, chosen, "label")
-    return number[0] if record.from_cells and (number := _WHOLE_NUMBER.match(label)) else label
-
-
 def texts_of(record: Record, chosen: SplitSpec | Columns) -> tuple[str, tuple[str, ...]]:
     """The claim, and the sentences of the evidence."""
     claim = text_of(record, chosen, "claim")
@@ -63,7 +58,9 @@ def texts_of(record: Record, chosen: SplitSpec | Columns) -> tuple[str, tuple[st
 
 def text(value: object, record: Record, role: str) -> str:
     if isinstance(value, str):
-        return _checked(value, record, role)
+        value = _checked(value, record, role)
+        names_something = record.from_cells and role not in ("claim", "evidence")  # so 7.0 is the id or label 7
+        return number[0] if names_something and (number := _WHOLE_NUMBER.match(value)) else value
     if isinstance(value, list | dict | bytes):
         raise InputError(f"{record.where}: the {role} must be a text, not {_shown(value)}.")
     if isinstance(value, float):  # a data frame saves a column of whole numbers with gaps as 1.0 and NaN
@@ -73,7 +70,8 @@ def text(value: object, record: Record, role: str) -> str:
 
 def _checked(value: str, record: Record, role: str) -> str:
     try:
-        value.encode()
+        if not value.isascii():
+            value.encode()
     except UnicodeError:  # JSON can spell half of an emoji, which no tokeniser accepts
         raise InputError(f"{record.where}: the {role} holds half of a character (a lone surrogate).") from None
     return value.strip()

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 
 from tasks.errors import InputError
-from tasks.fields import label_of, text_of
+from tasks.fields import text_of
 from tasks.records import Record, name_key
 from tasks.spec import MOST_LABELS, Columns
 
@@ -21,7 +21,7 @@ def infer_labels(records: Iterable[Record], columns: Columns, shown: str) -> tup
     spellings: dict[str, Counter[str]] = defaultdict(Counter)
     first_at: dict[str, str] = {}
     for record in records:
-        label = label_of(record, columns)
+        label = text_of(record, columns, "label")
         if (key := name_key(label)) in ("", "-") or not text_of(record, columns, "claim"):
             continue
         spellings[key][" ".join(label.split())] += 1
@@ -35,9 +35,10 @@ def infer_labels(records: Iterable[Record], columns: Columns, shown: str) -> tup
     keys = sorted(spellings, key=lambda key: (len(key) if key.isdecimal() else 0, key))
     names = {key: max(sorted(spellings[key]), key=spellings[key].__getitem__) for key in keys}
     counts = {key: spellings[key].total() for key in keys}
-    if len(keys) < 2:
-        found = f"every row is labelled {names[keys[0]][:60]!r}" if keys else "no row has both a claim and a label"
-        raise InputError(f"{shown}: {found}. One class is not enough: a task needs two or more labels.")
+    if not keys:
+        raise InputError(f"{shown}: no row has both a claim and a label. Are --claim and --label the right columns?")
+    if len(keys) == 1:
+        raise InputError(f"{shown} has only one class, {names[keys[0]][:60]!r}. A task needs two or more labels.")
     _refuse_slips(counts, names, first_at)
     listed = ", ".join(f"{names[key][:60]} ({counts[key]:,})" for key in keys[:_LISTED])
     more = f" and {len(keys) - _LISTED} more" if len(keys) > _LISTED else ""

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from tasks.downloads import hub_splits
 from tasks.errors import InputError
-from tasks.fields import USUAL_FIELDS, expected_names, field_name, label_of, texts_of
+from tasks.fields import USUAL_FIELDS, expected_names, field_name, text_of, texts_of
 from tasks.labels import infer_labels, opposites
 from tasks.readers import NO_LABEL, Ids, read_records
 from tasks.records import Record
@@ -46,7 +46,7 @@ def hub_task(spelling: str, columns: Columns) -> Task:
         return open_split(str(source.split), SplitSpec((source,)), [], notes)[0]
 
     for split, source in list(sources.items()):
-        if all(label_of(record, columns) in NO_LABEL for record in records(source)):
+        if all(text_of(record, columns, "label") in NO_LABEL for record in records(source)):
             notes.append(f"{split}: left out, because {hub} does not publish its labels.")
             del sources[split]
     title = f"{hub}:{config}" if config else hub

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from tasks.delimited import delimited_records
 from tasks.errors import InputError, first_line
-from tasks.fields import label_of, text, text_of, texts_of
+from tasks.fields import text, text_of, texts_of
 from tasks.objects import json_lines_records, json_records, parquet_records
 from tasks.records import DataFile, Record, name_key
 from tasks.rows import Row
@@ -80,7 +80,7 @@ def to_rows(
     firsts = {} if firsts is None else firsts
     ids = Ids(split.id)
     for position, record in enumerate(records, 1):
-        label_text = label_of(record, split)
+        label_text = text_of(record, split, "label")
         label = name_key(label_text)
         claim, evidence = texts_of(record, split)
         if label in skipped_labels:

@@ -25,7 +25,8 @@ class Record(NamedTuple):
 @lru_cache(maxsize=4096)
 def name_key(name: str) -> str:
     """What the spellings of one column's or label's name share."""
-    return " ".join(unicodedata.normalize("NFC", name).replace("\ufeff", "").split()).casefold()
+    key = " ".join(unicodedata.normalize("NFKC", name).replace("\ufeff", "").split()).casefold()
+    return key.removesuffix(".") or key
 
 
 def too_long(where: str) -> InputError:

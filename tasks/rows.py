@@ -5,14 +5,15 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
 from statistics import mode
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tasks.files import digest
 
-_WORD = re.compile(r"\w+")
+T = TypeVar("T")
+_WORD = re.compile(r"[^\W\u3040-\u9fff]+|\w")  # Chinese and Japanese have no spaces, so each character counts
 
 
 class Row(NamedTuple):
@@ -40,7 +41,7 @@ def shuffled(count: int, *seed: int) -> NDArray[np.int64]:
     return np.random.RandomState(list(seed)).permutation(count)
 
 
-def sample(rows: Sequence[Row], limit: int | None) -> Sequence[Row]:
+def sample(rows: Sequence[T], limit: int | None) -> Sequence[T]:
     """At most `limit` rows, drawn at random (files are often sorted) and alike for every method and seed."""
     if limit is None or limit >= len(rows):
         return rows
@@ -56,7 +57,7 @@ def folds_by_claim(rows: Sequence[Row], folds: int, seed: int) -> NDArray[np.int
 
 def words(text: str) -> str:
     """What is left of a text without letter case, spacing and punctuation, which copies of one text differ in."""
-    return " ".join(_WORD.findall(unicodedata.normalize("NFKC", text).casefold())) or text
+    return " ".join(_WORD.findall(unicodedata.normalize("NFKC", text).casefold())) or text.strip()
 
 
 def hold_out(rows: Sequence[Row], share: float) -> tuple[list[Row], list[Row]]:

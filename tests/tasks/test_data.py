@@ -100,3 +100,17 @@ def test_real_fever_has_its_known_sizes():
     assert sizes == {"dev": 9766, "symmetric-v1": 717, "symmetric-v2": 712, "adversarial": 766, "fm2": 1169}
     assert [len({row.cluster for row in data.tests[f"symmetric-v{v}"].rows}) for v in (1, 2)] == [239, 178]
     assert len(data.subsets["hard"].positions) == pytest.approx(2718, abs=15)  # the solver varies a little by machine
+
+
+@pytest.mark.parametrize(("content", "sealed"), [("[1]", True), ("[1, 2", False), ('{"a": 1}', False)])
+def test_a_damaged_probe_result_is_named_and_made_again(task_file, cache, content, sealed):
+    task = load_task(str(task_file))
+    before = load_data(task)
+    (path,) = cache.glob("probes/*.json")
+    path.write_text(content)
+    if not sealed:  # as the first release left it
+        path.with_suffix(".json.sha256").unlink()
+    after = load_data(task)
+    assert after.subsets == before.subsets
+    assert after.notes == [f"The cache entry {path} is damaged, so it is made again."]
+    assert load_data(task).notes == []

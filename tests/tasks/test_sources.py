@@ -121,3 +121,15 @@ def test_a_namesake_in_another_folder_is_not_taken(tmp_path):
     (tmp_path / "dev.jsonl").write_bytes(BODY)
     with pytest.raises(InputError, match="The dev set is not in"):
         fetch(Source(("shifted/dev.jsonl",)), folder=tmp_path)
+
+
+@pytest.mark.parametrize("from_hub", [True, False])
+def test_a_download_cut_short_in_the_cache_is_named_and_fetched_again(hub, pinned, cache, from_hub):
+    hub.files.update({HUB_PATH: BODY, "/dev.jsonl": BODY})
+    source, notes = HUB if from_hub else pinned, []
+    fetch(source)
+    (path,) = cache.rglob("*.jsonl")
+    path.write_bytes(BODY.splitlines(keepends=True)[0])
+    records, _ = open_split("dev", SplitSpec((source,)), [], notes)
+    assert [record.fields for record in records] == RECORDS
+    assert notes == [f"The cache entry {path} is damaged, so it is made again."]

@@ -1,0 +1,86 @@
+"""The built-in tasks, on made-up rows in the shapes of their real files."""
+
+import pytest
+
+from tasks import InputError
+from tasks.data import load_data, load_tuning_set
+from tasks.sources import local_files
+from tasks.spec import load_task
+from tests.support import SHARED_DATA, json_lines, needs_shared_data, town_records
+
+
+@pytest.fixture
+def fever_folder(tmp_path):
+    """The Hub's copy: three labels, and one to three sentences as [page, line, sentence]."""
+    records = [
+        record | {"evidence": [["Town", line, record["evidence"]] for line in range(1 + record["id"] % 3)]}
+        for record in town_records(40)
+    ]
+    records += [records[0] | {"label": "NOT ENOUGH INFO"}] * 5
+    (folder := tmp_path / "fever").mkdir()
+    for name in ("train", "valid", "test"):
+        (folder / f"{name}.jsonl").write_text(json_lines(records))
+    for name in ("generated", "dev", "test"):
+        (folder / f"fever_symmetric_{name}.jsonl").write_text(json_lines(town_records(8)))
+    return folder
+
+
+def test_fever3_keeps_the_third_label_and_refuses_a_copy_without_it(fever_folder):
+    task = load_task("fever3")
+    data = load_data(task, fever_folder.parent)
+    assert (task.recipe.lr, list(data.tests)) == (1e-5, ["dev", "symmetric-v1", "symmetric-v2"])
+    assert [row.label for row in data.train.rows].count(2) == 5
+    (fever_folder / "train.jsonl").write_text(json_lines(town_records(40)))
+    with pytest.raises(InputError, match=r"labelled NOT ENOUGH INFO\. .*train\.jsonl lacks them"):
+        load_data(task, fever_folder, max_train=10)
+
+
+def test_a_tuning_set_is_read_only_on_request(fever_folder):
+    task = load_task("fever3")
+    assert task.tuning["symmetric-dev"].contaminates == ("symmetric-v1",)
+    assert len(load_tuning_set(task, "symmetric-dev", fever_folder).rows) == 8
+    assert fever_folder / "fever_symmetric_dev.jsonl" in local_files(task, fever_folder)
+    (fever_folder / "fever_symmetric_dev.jsonl").write_text("not JSON")
+    assert "symmetric-dev" not in load_data(task, fever_folder).tests
+
+
+def test_multi_hop_fever_keeps_rows_with_several_sentences(fever_folder):
+    data = load_data(load_task("fever-mh"), fever_folder, max_train=30)
+    assert (len(data.train.rows), len(data.whole_train), list(data.subsets)) == (30, 40, ["hard"])
+    assert {len(row.evidence) for row in data.train.rows} == {1, 2, 3}
+
+
+def test_snli_reads_the_premise_first_and_clusters_by_it(tmp_path):
+    labels = ["entailment", "neutral", "contradiction", "-"]
+    records = [{"pairID": f"p{n}", "sentence1": "A", "sentence2": f"B{n}", "gold_label": labels[n]} for n in range(4)]
+    for name in ("train", "test", "test_hard"):
+        (tmp_path / f"snli_1.0_{name}.jsonl").write_text(json_lines(records))
+    data = load_data(load_task("snli"), tmp_path)
+    assert (data.task.first, list(data.tests)) == ("evidence", ["test", "hard"])
+    assert [row[:5] for row in data.tests["test"].rows] == [(f"p{n}", f"B{n}", ("A",), n, "a") for n in range(3)]
+
+
+def test_multifc_merges_six_verdicts_and_reads_snippets(tmp_path):
+    with pytest.raises(InputError, match=r"Pass --data-dir .* train\.tsv with the folder snippets"):
+        load_data(load_task("multifc"))
+    verdicts = ["true", "mostly true", "half-true", "mostly false", "false", "pants on fire!", "full flop"]
+    folder = tmp_path / "multi_fc_publicdata"
+    (folder / "snippets").mkdir(parents=True)
+    lines = [[f"pomt-{n}", f'"Taxes rose {n}', verdict, *["None"] * 10] for n, verdict in enumerate(verdicts)]
+    for name in ("train", "dev"):
+        (folder / f"{name}.tsv").write_text("".join("\t".join(cells) + "\n" for cells in lines))
+    (folder / "snippets/pomt-0").write_text('1\tTitle\t"They rose ...\turl\n2\tOther\tThey fell.\turl\n')
+    data = load_data(load_task("multifc"), tmp_path)
+    assert [row.label for row in data.tests["dev"].rows] == [0, 0, 0, 1, 1, 1]
+    assert data.train.rows[0][:3] == ("pomt-0", '"Taxes rose 0', ('"They rose ...', "They fell."))
+    assert data.notes[:2] == [
+        "train: kept 6 rows and left out 1 with another label.",
+        "train: 5 of the 6 rows came with no evidence text.",
+    ]
+    assert len(local_files(data.task, tmp_path)) == 3
+
+
+@needs_shared_data
+def test_real_snli_has_its_known_sizes():
+    data = load_data(load_task("snli"), SHARED_DATA)
+    assert [len(split.rows) for split in (data.train, *data.tests.values())] == [19_999, 9824, 3261]
