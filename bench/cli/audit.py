@@ -1,0 +1,52 @@
+"""The `audit` command."""
+
+import json
+import math
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from bench.cli.console import plain_console
+
+
+def audit(
+    task: Annotated[str, Argument(metavar="DATA", help="A data file, a task file, a built-in task or hf:OWNER/NAME.")],
+    claim: Annotated[str | None, Option(help="The column of the claim or hypothesis.")] = None,
+    evidence: Annotated[str | None, Option(help="The column of the evidence or premise.")] = None,
+    label: Annotated[str | None, Option(help="The column of the label.")] = None,
+    group: Annotated[str | None, Option(help="The column to split a single file by. Else the claim.")] = None,
+    data_dir: Annotated[Path | None, Option(help="The folder that holds the task's files, or its parent.")] = None,
+    as_json: Annotated[bool, Option("--json", help="Print one JSON object, for scripts.")] = False,
+    fail_above: Annotated[
+        float | None, Option(metavar="POINTS", help="Exit with 1 if a shortcut gains more than this on the majority.")
+    ] = None,
+) -> None:
+    """Look for shortcuts, give-away phrases, duplicates and leaks in the data. Needs no GPU and no model."""
+    from tasks import InputError
+    from tasks.spec import Columns, load_task
+
+    if fail_above is not None and not 0 <= fail_above < math.inf:
+        raise InputError(f"--fail-above takes accuracy points, 0 or more, not {fail_above:g}.")
+    columns = Columns(claim, evidence, label, group)
+    spec = load_task(task, columns)
+
+    from bench.audit import audit_task
+    from bench.audit.terminal import audit_lines
+    from bench.audit.verdict import judge
+
+    result = audit_task(spec, data_dir and data_dir.expanduser())
+    given = {**columns._asdict(), "data-dir": data_dir}
+    verdict = judge(
+        result, task, [part for flag, value in given.items() if value for part in (f"--{flag}", str(value))]
+    )
+    if as_json:
+        print(json.dumps(asdict(verdict) | asdict(result), indent=2))
+    else:
+        plain_console().print("\n".join(audit_lines(result, verdict)))
+    for side, probe in result.shortcuts.items():
+        if fail_above is not None and probe.gain > fail_above:
+            typer.echo(f"Failed: the {side}-only shortcut is {probe.gain:g} points, above {fail_above:g}.", err=True)
+            raise typer.Exit(1)
