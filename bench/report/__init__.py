@@ -89,7 +89,7 @@ def write_suite_report(
     console.print(f"\nWrote report.html and the {paper.title} paper's tables to {folder}.{gaps}")
 
 
-def _beside_paper(experiment: Experiment, stored: Results, options: Options) -> tuple[Review, Table | None]:
+def _beside_paper(experiment: Experiment, stored: Results, options: Options) -> tuple[Review, Table]:
     judged = review(experiment, stored, options.test)
     return judged, published_table(experiment, stored, options, judged)
 
@@ -101,14 +101,12 @@ def _write_tables(folder: Path, tables: Mapping[str, Table], label: str) -> None
         write_text(folder / f"{name}.md", markdown.render(table))
 
 
-def _write_published(stem: Path, label: str, judged: Review, table: Table | None) -> None:
-    if table:
-        write_text(stem.with_suffix(".tex"), latex.render(table, label))
-    parts = [markdown.render_review(judged), *([markdown.render(table)] if table else [])]
-    write_text(stem.with_suffix(".md"), "\n".join(parts))
+def _write_published(stem: Path, label: str, judged: Review, table: Table) -> None:
+    write_text(stem.with_suffix(".tex"), latex.render(table, label))
+    write_text(stem.with_suffix(".md"), f"{markdown.render_review(judged)}\n{markdown.render(table)}")
 
 
-def _show_tallies(published: Iterable[tuple[Review, Table | None]], console: Console) -> None:
+def _show_tallies(published: Iterable[tuple[Review, Table]], console: Console) -> None:
     for judged, _ in published:
         console.print(f"\n{judged.heading}. {judged.tally}", soft_wrap=False)
 

@@ -50,7 +50,18 @@ class Review:
     @property
     def tally(self) -> str:
         tally = "; ".join(f"{verdict}: {count}" for verdict, count in self.counts.items()).capitalize()
-        return f"{tally}. {self.obstacle}".strip()
+        return " ".join(filter(None, [f"{tally}.", self.obstacle, self.leanings]))
+
+    @property
+    def leanings(self) -> str:
+        """What a run that cannot judge the claims shows in its own set-up."""
+        counts = Counter(one.leaning for one in self.judged)
+        if not self.obstacles or counts[Verdict.OPEN] == len(self.judged):
+            return ""
+        return (
+            f"In its own set-up, it agrees with {counts[Verdict.HOLDS]} of the claims, "
+            f"disagrees with {counts[Verdict.FAILS]}, and leaves {counts[Verdict.OPEN]} open."
+        )
 
     @property
     def obstacle(self) -> str:
@@ -64,6 +75,8 @@ def review(experiment: Experiment, stored: Results, test: Test) -> Review:
         f"95% interval from {captions.TESTS[test]}, not corrected for the number of claims. A claim holds if the "
         "interval lies above 0, and does not hold if it reaches 0 or below and stops short of the published gain."
     )
+    if any(claim.published_as != claim.method for claim in experiment.claims):
+        legend += f" {ORACLE_MARK} With a setting chosen on the test data."
     return Review(
         f"The {experiment.paper.title} paper's claims on {captions.heading(stored.protocol)}",
         [_judge(claim, experiment, stored, test, comparable=not obstacles) for claim in experiment.claims],

@@ -56,6 +56,8 @@ def _panel(table: Table, groups: list[str]) -> str:
     corner, width = [table.corner, *["$n$"] * table.has_seeds], 2 * len(table.columns)
     names = [_spanning(width, escape(name)) for name in groups]
     if len(table.columns) == 1:
+        if not any(cell.after_value for row in table.rows for name in groups for cell in row.cells[name]):
+            names = [f"{escape(name)} &" for name in groups]  # flush right, like the bare figures below
         lines = [_line([*corner, *names])]
     else:
         starts = [len(corner) + width * index + 1 for index in range(len(groups))]

@@ -16,7 +16,7 @@ class Page:
     title: str
     subtitle: str
     tables: Sequence[Table]
-    published: Sequence[tuple[Review, Table | None]] = ()
+    published: Sequence[tuple[Review, Table]] = ()
     figures: Mapping[str, Drawing] = field(default_factory=dict)
     details: Sequence[Table] = ()
     cases: Mapping[str, list[Case]] = field(default_factory=dict)

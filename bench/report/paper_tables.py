@@ -8,10 +8,10 @@ from bench.report.papers import Experiment
 from bench.report.results import Options, Results
 from bench.report.summary import RowSummary, Summary, summarise
 from bench.report.table import ORACLE_MARK, Cell, Table, TableRow
-from bench.report.tables import accuracy_table, cell_marks, method_rows, percent, points
+from bench.report.tables import accuracy_table, cell_marks, marked_title, percent, points, seeds_shown
 
 _DIGITS = 2  # as both papers print
-_RELATIVE_GAINS = {"clever": "Improvement (%)", "clever-oracle": f"Oracle's{ORACLE_MARK} (%)"}
+_RELATIVE_GAINS = {"clever": "Improvement (%)", "clever-oracle": f"Improvement{ORACLE_MARK} (%)"}
 
 
 def arranged_tables(experiment: Experiment, stored: Results, options: Options) -> dict[str, Table]:
@@ -34,26 +34,29 @@ def arranged_tables(experiment: Experiment, stored: Results, options: Options) -
     return tables
 
 
-def published_table(experiment: Experiment, stored: Results, options: Options, review: Review) -> Table | None:
+def published_table(experiment: Experiment, stored: Results, options: Options, review: Review) -> Table:
+    """Every published figure, whether or not its method and test set ran here."""
     methods = list(dict.fromkeys(method for table in experiment.tables.values() for method in table))
-    summary = summarise(stored, options, methods, experiment.test_sets)
-
-    def cells(row: RowSummary, test_set: str) -> list[Cell]:
-        result = row.results[test_set]
-        ours = Cell(percent(result.mean, _DIGITS), percent(result.std, _DIGITS), cell_marks(row, result))
-        return [ours, Cell(*experiment.figures.get((row.name, test_set), ("", "")))]
-
-    if not summary.rows:
-        return None
+    summary, rows = summarise(stored, options, methods, experiment.test_sets), []
+    for method in methods:
+        row = next((row for row in summary.rows if row.name == method), None)
+        cells = {}
+        for test_set in experiment.test_sets:
+            ours = Cell()
+            if row and (result := row.results.get(test_set)):
+                ours = Cell(percent(result.mean, _DIGITS), percent(result.std, _DIGITS), cell_marks(row, result))
+            cells[test_set] = [ours, Cell(*experiment.figures.get((method, test_set), ("", "")))]
+        if any(cell.value for pair in cells.values() for cell in pair):
+            rows.append(TableRow(method, marked_title(row) if row else method, cells, seeds_shown(row) if row else "0"))
     caption = (
-        f"{captions.heading(stored.protocol)}: our accuracy in percent beside that in {experiment.paper.citation}, "
-        f"with the standard deviation over seeds where there is one. {review.obstacle}"
+        f"{captions.heading(stored.protocol)}: our accuracy in percent over n seeds, beside that in "
+        f"{experiment.paper.citation}, with the standard deviation where there is one. {review.obstacle}"
     ).strip()
     notes = captions.mark_notes(summary)
     if any(claim.published_as != claim.method for claim in experiment.claims):
-        notes += (f"The paper's CLEVER picks alpha on the test sets, so it belongs with the oracle{ORACLE_MARK} row.",)
+        notes += ("The paper's CLEVER picks alpha on the test sets, so its figures stand in the oracle's row.",)
     heading = f"Beside the published figures: {captions.heading(stored.protocol)}"
-    return Table(heading, summary.test_sets, ["Ours", "Paper"], method_rows(summary, 2, cells), caption, notes)
+    return Table(heading, experiment.test_sets, ["Ours", "Paper"], rows, caption, notes)
 
 
 def _relative_gains(summary: Summary) -> list[TableRow]:

@@ -27,7 +27,7 @@ def accuracy_table(summary: Summary, *, digits: int = 1, differences: bool = Tru
 
     columns = ["Accuracy", "Δ"] if differences else [""]
     caption = captions.accuracy_caption(summary, differences=differences)
-    rows = method_rows(summary, len(columns), cells)
+    rows = _method_rows(summary, len(columns), cells)
     return Table(
         captions.heading(summary.stored.protocol), summary.test_sets, columns, rows, caption, captions.notes(summary)
     )
@@ -50,7 +50,7 @@ def metrics_table(summary: Summary) -> Table:
         "percent, mean over n seeds. The last two weigh each label of a test set equally, so that favouring its "
         "commonest label earns nothing. Best method in bold, runner-up underlined."
     )
-    rows = method_rows(summary, len(_METRICS), cells)
+    rows = _method_rows(summary, len(_METRICS), cells)
     heading = "Balanced accuracy and macro-F1"
     return Table(heading, summary.test_sets, list(_METRICS.values()), rows, caption, captions.mark_notes(summary))
 
@@ -74,13 +74,13 @@ def data_table(stored: Results) -> Table:
     return Table("Data", groups, [""], rows, caption, corner="Split")
 
 
-def method_rows(summary: Summary, columns: int, cells: Callable[[RowSummary, str], list[Cell]]) -> list[TableRow]:
+def _method_rows(summary: Summary, columns: int, cells: Callable[[RowSummary, str], list[Cell]]) -> list[TableRow]:
     return [
         TableRow(
             row.name + ORACLE_MARK * row.method.oracle,
             marked_title(row),
             {name: cells(row, name) if name in row.results else [Cell()] * columns for name in summary.test_sets},
-            _seeds(row),
+            seeds_shown(row),
             "reference" if row.is_reference else "main",
         )
         for row in summary.rows
@@ -107,7 +107,7 @@ def points(difference: float, digits: int = 1) -> str:
     return f"{100 * difference:+z.{digits}f}"
 
 
-def _seeds(row: RowSummary) -> str:
+def seeds_shown(row: RowSummary) -> str:
     if row.name == MAJORITY:
         return ""
     planned = row.method.planned_seeds or 0

@@ -6,7 +6,7 @@ from matplotlib.lines import Line2D
 from scipy.special import softmax
 
 from bench.report.captions import LEVELS, TESTS
-from bench.report.figures.canvas import BLUE, GREY, INK, ORANGE, band, finish, grid, look
+from bench.report.figures.canvas import BLUE, GREY, INK, ORANGE, band, finish, grid, look, short
 from bench.report.figures.drawing import Drawing
 from bench.report.results import BASELINE, CLAIM_ONLY, Results
 from bench.report.summary import Result, Summary
@@ -25,14 +25,16 @@ def differences(summary: Summary) -> Drawing | None:
     rows = [row for row in summary.rows if not row.is_reference and any(r.difference for r in row.results.values())]
     if not rows:
         return None
-    figure, panels = grid(summary.test_sets, 4, 0.5 + 0.135 * len(rows), least_height=1.5)
+    figure, panels = grid(summary.test_sets, 4, 0.55 + 0.135 * len(rows), least_height=1.5)
     for panel, test_set in zip(panels, summary.test_sets, strict=True):
         panel.axvline(0, color=INK, linewidth=0.6)
         panel.hlines(
             range(0, len(rows), 2), 0, 1, "#f3f4f6", linewidth=9, zorder=0, transform=panel.get_yaxis_transform()
         )
         _plot_differences(panel, [row.results.get(test_set) for row in rows])
-        titles = [marked_title(row) for row in rows if (place := panel.get_subplotspec()) and place.is_first_col()]
+        titles = [
+            short(marked_title(row)) for row in rows if (place := panel.get_subplotspec()) and place.is_first_col()
+        ]
         panel.set_yticks(range(len(titles)), titles)
         panel.set_ylim(len(rows) - 0.4, -0.6)
         panel.tick_params(axis="y", length=0)
@@ -86,10 +88,12 @@ def trade_off(summary: Summary) -> Drawing | None:
     figure.supylabel("Accuracy on the panel's test set (%)")
     shown = sorted(keys)
     figure.legend(
-        [keys[index] for index in shown], [rows[index].method.title for index in shown], loc="outside right upper"
+        [keys[index] for index in shown],
+        [short(rows[index].method.title) for index in shown],
+        loc="outside right upper",
     )
     caption = (
-        f"Mean accuracy on {inside}, which is drawn like the training rows, against that on each other test set. The "
+        f"Mean accuracy on {inside}, the in-distribution test set, against that on each other test set. The "
         "dotted lines cross at the baseline: a method above and to the left of it pays for its gain in distribution. "
         "Oracles are left out, since no one classifier has both of their figures."
     )
@@ -121,7 +125,7 @@ def alpha(summary: Summary) -> Drawing | None:
     figure.supxlabel("Alpha")
     figure.supylabel("Accuracy (%)")
     panel.locator_params(axis="y", nbins=8)
-    figure.legend(lines, list(curves), loc="outside right upper")
+    figure.legend(lines, list(map(short, curves)), loc="outside right upper")
     caption = (
         "Accuracy when alpha times the claim-only model's probabilities is subtracted from the baseline's: the mean "
         "over seeds, and their range. Alpha 0 is the baseline, and 1 is CLEVER's default. A marker shows the best "

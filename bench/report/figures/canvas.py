@@ -37,6 +37,8 @@ _STYLE = {
     "lines.markersize": 4,
     "legend.frameon": False,
     "text.parse_math": False,  # a $ in a name is text
+    "text.hinting": "no_hinting",  # so that text is laid out at the width it has in a vector file
+    "figure.constrained_layout.w_pad": 0.06,
     "pdf.fonttype": 42,  # publishers refuse the default, Type 3
     "svg.fonttype": "none",
     "svg.hashsalt": "debias-bench",
@@ -50,6 +52,11 @@ def house_style() -> Iterator[None]:
         yield
 
 
+def short(name: str) -> str:
+    """Without its middle, if it would leave the panels no room."""
+    return name if len(name) <= 28 else f"{name[:13]}…{name[-14:]}"
+
+
 def look(index: int) -> tuple[str, str]:
     """A colour and a marker."""
     return _COLOURS[index % len(_COLOURS)], _MARKERS[index % len(_MARKERS)]
@@ -61,7 +68,7 @@ def grid(titles: Sequence[str], most_columns: int, height: float, least_height: 
     columns = -(-len(titles) // rows)
     figure = Figure(figsize=(WIDTH, max(rows * height + 0.3, least_height)), layout="constrained")
     places = figure.add_gridspec(rows, columns)
-    panels = [figure.add_subplot(places[index], title=title) for index, title in enumerate(titles)]
+    panels = [figure.add_subplot(places[index], title=short(title)) for index, title in enumerate(titles)]
     for panel in panels:
         for axis in (panel.xaxis, panel.yaxis):
             axis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))

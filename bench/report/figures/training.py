@@ -5,12 +5,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bench.report.figures.canvas import BLUE, GREY, ORANGE, band, finish, grid, look
+from bench.report.figures.canvas import BLUE, GREY, ORANGE, band, finish, grid, look, short
 from bench.report.figures.drawing import Drawing
 from bench.report.summary import Summary
 from bench.store.scores import StoredTraining
 
-_CURVES_PER_PANEL = 5
+_CURVES_PER_PANEL = 6
+_POINTS = 25  # of a curve: more would show the noise of single batches
+_ABOVE: dict[str, Any] = {"loc": "lower center", "bbox_to_anchor": (0.5, 1), "columnspacing": 1, "handlelength": 1}
 
 
 def _own_trainings(summary: Summary) -> dict[str, list[StoredTraining]]:
@@ -24,22 +26,25 @@ def _own_trainings(summary: Summary) -> dict[str, list[StoredTraining]]:
     return found
 
 
+def _loss_curves(trainings: list[StoredTraining]) -> tuple[NDArray[Any], NDArray[Any]]:
+    """The steps, and each seed's mean loss around them."""
+    curves = [training.record["loss_curve"] for training in trainings]
+    points = min(_POINTS, *(len(curve["loss"]) for curve in curves))  # generated rows may differ in number by seed
+    steps = curves[0]["steps_per_point"] * np.arange(1, len(curves[0]["loss"]) + 1)
+    series = [steps, *(curve["loss"] for curve in curves)]
+    means = np.array([[part.mean() for part in np.array_split(values, points)] for values in series])
+    return means[0], means[1:]
+
+
 def loss(summary: Summary) -> Drawing | None:
     if not (methods := list(_own_trainings(summary).items())):
         return None
-    figure, panels = grid([""] * -(-len(methods) // _CURVES_PER_PANEL), 2, 2.1)
+    figure, panels = grid([""] * -(-len(methods) // _CURVES_PER_PANEL), 2, 2.3)
     for panel, share in zip(panels, np.array_split(range(len(methods)), len(panels)), strict=True):
-        lines = []
-        for place, index in enumerate(share):
-            curves = [training.record["loss_curve"] for training in methods[index][1]]
-            points = min(len(curve["loss"]) for curve in curves)  # generated rows may differ in number by seed
-            by_seed = np.array([curve["loss"][:points] for curve in curves])
-            lines.append(band(panel, curves[0]["steps_per_point"] * np.arange(1, points + 1), by_seed, look(place)[0]))
+        lines = [band(panel, *_loss_curves(methods[index][1]), look(place)[0]) for place, index in enumerate(share)]
         panel.set_xlim(left=0)
-        titles = [methods[index][0] for index in share]
-        panel.legend(
-            lines, titles, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3, columnspacing=1, handlelength=1
-        )
+        panel.locator_params(nbins=6)
+        panel.legend(lines, [short(methods[index][0]) for index in share], ncols=2, **_ABOVE)
     figure.supxlabel("Step")
     figure.supylabel("Training loss")
     caption = (
@@ -65,16 +70,15 @@ def reliability(summary: Summary) -> Drawing | None:
     }
     if not by_title:
         return None
-    figure, panels = grid(list(by_title), 3, 2.3)
-    for panel, fitted in zip(panels, by_title.values(), strict=True):
+    figure, panels = grid([""] * len(by_title), 3, 2.4)
+    for panel, (title, fitted) in zip(panels, by_title.items(), strict=True):
         panel.axline((0.5, 0.5), (1, 1), color=GREY, linewidth=0.6, linestyle=":")
         for moment, colour, marker in (("before", ORANGE, "s"), ("after", BLUE, "o")):
             share, confidence, accuracy = pooled_bins([arrays[f"reliability_{moment}"] for arrays in fitted])
             label = f"{moment}, error {100 * share @ abs(confidence - accuracy):.1f}"
             panel.plot(confidence, accuracy, color=colour, linewidth=0.8, label=label)
             panel.scatter(confidence, accuracy, s=4 + 90 * share, color=colour, marker=marker, linewidths=0)
-        panel.set_box_aspect(1)
-        panel.legend(loc="upper left", handlelength=1)
+        panel.legend(title=short(title), **_ABOVE)
     figure.supxlabel("Confidence of the claim-only model")
     figure.supylabel("Its accuracy")
     caption = (

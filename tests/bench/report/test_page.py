@@ -37,8 +37,10 @@ def texts():
     save_texts("whole", [Row(row, f"{CLAIM} {row}", ("@evidence </dd>",), 0) for row in IDS])
 
 
+@pytest.mark.filterwarnings("error")
 def test_the_page_is_self_contained_and_users_text_stays_text(stored, texts, report, figures):
     stored.add("<script>$\\x$", [1, 2, 3])
+    stored.add("长" * 60, [4, 5])
     folder = report()
     page = Parsed(folder / "report.html")
     assert not {"script", "link", "img", "iframe"} & set(page.tags)

@@ -68,6 +68,7 @@ def test_another_set_up_judges_nothing_and_says_why(out, report, changes, cause)
     ]
     assert all(cause in (folder / name).read_text() for name in ("published.md", "published.tex", "report.html"))
     assert "Holds: 0; does not hold: 0" in (folder / "published.md").read_text()
+    assert "agrees with 4 of the claims, disagrees with 0, and leaves 8 open" in (folder / "report.html").read_text()
 
 
 def test_the_published_clever_row_stands_beside_the_oracle_and_claims_rest_on_the_fixed_alpha(out, report):
@@ -77,6 +78,7 @@ def test_the_published_clever_row_stands_beside_the_oracle_and_claims_rest_on_th
     (folder / "beside.md").write_text(beside)
     assert markdown_cells(folder / "beside.md", "clever-oracle‡")[3:5] == ["94.50 ± 0.50", "84.73 ± 0.69"]
     assert markdown_cells(folder / "beside.md", "clever")[3:5] == ["89.50 ± 0.50", ""]
+    assert markdown_cells(folder / "beside.md", "eda")[:3] == ["0", "", "93.37 ± 0.42"]
     published, ours, *_ = verdict(folder, "clever beats bert on symmetric-v1")
     assert (published, ours[:7], ours[-13:]) == ("+12.65‡", "+21.0 [", "oracle‡ +26.0")
     assert "dev has 200 rows here, and 16,664 in the paper." in (folder / "published.md").read_text()
@@ -89,7 +91,7 @@ def test_a_suite_has_the_papers_columns_and_its_row_of_relative_improvement(out,
     folder = report("--suite", "clever", folder="clever")
     assert markdown_cells(folder / "fever.md", "Method") == ["n", "dev", "symmetric-v1", "hard-encoder", "adversarial"]
     assert markdown_cells(folder / "fever.md", "Improvement (%)")[1] == f"+{100 * (89.5 / 68.5 - 1):.2f}"
-    assert markdown_cells(folder / "fever.md", "Oracle's‡ (%)")[1] == "+37.96"
+    assert markdown_cells(folder / "fever.md", "Improvement‡ (%)")[1] == "+37.96"
     assert (folder / "fever.tex").read_text().count("Method &") == 1
     assert "Not run: eda, crossaug" in (folder / "fever.md").read_text()
     assert "KernelGAT" in (folder / "fever-kernelgat.md").read_text()
