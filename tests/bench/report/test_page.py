@@ -12,7 +12,7 @@ from bench.report.summary import summarise
 from bench.store.scores import ScoreStore
 from bench.store.texts import save_texts
 from tasks import Row
-from tests.bench.report.made_up import IDS, ODD_NAME, MadeUp, summary
+from tests.bench.report.made_up import IDS, ODD_NAME, MadeUp, markdown_cells, summary
 from tests.support import read_csv, run_python
 
 CLAIM = "=1+1 <script>alert('x')</script> & \x1b[31mso on"
@@ -60,6 +60,7 @@ def test_a_runs_report_has_every_figure_and_a_later_protocol_keeps_none_that_it_
     assert run("--methods", "clever,poe-temps", "--seeds", 2).status == 0
     assert sorted(path.stem for path in (out / "towns/figures").iterdir()) == sorted(NAMES)
     assert all(path.read_bytes().startswith(b"%PDF") for path in (out / "towns/figures").iterdir())
+    assert markdown_cells(out / "towns/data.md", "train") == ["46", "24", "70", "0.0"]
     store = ScoreStore(out)
     curve = alpha_curve(Results(store, store.protocols()[0]), "dev").mean(axis=0)
     rows = summary(out / "towns")

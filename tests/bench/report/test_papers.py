@@ -31,6 +31,7 @@ def test_the_suites_run_what_the_papers_tables_and_claims_need():
         assert shown <= set(parts[one.paper.name, one.task, one.architecture])
         assert {method for method, _ in one.figures} <= shown
         assert {test_set for _, test_set in one.figures} == set(one.test_sets) <= set(load_task(one.task).test)
+        assert all(getattr(load_task(one.task).recipe, term) == value for term, value in one.recipe.items())
         assert all(one.gain(claim) > 0 for claim in one.claims)
 
 
