@@ -58,6 +58,11 @@ class SetReader:
         self.notes = list(task.notes)
         self.left_out: dict[str, dict[str, int]] = {}  # by set and reason
 
+    def read_train(self) -> tuple[list[Row], str]:
+        rows, origin = self.read("train", self.task.train)
+        _require_every_label(self.task, rows, f"{self.task.name} needs rows of every label, and {origin} lacks them.")
+        return rows, origin
+
     def read(self, name: str, spec: SplitSpec) -> tuple[list[Row], str]:
         """The rows, and words for where they came from."""
         records, origin = open_split(name, spec, self.folders, self.notes, download=self.download)
@@ -77,8 +82,7 @@ class SetReader:
 
 def load_data(task: Task, data_dir: Path | None = None, max_train: int | None = None) -> TaskData:
     reader = SetReader(task, data_dir)
-    whole_train, train_origin = reader.read("train", task.train)
-    _require_every_label(task, whole_train, f"{task.name} needs rows of every label, and {train_origin} lacks them.")
+    whole_train, train_origin = reader.read_train()
     tests = {}
     for name, spec in task.test.items():
         if spec.sources:

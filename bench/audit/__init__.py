@@ -56,7 +56,7 @@ class Audit:
 
 def audit_task(task: Task, data_dir: Path | None = None) -> Audit:
     reader = SetReader(task, data_dir, download=False)
-    rows, origin = reader.read("train", task.train)
+    rows, origin = reader.read_train()
     train = plain = plain_rows(rows)
     tests = {}
     for name, spec in task.test.items():

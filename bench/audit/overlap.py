@@ -4,12 +4,14 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
+from operator import attrgetter
 from typing import NamedTuple
 
 from tasks import Row
 from tasks.rows import words
 
 _EXAMPLES = 3
+_PARTS = {"pair": attrgetter("claim", "evidence"), "claim": attrgetter("claim"), "evidence": attrgetter("evidence")}
 
 
 class Plain(NamedTuple):
@@ -53,8 +55,8 @@ def conflicts(rows: Sequence[Plain]) -> Finding:
 def leaks(train: Sequence[Plain], test: Sequence[Plain]) -> dict[str, Finding]:
     """Test rows whose claim and evidence together, whose claim, and whose evidence are in a training row."""
     findings = {}
-    for name, part in {"pair": slice(1, 3), "claim": slice(1, 2), "evidence": slice(2, 3)}.items():
-        trained = {row[part]: row.id for row in reversed(train) if row[part] != ("",)}
-        leaked = [[row.id, trained[row[part]]] for row in test if row[part] in trained]
+    for name, part in _PARTS.items():
+        trained = {part(row): row.id for row in reversed(train) if part(row)}
+        leaked = [[row.id, trained[part(row)]] for row in test if part(row) in trained]
         findings[name] = Finding(len(leaked), leaked[:_EXAMPLES])
     return findings
