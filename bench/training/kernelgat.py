@@ -1,5 +1,7 @@
 """KernelGAT (Liu et al. 2020): a graph over a row's evidence sentences, each encoded together with the claim."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize
@@ -9,7 +11,7 @@ from methods import PAIR, Head, Method, Unavailable, View, linear_head
 _MEANS = (1.0, *(0.95 - step / 10 for step in range(20)))
 _WIDTHS = (0.001, *[0.1] * 20)
 _SMALLEST_SUM = 1e-10
-_SMALLEST_EXPONENT = -60.0  # far below what _SMALLEST_SUM lets through, and above where exp() turns slow
+_SMALLEST_EXPONENT = -50.0  # far below what _SMALLEST_SUM lets through, and above the denormal numbers, which are slow
 _GATE_WIDTH = 128
 
 
@@ -51,8 +53,26 @@ class Kernels(nn.Module):
 
     def forward(self, cosines: Tensor, members: Tensor) -> Tensor:
         """From tokens x others, and others x sets that is 1 for a set's members, to tokens x sets x kernels."""
-        exponents = ((cosines[:, None] - self.means).square() * self.scales).clamp(min=_SMALLEST_EXPONENT)
-        return (exponents.exp() @ members).mT
+        return _KernelSums.apply(cosines, members, self.means, self.scales).mT
+
+
+class _KernelSums(torch.autograd.Function):
+    """Works in place and keeps one tensor of tokens x kernels x others, where autograd would keep three."""
+
+    @staticmethod
+    def forward(ctx: Any, cosines: Tensor, members: Tensor, means: Tensor, scales: Tensor) -> Tensor:
+        offsets = cosines[:, None] - means
+        half_slopes = offsets * scales
+        values = offsets.mul_(half_slopes).clamp_(min=_SMALLEST_EXPONENT).exp_()
+        if ctx.needs_input_grad[0]:
+            ctx.save_for_backward(half_slopes.mul_(values), members)
+        return values @ members
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None, None]:
+        half_slopes, members = ctx.saved_tensors
+        by_set = gradient.mT.contiguous() @ half_slopes
+        return 2 * (by_set * members.T).sum(1), None, None, None
 
 
 def log_counts(counts: Tensor) -> Tensor:

@@ -25,6 +25,13 @@ def test_kernel_features():
     assert values[[0, 1, 5]].tolist() == pytest.approx([-23.025851, -0.124955, -0.122524], abs=1e-6)
 
 
+def test_the_kernels_gradient_matches_finite_differences():
+    torch.manual_seed(0)
+    cosines = torch.cat([2 * torch.rand(3, 4) - 1, torch.full((3, 1), 0.999)], 1).double().requires_grad_()
+    members = torch.eye(2).double()[[0, 1, 1, 0, 1]]
+    assert torch.autograd.gradcheck(lambda cosines: Kernels().double()(cosines, members), [cosines])
+
+
 def test_readout():
     log_p = readout(torch.tensor([1.0, 0]).double(), torch.tensor([[1, 0.5, -1], [2, 0, -1]]).double())
     assert log_p.exp().tolist() == pytest.approx([0.646630, 0.285272, 0.068098], abs=1e-6)
