@@ -1,5 +1,6 @@
 """Facts about the software and the process, for a run's record."""
 
+import os
 import platform
 import resource
 import subprocess
@@ -18,6 +19,8 @@ def software() -> dict[str, str | None]:
 
 
 def _commit() -> str | None:
+    if given := os.environ.get("DEBIAS_BENCH_COMMIT"):  # cluster workers and jobs run a copy without .git
+        return given
     root = Path(bench.__file__).parent.parent
     if not (root / ".git").exists():  # installed, perhaps inside somebody else's repository
         return None

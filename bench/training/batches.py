@@ -28,17 +28,17 @@ class Batcher:
     packed: bool
     few_shapes: bool = False  # for CUDA graphs; otherwise a batch is only as wide as its longest example
 
-    def evaluation(self, rows: Sequence[Row], size: int) -> tuple[Iterator[Inputs], NDArray[np.int64]]:
-        """Batches of the distinct inputs, longest first, and each row's place among them."""
+    def evaluation(self, rows: Sequence[Row], tokens: int) -> tuple[Iterator[Inputs], NDArray[np.int64]]:
+        """The distinct inputs, longest first, in batches of about so many tokens, and each row's place among them."""
         examples = self._examples(rows)
-        # The cache gives equal texts the same array.
-        keys = [tuple(id(part) for parts in row for part in parts) for row in zip(*examples.values(), strict=True)]
-        row_of = dict(zip(keys, range(len(rows)), strict=True))
-        lengths = [parts[0].shape[1] for parts in examples[self.views[0].text]]
-        order = np.array(sorted(row_of.values(), key=lambda row: -lengths[row]))
+        by_row = [[part for parts in row for part in parts] for row in zip(*examples.values(), strict=True)]
+        keys = [tuple(map(id, parts)) for parts in by_row]  # the cache gives equal texts the same array
+        lengths = np.array([sum(part.shape[1] for part in parts) for parts in by_row])
+        distinct = np.array(list(dict(zip(keys, range(len(rows)), strict=True)).values()))
+        order = distinct[np.argsort(-lengths[distinct], kind="stable")]
         place = {keys[row]: number for number, row in enumerate(order)}
-        batches = (self._layouts(examples, order[start : start + size]) for start in range(0, len(order), size))
-        return batches, np.array([place[key] for key in keys])
+        batches = np.split(order, np.flatnonzero(np.diff(lengths[order].cumsum() // tokens)) + 1)
+        return (self._layouts(examples, chosen) for chosen in batches), np.array([place[key] for key in keys])
 
     def training(self, data: TrainingSet, size: int, epochs: int, seed: int) -> Iterator[Inputs]:
         """Every batch has `size` slots. Those that an epoch's last batch leaves empty repeat a row, with no weight."""

@@ -25,7 +25,7 @@ class CudaRecorder:
 
     def __init__(self) -> None:
         self.stream = torch.cuda.Stream()
-        self._start_pool()
+        self._anchor: torch.cuda.CUDAGraph | None = None
 
     def warm_up(self, work: Callable[[], None]) -> None:
         self.stream.wait_stream(torch.cuda.current_stream())
@@ -35,6 +35,8 @@ class CudaRecorder:
         torch.cuda.current_stream().wait_stream(self.stream)
 
     def capture(self, work: Callable[[], object]) -> Callable[[], None]:
+        if self._anchor is None:
+            self._start_pool()
         try:
             return self._captured(work).replay
         except Exception:

@@ -17,7 +17,7 @@ from methods.base import Array
 from methods.heads import Encodings, Network, views_of
 from tasks import Row
 
-_EVALUATION_BATCH = {"cpu": 32, "cuda": 256}  # on the CPU, a larger one no longer fits the cache
+_EVALUATION_TOKENS = {"cpu": 2048, "cuda": 16384}  # in a batch
 
 
 def best_device() -> torch.device:
@@ -63,7 +63,7 @@ class Model(nn.Module):
         """Every head's output for each row."""
         self.eval()
         batcher = Batcher(tokens, self.views, packed=self.encoder.packing is not None)
-        batches, places = batcher.evaluation(rows, _EVALUATION_BATCH[self.device.type])
+        batches, places = batcher.evaluation(rows, _EVALUATION_TOKENS[self.device.type])
         parts = [self(on_device(inputs, self.device)) for inputs in batches]
         logits = {name: torch.cat([part[name] for part in parts]).cpu().numpy()[places] for name in parts[0]}
         if not all(np.isfinite(values).all() for values in logits.values()):

@@ -13,6 +13,7 @@ from bench.provenance import peak_memory_mb, software
 from bench.store.stages import Training
 from bench.training.encoder import Packing
 from bench.training.model import best_device
+from bench.training.tokens import TokenCache
 from bench.training.trainers import Trainers
 from methods import Method, Needed, Trained
 
@@ -24,10 +25,10 @@ class Trainings:
 
     def __init__(self, experiment: Experiment, packing: Packing | None) -> None:
         self.experiment = experiment
-        task, steps = experiment.data.task, self._steps(len(experiment.data.train.rows))
-        self.trainers = Trainers(
-            experiment.encoder, packing, experiment.recipe, len(task.labels), task.first, steps, best_device()
-        )
+        data, recipe, encoder = experiment.data, experiment.recipe, experiment.encoder
+        tokens = TokenCache(encoder.tokenizer(), recipe.max_length, data.task.first)
+        steps = self._steps(len(data.train.rows))
+        self.trainers = Trainers(encoder, packing, recipe, len(data.task.labels), tokens, steps, best_device())
         self._truncated = cache(self._truncated_shares)
 
     def run(

@@ -38,14 +38,13 @@ class Trainers:
         packing: Packing | None,
         recipe: Recipe,
         classes: int,
-        first: str,
+        tokens: TokenCache,
         steps: int,
         device: torch.device,
     ) -> None:
         """`steps` is the length of a plain training."""
         self.checkpoint, self.packing, self.recipe, self.classes = checkpoint, packing, recipe, classes
-        self.device = device
-        self.tokens = TokenCache(checkpoint.tokenizer(), recipe.max_length, first)
+        self.tokens, self.device = tokens, device
         self.own_layers = packing is not None and packing.own_layers
         on_card = self.device.type == "cuda"
         self.recorder = CudaRecorder() if on_card and packing else None

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 
 from bench.training.encoder import inspect_encoder
+from bench.training.tokens import TokenCache
 from bench.training.trainers import Trainers
 from methods import TrainingSet
 from tasks.checkpoints import find_checkpoint
@@ -22,7 +23,8 @@ def trainers_of(folder, recipe=RECIPE, *, packed=True, device="cpu", recorder=No
     torch.set_num_threads(1)  # as a worker does
     checkpoint = find_checkpoint(str(folder))
     packing = inspect_encoder(checkpoint, recipe.max_length).packing if packed else None
-    trainers = Trainers(checkpoint, packing, recipe, 2, "claim", steps, torch.device(device))
+    tokens = TokenCache(checkpoint.tokenizer(), recipe.max_length, "claim")
+    trainers = Trainers(checkpoint, packing, recipe, 2, tokens, steps, torch.device(device))
     trainers.recorder = recorder or trainers.recorder
     return trainers
 

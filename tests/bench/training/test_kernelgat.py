@@ -69,7 +69,7 @@ def test_a_batch_gives_what_the_formulas_give_for_each_row_alone():
 def test_each_of_the_first_five_sentences_is_encoded_after_the_claim(encoder_folder):
     rows = [Row("", "Ada lives", ("Avon", "Bray", "Cork", "Dent", "Eton", "river"), 0), Row("", "Bo", (), 1)]
     with started(trainers := trainers_of(encoder_folder, RECIPE), Method()) as ours:
-        (inputs,), _ = ours.batcher.evaluation(rows, 2)
+        (inputs,), _ = ours.batcher.evaluation(rows, tokens=99)
     texts = [trainers.tokens.tokenizer.decode(example[0]) for example in trainers.tokens.of(rows, "sentences")]
     assert texts[3:] == ["[CLS] ada lives [SEP] dent [SEP]", "[CLS] ada lives [SEP] eton [SEP]", "[CLS] bo [SEP] [SEP]"]
     assert inputs["sentence counts"].tolist() == [5, 1]

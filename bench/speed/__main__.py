@@ -1,0 +1,147 @@
+"""python -m bench.speed: a training step against its peers, the generations, and a whole sweep."""
+
+import argparse
+import json
+import os
+import resource
+import shlex
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Sequence
+from functools import partial
+from importlib.util import find_spec
+from pathlib import Path
+
+import torch
+from tabulate import tabulate
+
+from bench.cli.console import plain_console
+from bench.plan import Experiment
+from bench.request import Setup
+from bench.speed.contenders import Field
+from bench.speed.steps import floor, time_steps
+from bench.training.encoder import inspect_encoder
+from bench.training.model import best_device
+from bench.training.tokens import TokenCache
+from methods import Unavailable
+from methods.eda import EdaRows
+from methods.rew import RewWeights
+from tasks import InputError
+from tasks.data import TaskData
+
+_PARTS = ("steps", "generations", "commands")
+_DEFAULTS = {
+    "cpu": {"model": "google/bert_uncased_L-2_H-128_A-2", "max_train": 20_000, "steps": 8, "compiled_peer": False},
+    "cuda": {"steps": 100, "compiled_peer": True},
+}
+
+
+def main(arguments: Sequence[str]) -> int:
+    options = _parser().parse_args(arguments)
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    torch.set_num_threads(1)  # as in a worker
+    parts = options.only or _PARTS
+    try:
+        if {"steps", "generations"} & set(parts):
+            recipe = {"architecture": "cls"} | ({"model": options.model} if options.model else {})
+            setup = Setup(options.data_dir, options.max_train, recipe)
+            experiment = setup.experiment(setup.task(options.task), plain_console())
+        if "steps" in parts:
+            _steps(experiment, options)
+        if "generations" in parts:
+            _generations(experiment.data)
+        if "commands" in parts:
+            _commands(options.sweep, options.data_dir)
+    except InputError as error:
+        print("Error:", error, file=sys.stderr)
+        return 2
+    return 0
+
+
+def _parser() -> argparse.ArgumentParser:
+    def positive(text: str) -> int:
+        if int(text) < 1:
+            raise ValueError
+        return int(text)
+
+    parser = argparse.ArgumentParser("python -m bench.speed", description=__doc__.partition(": ")[2])
+    add = parser.add_argument
+    add("--only", action="append", choices=_PARTS, help="Run this part. May be repeated.")
+    add("--task", default="fever", help="Whose training rows to use (fever).")
+    add("--data-dir", type=Path, help="The folder that holds the task's files, or its parent.")
+    add("--model", help="The encoder (the task's, or on a CPU BERT-tiny).")
+    add("--max-train", type=positive, help="The rows that steps draw from (all, or on a CPU 20,000).")
+    add("--steps", type=positive, help="Timed steps in a round (100, or on a CPU 8).")
+    add("--rounds", type=positive, default=5, help="How often each contender has its turn (5).")
+    add("--compiled-peer", action=argparse.BooleanOptionalAction, help="Time a compiled Trainer too (on a GPU).")
+    add("--sweep", default="--methods poe,cicr-sum --seeds 1", help="The flags of the timed run (%(default)s).")
+    parser.set_defaults(**_DEFAULTS[best_device().type])
+    return parser
+
+
+def _steps(experiment: Experiment, options: argparse.Namespace) -> None:
+    if not find_spec("accelerate"):
+        raise InputError("transformers.Trainer needs accelerate. Run: pip install accelerate")
+    data, recipe, encoder, device = experiment.data, experiment.recipe, experiment.encoder, best_device()
+    if options.steps * recipe.batch_size > len(data.train.rows):
+        raise InputError(f"{len(data.train.rows):,} rows do not fill {options.steps} batches. Lower --steps.")
+    packing = inspect_encoder(encoder, recipe.max_length).packing
+    tokens = TokenCache(encoder.tokenizer(), recipe.max_length, data.task.first)
+    for text in ("pair", "claim", "evidence"):
+        tokens.of(data.train.rows, text)
+    field = Field(experiment, packing, device, tokens)
+
+    hardware = torch.cuda.get_device_name() if device.type == "cuda" else "one CPU thread"
+    print(f"\nBatches of {recipe.batch_size} on {hardware}, with torch {torch.__version__}.", flush=True)
+    timings = time_steps(field.contenders(compiled_peer=options.compiled_peer), device, options.steps, options.rounds)
+    timings["floor"], rates = floor(field, options.steps)
+    ours = timings["ours, bert"].step
+    rows = []
+    for name, ((wall, cpu), setup, peak) in timings.items():
+        rows.append([name, 1000 * wall, wall / ours.wall, 1000 * cpu, cpu / ours.cpu, peak and peak / 1e6, setup])
+    headers = ["step", "wall ms", "ratio", "CPU ms", "ratio", "peak MB", "set-up s"]
+    print(tabulate(rows, headers, floatfmt=["", ".1f", ".2f", ".1f", ".2f", ",.0f", ".1f"]))
+    print(f"Medians of {options.rounds} rounds of {options.steps} steps. The floor is from {rates}.\n", flush=True)
+
+
+def _generations(data: TaskData) -> None:
+    for generation in (EdaRows(), RewWeights()):
+        try:
+            took = _timed(partial(generation.generate, data.whole_train, data.task, 1))[1]
+        except Unavailable as reason:
+            took = f"not timed. {reason}"
+        print(f"{generation.name} for {len(data.whole_train):,} rows: {took}", flush=True)
+
+
+def _commands(sweep: str, data_dir: Path | None) -> None:
+    def command(*arguments: str) -> None:
+        ended = subprocess.run([sys.executable, "-m", "bench", *arguments], capture_output=True, text=True)
+        if ended.returncode:
+            raise InputError(f"bench {shlex.join(arguments)} failed. {ended.stderr.strip()}")
+
+    print(f"--help: {min(_timed(partial(command, '--help')) for _ in range(5))[1]}")
+    with tempfile.TemporaryDirectory() as out:
+        flags = ["--executor", "inline", "--out", out, *(["--data-dir", str(data_dir)] if data_dir else [])]
+        wall, took = _timed(partial(command, "run", *shlex.split(sweep), *flags))
+        seconds = [json.loads(path.read_text())["seconds"] for path in Path(out).glob("runs/stages/*/run.json")]
+    shares = {part: sum(stage[part] for stage in seconds) / wall for part in ("training", "evaluation", "setup")}
+    print(f"run {sweep}, inline, {len(seconds)} trainings: {took}")
+    print("Of that, training steps {training:.0%}, evaluation {evaluation:.0%}, set-up {setup:.0%}.".format(**shares))
+
+
+def _timed(work: Callable[[], object]) -> tuple[float, str]:
+    """The wall time, and both times in words."""
+
+    def cpu() -> float:
+        return sum(sum(resource.getrusage(who)[:2]) for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
+
+    started, cpu_started = time.perf_counter(), cpu()
+    work()
+    wall = time.perf_counter() - started
+    return wall, f"{wall:.2f} s, {cpu() - cpu_started:.2f} s of CPU"
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))
