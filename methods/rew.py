@@ -14,17 +14,13 @@ from methods.base import Array, Generated, Generation, Method, Needed, TrainingS
 from methods.registry import register
 from methods.settings import tunable
 from tasks import Row, Task
+from tasks.lmi import lmi
 
 Bigram = tuple[str, str]
 _FREQUENT_WORDS_REMOVED = 10
 _FEWEST_OCCURRENCES = 5
 _NORM_PENALTY = 1e-10
 _STEPS = 2000
-
-
-def lmi(together: int, phrase: int, label: int, total: int) -> float:
-    """Local mutual information of a phrase and a label, from counts of occurrences."""
-    return together / total * math.log((together / phrase) / (label / total))
 
 
 def claim_bigrams(rows: Sequence[Row]) -> list[list[Bigram]]:

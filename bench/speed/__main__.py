@@ -32,7 +32,7 @@ from tasks import InputError
 from tasks.data import TaskData
 
 _PARTS = ("steps", "generations", "commands")
-_DEFAULTS = {
+_DEFAULTS: dict[str, dict[str, object]] = {
     "cpu": {"model": "google/bert_uncased_L-2_H-128_A-2", "max_train": 20_000, "steps": 8, "compiled_peer": False},
     "cuda": {"steps": 100, "compiled_peer": True},
 }

@@ -77,7 +77,7 @@ def _peak_bytes(contender: Contender, passes: list[int], device: torch.device) -
         return torch.cuda.max_memory_reserved() - before
     with torch.autograd.profiler.profile(profile_memory=True) as profile:
         contender(passes, lambda: None)
-    events = [event for event in profile.kineto_results.events() if event.name() == "[memory]"]  # type: ignore[union-attr]
+    events = [event for event in profile.kineto_results.events() if event.name() == "[memory]"]
     return max(accumulate(event.nbytes() for event in sorted(events, key=lambda event: event.start_ns())))
 
 

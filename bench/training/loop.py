@@ -35,7 +35,7 @@ class Trainer:
         ]
         self.optimiser = torch.optim.AdamW(groups, weight_decay=0, fused=True, capturable=recorder is not None)
         self.loss = torch.zeros((), device=model.device)
-        self.graphs = recorder and GraphedStep(self._step, model.device, recorder)
+        self.graphs = GraphedStep(self._step, model.device, recorder) if recorder else None
 
     def fit(self, batches: Iterable[Inputs], steps: int, report: Callable[[float], None]) -> Tensor:
         """Train on every batch, and return each step's loss."""
