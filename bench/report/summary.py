@@ -6,9 +6,7 @@ from statistics import fmean, stdev
 
 import numpy as np
 
-from bench.report.results import BASELINE as BASELINE
-from bench.report.results import CLAIM_ONLY as CLAIM_ONLY
-from bench.report.results import MAJORITY, Options, Results
+from bench.report.results import CLAIM_ONLY, MAJORITY, Options, Results
 from bench.stats import Difference, Metrics, holm, metrics
 from bench.store.scores import GoldSet, MethodRecord
 

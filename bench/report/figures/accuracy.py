@@ -52,6 +52,8 @@ def differences(summary: Summary) -> Drawing | None:
 
 
 def _plot_differences(panel: Axes, results: list[Result | None]) -> None:
+    """One line of each kind, broken between its rows."""
+    points: dict[str, list[tuple[float, int]]] = {}
     for place, result in enumerate(results):
         if result and (difference := result.difference):
             if result.p_holm is None:
@@ -60,10 +62,11 @@ def _plot_differences(panel: Axes, results: list[Result | None]) -> None:
                 kind = "not significant"
             else:
                 kind = "significant gain" if difference.mean > 0 else "significant loss"
-            colour, marker = _KINDS[kind]
             low, high = difference.interval or (difference.mean, difference.mean)
-            across = 100 * np.array([low, difference.mean, high])
-            panel.plot(across, [place] * 3, color=colour, marker=marker, markevery=[1])
+            points.setdefault(kind, []).extend((100 * x, place) for x in (low, difference.mean, high, np.nan))
+    for kind, line in points.items():
+        colour, marker = _KINDS[kind]
+        panel.plot(*np.transpose(line), color=colour, marker=marker, markevery=(1, 4))
 
 
 def trade_off(summary: Summary) -> Drawing | None:
