@@ -1,6 +1,7 @@
 """The command line. Each command imports what it needs when it runs, so that --help starts at once."""
 
 import errno
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -35,6 +36,8 @@ for name in ("status", "compare", "tune", "submit", "audit", "import", "export",
 
 def main() -> None:
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")  # else the Hub's client calls home even for a cached model
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a label may hold letters that the terminal lacks
     sys.exit(exit_status(sys.argv[1:]))
 
 

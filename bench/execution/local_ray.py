@@ -23,6 +23,7 @@ _SETTINGS = {
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",  # under `uv run`, keep the workers in this environment
 }
 _LOOPBACK_ONLY = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}  # holds on Linux too; read when Ray is imported
+_USUAL_PRIORITY = {"RAY_worker_niceness": "0"}  # at Ray's 15, trainings all but stop on a busy machine
 _TOKEN = secrets.token_hex(32)  # Ray reads it once in a process
 _OBJECT_STORE_BYTES = 256 * 2**20  # Ray's default share of memory fails in a container with a small /dev/shm
 _LONGEST_TEMPORARY_FOLDER = 20  # a socket's path must stay under 107 bytes
@@ -41,7 +42,7 @@ def local_ray(gpus: int) -> Iterator[None]:
     with (
         tempfile.TemporaryDirectory(prefix="ray-", dir=parent, ignore_cleanup_errors=True) as home,
         importing_ray(),
-        environment({"RAY_AUTH_TOKEN": _TOKEN, **_paths_for_workers()}),
+        environment({"RAY_AUTH_TOKEN": _TOKEN, **_USUAL_PRIORITY, **_paths_for_workers()}),
     ):
         import ray
 

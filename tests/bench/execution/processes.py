@@ -136,7 +136,7 @@ def socket_tracer(trace):
 def assert_loopback_only(trace):
     addresses = set(re.findall(r'inet_(?:addr\(|pton\(AF_INET6, )"([^"]+)"', trace.read_text()))
     assert addresses
-    assert addresses <= {"127.0.0.1", "::1", "::ffff:127.0.0.1"}
+    assert addresses <= {"127.0.0.1", "::1", "::ffff:127.0.0.1"}, addresses
 
 
 def stored_logits(out):

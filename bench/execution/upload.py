@@ -1,0 +1,162 @@
+"""Pack the code and the files that a `run` request names, and point the request at the packed copies."""
+
+import os
+import zipfile
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from bench.execution.on_head import TUNING_FOLDER
+from bench.execution.ray_jobs import code_folders, wordnet_files
+from bench.suites import SUITES
+from tasks import InputError, Task
+from tasks.checkpoints import find_checkpoint
+from tasks.sources import local_files
+from tasks.spec import Columns, load_task
+
+ON_CLUSTER = "cluster:"  # before a path that is not to be uploaded
+_MOST_BYTES = 100 * 2**20  # what a Jobs server accepts
+_CHUNK_BYTES = 2**20
+
+
+class Upload:
+    def __init__(self) -> None:
+        self.files: dict[str, Path] = {}  # by their names in the job's working directory
+        for package in code_folders():
+            self._add_tree(package.name, package)
+
+    def add_request(self, flags: Mapping[str, Any]) -> dict[str, Any]:
+        """`flags` are `run`'s, by the names of its parameters. Returns those that the job must be given otherwise."""
+        names = _task_names(flags)
+        columns = Columns(*map(flags.get, Columns._fields))
+        tasks = {name: load_task(_anchored(name), columns) for name in names if not name.startswith(ON_CLUSTER)}
+        data_dir = flags["data_dir"] and str(flags["data_dir"])
+        changed = {
+            "data_dir": self._add_data(tasks.values(), data_dir, every_task=len(tasks) == len(names)),
+            "task": flags["task"] and ",".join(map(self._task, names)),
+            "model": self._model(flags["model"] or _local_encoder(tasks.values())),
+            "methods": [",".join(map(self._method, flag.split(","))) for flag in flags["methods"] or ()],
+            "settings": [self._setting(assignment) for assignment in flags["settings"] or ()],
+        }
+        return {name: value for name, value in changed.items() if value}
+
+    def add_tuning(self, out: Path) -> bool:
+        """The choices that `tune` made on this machine, if it made any."""
+        return self._add_tree(TUNING_FOLDER, out.expanduser() / "runs" / "tuning")
+
+    def write(self, path: Path) -> Path:
+        with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
+            for name, source in self.files.items():
+                if source.is_dir():
+                    archive.mkdir(name)
+                    continue
+                with source.open("rb") as file, archive.open(name, "w", force_zip64=True) as packed:
+                    while chunk := file.read(_CHUNK_BYTES):
+                        packed.write(chunk)
+                        if path.stat().st_size > _MOST_BYTES - _CHUNK_BYTES:
+                            raise self._too_large()
+        return path
+
+    def _too_large(self) -> InputError:
+        largest = max(self.files.values(), key=lambda path: path.stat().st_size)
+        return InputError(
+            f"The request's files pack to more than the {_MOST_BYTES // 2**20} MB that a Jobs server accepts, and the "
+            f"largest is {largest}. Copy them to the head node, and name them there: --data-dir {ON_CLUSTER}/PATH, "
+            f"--model {ON_CLUSTER}/PATH or --task {ON_CLUSTER}/PATH."
+        )
+
+    def _add(self, path: Path) -> str:
+        """Copies keep their whole paths, so that files which refer to each other still find each other."""
+        path = Path(os.path.normpath(path.absolute()))
+        folder = path.parent.as_posix().rstrip("/").replace(",", "_")  # commas separate tasks and methods
+        name = f"inputs{folder}/{path.name.replace(',', '_') if path.is_dir() else path.name}"
+        self.files[name] = path
+        return name
+
+    def _add_tree(self, name: str, folder: Path) -> bool:
+        paths = [path for path in sorted(folder.rglob("*")) if path.is_file() and "__pycache__" not in path.parts]
+        self.files |= {f"{name}/{path.relative_to(folder).as_posix()}": path for path in paths}
+        return bool(paths)
+
+    def _add_data(self, tasks: Iterable[Task], data_dir: str | None, *, every_task: bool) -> str | None:
+        if data_dir and data_dir.startswith(ON_CLUSTER):
+            return _on_cluster(data_dir)
+        folder = Path(data_dir).expanduser().resolve() if data_dir else None
+        if folder and not (folder.is_dir() and every_task):
+            raise InputError(
+                f"--data-dir {data_dir} must be a folder on this machine, for tasks that are here too. "
+                f"For one on the cluster's head node, write {ON_CLUSTER}/PATH."
+            )
+        for task in tasks:
+            for path in local_files(task, folder):
+                self._add(path)
+        if not folder:
+            return None
+        for parent in (folder, folder.parent):
+            for path in wordnet_files(parent / "nltk_data"):
+                self._add(path)
+        return self._add(folder)
+
+    def _task(self, name: str) -> str:
+        if name.startswith(ON_CLUSTER):
+            return _on_cluster(name)
+        return self._add(Path(_anchored(name))) if _is_file(name) else name
+
+    def _method(self, typed: str) -> str:
+        if (name := typed.strip()).startswith(ON_CLUSTER):
+            return _on_cluster(name)
+        if not name.lower().endswith(".py"):
+            return name
+        if not _is_file(name):
+            raise InputError(f"Cannot read the method file {name}: there is no such file.")
+        return self._add(Path(_anchored(name)))
+
+    def _model(self, name: str | None) -> str | None:
+        if name and name.startswith(ON_CLUSTER):
+            return _on_cluster(name)
+        if not (name and _is_model_folder(name)):
+            return name
+        checkpoint = find_checkpoint(name)
+        for path in checkpoint.files():
+            self._add(path)
+        return self._add(Path(checkpoint.location))
+
+    def _setting(self, assignment: str) -> str:
+        target, equals, value = assignment.partition("=")
+        return f"{target}{equals}{self._model(value.strip())}"
+
+
+def _task_names(flags: Mapping[str, Any]) -> list[str]:
+    if typed := flags["task"]:
+        return [typed] if _is_file(typed) else [name.strip() for name in typed.split(",") if name.strip()]
+    return list(dict.fromkeys(part.task for part in SUITES.get(flags["suite"].lower(), ()))) if flags["suite"] else []
+
+
+def _local_encoder(tasks: Iterable[Task]) -> str | None:
+    """A task file that names a folder would not find it on the cluster, so the folder is given as --model."""
+    models = {task.recipe.model for task in tasks}
+    if not any(map(_is_model_folder, models)):
+        return None
+    if len(models) > 1:
+        raise InputError("These tasks name different encoders, one of them a folder. Submit them one by one.")
+    return models.pop()
+
+
+def _on_cluster(name: str) -> str:
+    if not (path := name.removeprefix(ON_CLUSTER)).startswith(("/", "~")):
+        raise InputError(f"{name}: a path on the cluster must start with / or ~.")
+    return path
+
+
+def _anchored(name: str) -> str:
+    """A file's path without links among its folders, so that .. means the same in the copy."""
+    path = Path(name).expanduser()
+    return str(path.parent.resolve() / path.name) if _is_file(name) else name
+
+
+def _is_file(name: str) -> bool:
+    return "." in name and Path(name).expanduser().is_file()  # a built-in task's name has no dot
+
+
+def _is_model_folder(name: str) -> bool:
+    return bool(name) and Path(name, "config.json").expanduser().is_file()
