@@ -41,6 +41,7 @@ _DEFAULTS: dict[str, dict[str, object]] = {
 def main(arguments: Sequence[str]) -> int:
     options = _parser().parse_args(arguments)
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    os.environ.setdefault("KINETO_LOG_LEVEL", "6")  # the memory profiler would announce each start and stop
     torch.set_num_threads(1)  # as in a worker
     parts = options.only or _PARTS
     try:

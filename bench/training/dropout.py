@@ -11,8 +11,7 @@ class QuickDropout(nn.Dropout):
     """Cuts four draws of 16 bits from each random number. Torch's generator seeds it, so a seed still means a mask."""
 
     def forward(self, values: Tensor) -> Tensor:
-        dropped = round(self.p * _LEVELS)
-        if not (self.training and values.is_cpu and 0 < dropped < _LEVELS):
+        if not (self.training and values.is_cpu and 0 < (dropped := round(self.p * _LEVELS)) < _LEVELS):
             return super().forward(values)
         numbers = np.random.SFC64(int(torch.randint(2**62, ()))).random_raw(values.numel() // 4 + 1)
         mask = (numbers.view(np.uint16)[: values.numel()] >= dropped).astype(np.float32)

@@ -46,7 +46,8 @@ class Model(nn.Module):
             depths = [read.depth for read in self._read if read.text == view.text and read.depth]
             with (
                 torch.set_grad_enabled(torch.is_grad_enabled() and view.trains_encoder),
-                torch.autocast("cuda", torch.bfloat16, enabled=self.bf16, cache_enabled=False),  # no cache in a graph
+                # A graph cannot hold autocast's cache.
+                torch.autocast(self.device.type, torch.bfloat16, enabled=self.bf16, cache_enabled=False),
             ):
                 pooled, tokens = self.encoder(*layout_of(inputs, view), depths)
             encodings[view.key] = pooled = pooled.float()

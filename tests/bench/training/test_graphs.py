@@ -10,6 +10,7 @@ from torch._subclasses.fake_tensor import FakeTensorMode
 from bench.training.batches import batch_of
 from bench.training.compiled import CompiledLayer
 from bench.training.graphs import Watch
+from bench.training.layers import whole_layer
 from methods import Method
 from methods.registry import find_method, registered
 from tests.bench.training.support import fit, started, trainers_of
@@ -131,6 +132,25 @@ def test_the_layer_is_compiled_once_for_all_layers_shapes_and_seeds(encoder_fold
     for seed in (1, 2):
         assert fit(compiled, method, seed) == pytest.approx(fit(plain, method, seed), abs=1e-5)
     assert next(count) == 1
+
+
+def test_off_the_cpu_the_layer_with_dropout_compiles_to_one_graph(plain):
+    with started(plain, Method()) as ours:
+        layer = ours.model.encoder.model.encoder.layer[0].to("meta").train()
+    layer.attention.self.dropout.p = layer.output.dropout.p = 0.1
+    states, mask = torch.empty(4, 32, 16, device="meta"), torch.empty(4, 1, 32, 32, device="meta")
+    whole = torch.compile(whole_layer, dynamic=True, fullgraph=True, backend="eager")  # raises at a break
+    assert whole(layer, states, mask).shape == states.shape
+
+
+@pytest.mark.parametrize("name", ["cicr-sum", "self-debias"])
+def test_bf16_follows_fp32_and_the_heads_stay_in_fp32(plain, name):
+    with started(plain, find_method(name)) as ours:
+        ours.model.bf16 = True
+        assert {logits.dtype for logits in ours.model(ours.batches[0]).values()} == {torch.float32}
+        losses = ours.fit()
+    assert losses == pytest.approx(exact := fit(plain, find_method(name)), abs=0.03)
+    assert losses != pytest.approx(exact, abs=1e-5)
 
 
 def test_a_failed_compilation_falls_back_with_a_note(encoder_folder, plain):

@@ -1,0 +1,55 @@
+"""That the benchmark runs and is fair. Nothing here is timed."""
+
+import pytest
+import torch
+
+from bench.cli.console import plain_console
+from bench.request import Setup
+from bench.speed.__main__ import main
+from bench.speed.contenders import Field
+from bench.training.encoder import Packing
+from bench.training.tokens import TokenCache
+
+
+def test_every_contender_gets_a_row(task_file, capsys):
+    assert main(["--task", str(task_file), *small(task_file), "--only", "steps", "--only", "generations"]) == 0
+    lines = capsys.readouterr().out.splitlines()
+    for name in ("ours, bert", "ours, poe", "ours, cicr-sum", "Trainer", "papers' recipe"):
+        (row,) = (line for line in lines if line.startswith(name + " "))
+        assert len(row.removeprefix(name).split()) == 6
+    assert [line.split()[0] for line in lines[-2:]] == ["eda-rows", "rew-weights"]
+
+
+def small(task_file):
+    return [
+        "--model",
+        str(Setup().task(str(task_file)).recipe.model),
+        "--steps",
+        "2",
+        "--rounds",
+        "1",
+        "--no-compiled-peer",
+    ]
+
+
+def test_more_steps_than_the_rows_fill_are_refused(task_file, capsys):
+    assert main(["--task", str(task_file), *small(task_file), "--steps", "99"]) == 2
+    assert "Lower --steps" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("name", ["ours, bert", "Trainer", "papers' recipe"])
+def test_every_contender_trains_on_the_same_batches(task_file, monkeypatch, name):
+    experiment = Setup().experiment(Setup().task(str(task_file)), plain_console())
+    tokens, seen = TokenCache(experiment.encoder.tokenizer(), 32, "claim"), []
+    field = Field(experiment, Packing(0), torch.device("cpu"), tokens)
+    embed = torch.nn.Embedding.forward
+
+    def spy(table, ids):
+        if table.padding_idx is not None:
+            seen.append(sorted(ids[ids != tokens.pad_id].tolist()))
+        return embed(table, ids)
+
+    monkeypatch.setattr(torch.nn.Embedding, "forward", spy)
+    field.contenders(compiled_peer=False)[name]([1, 2], lambda: None)
+    batches = [field.examples[start : start + 16] for start in (0, 0, 16)]
+    assert seen == [sorted(token for example, _ in batch for token in example[0]) for batch in batches]
