@@ -40,8 +40,6 @@ _DEFAULTS: dict[str, dict[str, object]] = {
 
 def main(arguments: Sequence[str]) -> int:
     options = _parser().parse_args(arguments)
-    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-    os.environ.setdefault("KINETO_LOG_LEVEL", "6")  # the memory profiler would announce each start and stop
     torch.set_num_threads(1)  # as in a worker
     parts = options.only or _PARTS
     try:
@@ -145,4 +143,8 @@ def _timed(work: Callable[[], object]) -> tuple[float, str]:
 
 
 if __name__ == "__main__":
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    os.environ.setdefault("KINETO_LOG_LEVEL", "6")  # the memory profiler would announce each start and stop
+    # Given several cards, Trainer would take a larger batch.
+    os.environ["CUDA_VISIBLE_DEVICES"] = os.environ.get("CUDA_VISIBLE_DEVICES", "0").partition(",")[0]
     sys.exit(main(sys.argv[1:]))

@@ -85,48 +85,41 @@ class Watch(TorchDispatchMode):
         return result
 
 
-class GraphedStep:
-    """A step with one graph for each shape of batch, or with none and an `obstacle`.
+class Graphs:
+    """One graph of a step for each shape of batch, or none and an `obstacle`.
 
     A shape's first batch trains without a graph and doubles as its warm-up. Capturing computes nothing. So every
     batch moves the weights and the optimiser's moments exactly once, and nothing has to be undone.
     """
 
-    def __init__(self, step: Step, device: torch.device, recorder: CudaRecorder) -> None:
-        self.step, self.device, self.recorder = step, device, recorder
+    def __init__(self, device: torch.device, recorder: CudaRecorder) -> None:
+        self.device, self.recorder = device, recorder
         self.buffers: dict[object, Inputs] = {}
         self.replays: dict[object, Callable[[], None]] = {}
         self.watched: list[list[str]] = []
         self.obstacle = ""
 
-    def __call__(self, inputs: Inputs) -> None:
+    def run(self, step: Step, inputs: Inputs) -> None:
+        """`step` must be the same every time. Keeping it would tie its trainer's memory up in a cycle."""
         shape = tuple((name, tensor.shape, tensor.dtype) for name, tensor in inputs.items())
-        if self.obstacle:
-            self.step(on_device(inputs, self.device), nullcontext())
-        elif shape not in self.buffers or len(self.watched) < _WATCHED_STEPS:
+        if self.obstacle or shape not in self.buffers or len(self.watched) < _WATCHED_STEPS:
             self.buffers[shape] = {name: tensor.clone() for name, tensor in on_device(inputs, self.device).items()}
-            self._warm_up(self.buffers[shape])
-        else:
-            for name, tensor in staged(inputs, self.device).items():
-                self.buffers[shape][name].copy_(tensor, non_blocking=True)
-            if shape not in self.replays:
-                self.replays[shape] = self._capture(self.buffers[shape])
-            self.replays[shape]()
+            return self._run_plainly(step, self.buffers[shape])
+        for name, tensor in staged(inputs, self.device).items():
+            self.buffers[shape][name].copy_(tensor, non_blocking=True)
+        if shape not in self.replays:
+            try:
+                self.replays[shape] = self.recorder.capture(partial(step, self.buffers[shape], nullcontext()))
+            except Exception as error:  # CUDA, the allocator and the method's own code each raise their own kinds
+                self.obstacle = f"the capture failed ({first_line(error)})"
+        return self._run_plainly(step, self.buffers[shape]) if self.obstacle else self.replays[shape]()
 
-    def _warm_up(self, buffers: Inputs) -> None:
+    def _run_plainly(self, step: Step, buffers: Inputs) -> None:
         """A graph would silently freeze a counter or a random draw in Python, so the first steps are compared."""
-        if len(self.watched) == _WATCHED_STEPS:
-            return self.recorder.warm_up(partial(self.step, buffers, nullcontext()))
+        if self.obstacle or len(self.watched) == _WATCHED_STEPS:
+            return self.recorder.warm_up(partial(step, buffers, nullcontext()))
         watch = Watch(self.device)
-        self.recorder.warm_up(partial(self.step, buffers, watch))
+        self.recorder.warm_up(partial(step, buffers, watch))
         self.watched.append(watch.operations)
         changes = watch.operations != self.watched[0]
         self.obstacle = watch.obstacle or ("its heads or loss change from step to step" if changes else "")
-
-    def _capture(self, buffers: Inputs) -> Callable[[], None]:
-        work = partial(self.step, buffers, nullcontext())
-        try:
-            return self.recorder.capture(work)
-        except Exception as error:  # CUDA, the allocator and the method's own code each raise their own kinds
-            self.obstacle = f"the capture failed ({first_line(error)})"
-            return work

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from bench.training.batches import Inputs, batch_of, on_device
-from bench.training.graphs import CudaRecorder, GraphedStep
+from bench.training.graphs import CudaRecorder, Graphs
 from bench.training.model import Model
 from methods import Method
 from tasks.spec import Recipe
@@ -35,7 +35,7 @@ class Trainer:
         ]
         self.optimiser = torch.optim.AdamW(groups, weight_decay=0, fused=True, capturable=recorder is not None)
         self.loss = torch.zeros((), device=model.device)
-        self.graphs = GraphedStep(self._step, model.device, recorder) if recorder else None
+        self.graphs = Graphs(model.device, recorder) if recorder else None
 
     def fit(self, batches: Iterable[Inputs], steps: int, report: Callable[[float], None]) -> Tensor:
         """Train on every batch, and return each step's loss."""
@@ -45,7 +45,7 @@ class Trainer:
             for group, peak in zip(self.optimiser.param_groups, self.peak_rates, strict=True):
                 group["lr"].fill_(peak * (1 - done / steps))
             if self.graphs:
-                self.graphs(inputs)
+                self.graphs.run(self._step, inputs)
             else:
                 self._step(on_device(inputs, self.model.device), nullcontext())
             losses[done] = self.loss

@@ -29,7 +29,7 @@ class Trainings:
         tokens = TokenCache(encoder.tokenizer(), recipe.max_length, data.task.first)
         steps = self._steps(len(data.train.rows))
         self.trainers = Trainers(encoder, packing, recipe, len(data.task.labels), tokens, steps, best_device())
-        self._truncated = cache(self._truncated_shares)
+        self._truncated: dict[str, dict[str, float]] = {}
 
     def run(
         self,
@@ -60,7 +60,7 @@ class Trainings:
         if on_training_rows:
             logits[data.train.text_digest] = training_logits()
         pair = next((view.text for view in model.views if view.text in ("pair", "sentences")), None)
-        truncated = {"truncated": self._truncated(pair)} if pair else {}
+        truncated = {"truncated": self._truncated_shares(pair)} if pair else {}
 
         steps_per_point = math.ceil(steps / _CURVE_POINTS)
         record = {
@@ -92,5 +92,7 @@ class Trainings:
         return self.experiment.recipe.epochs * math.ceil(rows / self.experiment.recipe.batch_size)
 
     def _truncated_shares(self, text: str) -> dict[str, float]:
-        splits = self.experiment.data.train, *self.experiment.data.tests.values()
-        return {split.text_digest: self.trainers.tokens.truncated_share(split.rows, text) for split in splits}
+        if text not in self._truncated:
+            splits, tokens = (self.experiment.data.train, *self.experiment.data.tests.values()), self.trainers.tokens
+            self._truncated[text] = {split.text_digest: tokens.truncated_share(split.rows, text) for split in splits}
+        return self._truncated[text]

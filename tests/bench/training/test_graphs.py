@@ -90,7 +90,8 @@ def test_no_built_in_method_is_an_obstacle_to_a_graph(plain, name):
 def test_the_rest_of_a_step_reads_no_tensors_value(encoder_folder, name):
     with started(trainers_of(encoder_folder, recorder=StandInRecorder()), find_method(name)) as ours:
         with FakeTensorMode(allow_non_fake_inputs=True) as mode:  # raises if Python asks for a value
-            ours.trainer.graphs({key: mode.from_tensor(tensor) for key, tensor in ours.batches[0].items()})
+            inputs = {key: mode.from_tensor(tensor) for key, tensor in ours.batches[0].items()}
+            ours.trainer.graphs.run(ours.trainer._step, inputs)
         assert ours.trainer.optimiser.state
 
 

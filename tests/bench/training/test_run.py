@@ -1,3 +1,5 @@
+import gc
+import weakref
 from dataclasses import replace
 
 import numpy as np
@@ -98,3 +100,14 @@ def test_the_record_gives_the_truncated_share_of_each_set_if_the_pair_is_read(wo
 def test_a_claim_only_model_trains_alike_under_both_architectures(worker):
     plain, graph = (train(worker(architecture=name), find_method("claim-only")) for name in ("cls", "kernelgat"))
     np.testing.assert_equal(plain.logits, graph.logits)
+
+
+def test_a_workers_weights_go_without_a_collection_which_skips_what_was_frozen(worker):
+    train(trainings := worker(), Method())
+    kept = weakref.ref(trainings.trainers)
+    gc.disable()
+    try:
+        del trainings
+        assert kept() is None
+    finally:
+        gc.enable()
