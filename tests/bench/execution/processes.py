@@ -15,7 +15,7 @@ import psutil
 # Each command is forked from one process that has imported torch, and not Ray, which reads its settings then.
 _FORKS = multiprocessing.get_context("forkserver")
 _FORKS.set_forkserver_preload(["bench.sweep", "sklearn.linear_model", "transformers.models.bert.modeling_bert"])
-PATIENCE = 300  # seconds, on a busy machine
+PATIENCE = 600  # seconds, on a busy machine
 
 GATED = """
 import os, sys, time
@@ -128,8 +128,7 @@ def alive(processes):
     return found
 
 
-def socket_tracer(trace):
-    calls = "trace=connect,bind,sendto,sendmsg,sendmmsg"
+def socket_tracer(trace, calls="trace=connect,bind,sendto,sendmsg,sendmmsg"):
     return ["strace", "-f", "--seccomp-bpf", "-qq", "-s0", "-e", calls, "-o", trace] if shutil.which("strace") else []
 
 
