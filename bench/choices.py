@@ -51,9 +51,12 @@ def named_method(name: str) -> Method:
             raise unknown("method", name, [*GROUPS, *registered(), *installed, "the path of a .py file"])
         plugins.load_installed(installed[name])
     try:
-        return find_method(name)
-    except Exception as error:  # such as a setting without a default
+        method = find_method(name)
+        method.search_space()  # a plug-in's fault in these would otherwise show only after training
+        method.alternatives()
+    except Exception as error:
         raise InputError(f"The method {name} cannot be made. {plugins.explain(error)}.") from None
+    return method
 
 
 def apply_settings(tables: Sequence[Sequence[Choice]], assignments: Sequence[str]) -> list[list[Choice]]:

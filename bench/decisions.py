@@ -1,6 +1,7 @@
 """From stored logits to stored final scores, by each method's `decide`."""
 
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from itertools import groupby
 
@@ -17,6 +18,7 @@ from methods import Method, Needed, Outputs
 from methods.base import Array
 from methods.plugins import explain
 from methods.registry import table_position
+from tasks import InputError
 from tasks.data import Split
 from tasks.files import digest
 
@@ -60,6 +62,11 @@ class Decider:
         self.oracle_trials: list[Trial] = []
         self.failures: list[str] = []
         self.scored = False
+        self.earlier: dict[str, MethodRecord] = {}
+        with suppress(InputError):  # a damaged record is about to be written again, or the report will name it
+            self.earlier = {method.name: method for method in scores.methods(self.protocol)}
+        if taken := [name for name in self.choices if name in self.earlier and self.earlier[name].imported]:
+            raise InputError(f"{taken[0]} is the name of imported predictions in this table. Rename the method.")
 
     def decide_ready(self, unfinished: Collection[str]) -> None:
         """`unfinished` holds the keys of the stages that are not stored yet."""
@@ -127,6 +134,9 @@ class Decider:
 
     def _record(self, trial: Trial) -> MethodRecord:
         method, choice = trial.method, self.choices[trial.method.name]
+        earlier = self.earlier.get(method.name + method.changes())
+        if earlier and method.changes() and not choice.selection:  # typing a tuned value does not undo the tuning
+            choice = replace(choice, selection=earlier.selection, contaminated=earlier.contaminated)
         return MethodRecord(
             name=method.name + method.changes(),
             title=method.title + method.changes(),

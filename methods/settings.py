@@ -64,6 +64,11 @@ class Configured:
     def describe(self, names: Iterable[str]) -> str:
         return ",".join(f"{name}={_shown(getattr(self, name))}" for name in names)
 
+    def with_stored(self, settings: Mapping[str, Any]) -> Self:
+        """A copy with settings that came back from JSON, which has no tuples."""
+        values: dict[str, Any] = {name: tuple(one) if isinstance(one, list) else one for name, one in settings.items()}
+        return dataclasses.replace(self, **values)
+
     def with_settings(self, typed: Mapping[str, str]) -> Self:
         """A copy with settings as a user typed them."""
         fields = {field.name: field for field in dataclasses.fields(self)}

@@ -1,6 +1,7 @@
 """Make a task out of a bare data file or a Hugging Face data set, from what its rows show."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
 from itertools import chain
@@ -8,13 +9,13 @@ from pathlib import Path
 
 from tasks.downloads import hub_splits
 from tasks.errors import InputError
-from tasks.fields import USUAL_FIELDS, expected_names, field_name, text_of, texts_of
+from tasks.fields import USUAL_FIELDS, expected_names, field_name, text, text_of, texts_of
 from tasks.labels import infer_labels, opposites
 from tasks.readers import NO_LABEL, Ids, read_records
-from tasks.records import Record
+from tasks.records import Record, name_key
 from tasks.rows import Row
 from tasks.sources import open_split
-from tasks.spec import HUB_PREFIX, STORE_FOLDERS, Columns, Source, SplitSpec, Task, builtin_names
+from tasks.spec import DATA_FILE, HUB_PREFIX, STORE_FOLDERS, Columns, Source, SplitSpec, Task, builtin_names
 
 HELD_OUT = 0.2
 _HUB_NAME = re.compile(r"(?P<hub>[\w.-]+(/[\w.-]+)?)(:(?P<config>[^@]+))?(@(?P<revision>.+))?")
@@ -22,11 +23,21 @@ _TAKEN_NAMES = (*STORE_FOLDERS, "clever", "cicr")  # the suites' tables lie besi
 _PREMISES = ("premise", "sentence1")
 
 
+def task_name(spelling: str) -> str:
+    """What the task that --task spells is called in a results folder. Nothing is read."""
+    if spelling.startswith(HUB_PREFIX):
+        return _folder_name(spelling.removeprefix(HUB_PREFIX).partition("@")[0])
+    if DATA_FILE.fullmatch(spelling):
+        return _folder_name(Path(re.sub(r"(?i)\.gz$", "", spelling)).stem)
+    return Path(spelling).stem if spelling.lower().endswith(".toml") else spelling
+
+
 def file_task(path: Path, columns: Columns) -> Task:
-    stem = Path(re.sub(r"(?i)\.gz$", "", path.name)).stem
     records = read_records(path, expect=expected_names(columns))
     source = Source(files=(str(path.absolute()),))  # absolute, so that --data-dir cannot move it
-    return replace(_task(stem, str(path), records, source, {}, columns), title=path.name, folder=path.parent)
+    return replace(
+        _task(task_name(path.name), str(path), records, source, {}, columns), title=path.name, folder=path.parent
+    )
 
 
 def hub_task(spelling: str, columns: Columns) -> Task:
@@ -50,7 +61,7 @@ def hub_task(spelling: str, columns: Columns) -> Task:
             notes.append(f"{split}: left out, because {hub} does not publish its labels.")
             del sources[split]
     title = f"{hub}:{config}" if config else hub
-    task = _task(title, title, records(train), train, sources, columns)
+    task = _task(task_name(spelling), title, records(train), train, sources, columns)
     return replace(task, title=title, notes=(*notes, *task.notes))
 
 
@@ -72,7 +83,7 @@ def _task(
     test = {name: split(source) for name, source in tests.items()} or {"test": SplitSpec(held_out=HELD_OUT)}
     test.setdefault("hard", SplitSpec(missed_by_probe=next(iter(test))))
     return Task(
-        name=_folder_name(name),
+        name=name,
         folder=None,
         labels=labels,
         train=split(train),
@@ -102,13 +113,20 @@ def _folder_name(name: str) -> str:
     return f"{name}-data" if name.lower() in (*_TAKEN_NAMES, *builtin_names()) else name
 
 
-def read_unlabelled(path: Path, columns: Columns | None = None) -> list[Row]:
-    """Every row of a file to predict on, in its order. Each has an id, and the label -1."""
-    columns, ids = columns or Columns(), Ids()
-    rows = [
-        Row(ids.unique(ids.given(record, position)), *texts_of(record, columns), label=-1)
-        for position, record in enumerate(read_records(path, expect=expected_names(columns)), 1)
-    ]
-    if not rows:
+def read_unlabelled(path: Path, columns: Columns | None = None, trained_on: Columns | None = None) -> list[Row]:
+    """Every row of a file to predict on, in its order, with an id and the label -1.
+
+    A column that is not named is the one `trained_on`, if the file has it. A row's cluster is its `test_set`, if any.
+    """
+    columns, trained_on = columns or Columns(), trained_on or Columns()
+    records = iter(read_records(path, expect=expected_names(columns) | expected_names(trained_on)))
+    if (first := next(records, None)) is None:
         raise InputError(f"{path} has no rows under a header.")
+    present = (name if name and name_key(name) in first.fields else None for name in trained_on)
+    columns = Columns(*(given or name for given, name in zip(columns, present, strict=True)))
+    ids, rows = defaultdict[str, Ids](Ids), []
+    for position, record in enumerate(chain([first], records), 1):
+        test_set = text(record.fields.get("test_set"), record, "test_set")
+        row_id = ids[test_set].unique(ids[test_set].given(record, position))
+        rows.append(Row(row_id, *texts_of(record, columns), label=-1, cluster=test_set))
     return rows

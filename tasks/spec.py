@@ -14,7 +14,7 @@ BUILTIN_FOLDER = Path(__file__).parent / "builtin"
 STORE_FOLDERS = ("runs", "sets", "reference")  # a task's tables go in a folder beside these
 HUB_PREFIX = "hf:"
 MOST_LABELS = 1000
-_DATA_FILE = re.compile(r"(?i).*\.(csv|tsv|txt|jsonl|ndjson|json|parquet|xlsx|xlsm|xls|ods|numbers|gz)")
+DATA_FILE = re.compile(r"(?i).*\.(csv|tsv|txt|jsonl|ndjson|json|parquet|xlsx|xlsm|xls|ods|numbers|gz)")
 _RECIPE_RANGES = {"epochs": (1, 1000), "batch_size": (1, 65536), "max_length": (8, 65536)}
 
 
@@ -172,7 +172,7 @@ def load_task(name_or_path: str, columns: Columns | None = None) -> Task:
     columns, path = columns or Columns(), Path(name_or_path).expanduser()
     if name_or_path.startswith(HUB_PREFIX):
         return hub_task(name_or_path, columns)
-    if _DATA_FILE.fullmatch(name_or_path):
+    if DATA_FILE.fullmatch(name_or_path):
         return file_task(path, columns)
     if name_or_path not in builtin_names() and path.suffix.lower() != ".toml":
         others = [

@@ -5,14 +5,21 @@ import io
 import os
 import sys
 from collections.abc import Sequence
-from importlib import import_module
-from importlib.util import find_spec
 
 import typer
 
+from bench.cli.audit import audit
+from bench.cli.compare import compare
+from bench.cli.export import export
+from bench.cli.import_predictions import import_predictions
 from bench.cli.listing import list_offers
+from bench.cli.predict import predict
 from bench.cli.report import report
 from bench.cli.run import run
+from bench.cli.status import status
+from bench.cli.submit import CONTEXT_SETTINGS as SUBMIT_SETTINGS
+from bench.cli.submit import submit
+from bench.cli.tune import tune
 from bench.execution.command import command_scope
 
 _RESUME = "Finished stages are stored, and the same command runs the rest."
@@ -24,14 +31,11 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-app.command("run")(run)
-app.command("report")(report)
+for command in (run, report, compare, status, tune, audit, export, predict):
+    app.command()(command)
+app.command("submit", context_settings=SUBMIT_SETTINGS)(submit)
+app.command("import")(import_predictions)
 app.command("list")(list_offers)
-for name in ("status", "compare", "tune", "submit", "audit", "import", "export", "predict"):
-    module = "import_predictions" if name == "import" else name
-    if find_spec(f"bench.cli.{module}"):
-        loaded = import_module(f"bench.cli.{module}")
-        app.command(name, context_settings=getattr(loaded, "CONTEXT_SETTINGS", None))(getattr(loaded, module))
 
 
 def main() -> None:

@@ -50,6 +50,7 @@ HeadLr = Annotated[float | None, Option(help="The heads' learning rate. Else the
 BatchSize = Annotated[int | None, Option(help="Rows in a training step.")]
 Architecture = Annotated[ArchitectureName | None, Option(help="kernelgat reads the evidence sentence by sentence.")]
 Settings = Annotated[list[str] | None, Option("--set", help="Such as poe.alpha=0.5. May be repeated.")]
+Tuned = Annotated[bool, Option("--tuned", help="Use the settings that tune chose.")]
 Address = Annotated[str | None, Option(help="Join the running Ray cluster at this address.")]
 RunsPerGpu = Annotated[int, Option(min=1, max=64, help="How many trainings share one GPU.")]
 Executor = Annotated[ExecutorName, Option(help="inline runs in this process, without Ray.")]

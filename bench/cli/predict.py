@@ -27,7 +27,8 @@ def predict(
     from tasks.spec import Columns
 
     folder, file, to = folder.expanduser(), file.expanduser(), to and to.expanduser()
-    labels, rows = read_card(folder).labels, read_unlabelled(file, Columns(claim, evidence))
+    card = read_card(folder)
+    labels, rows = card.labels, read_unlabelled(file, Columns(claim, evidence), Columns(*card.columns))
     if to and to.exists() and (to.is_dir() or to.samefile(file)):
         raise InputError(f"--to {to} is {'a folder' if to.is_dir() else 'the file to read'}. Name a new file.")
     if empty := [row.id for row in rows if not (row.claim and row.evidence)]:
@@ -35,10 +36,14 @@ def predict(
     from bench.export.predictor import Predictor
 
     scores = Predictor(folder, method_file).scores(rows)
+    in_sets = any(row.cluster for row in rows)  # as import --write-set wrote them
     table = render(
-        ["id", "claim", "prediction", *(f"score_{label}" for label in labels)],
+        [*["test_set"] * in_sets, "id", "claim", "prediction", *(f"score_{label}" for label in labels)],
         (
-            [*map(as_text, (row.id, row.claim, labels[values.argmax()])), *(f"{value:.7g}" for value in values)]
+            [
+                *map(as_text, (*[row.cluster] * in_sets, row.id, row.claim, labels[values.argmax()])),
+                *(f"{value:.7g}" for value in values),
+            ]
             for row, values in zip(rows, scores, strict=True)
         ),
     )

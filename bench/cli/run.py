@@ -30,7 +30,7 @@ def run(
     batch_size: options.BatchSize = None,
     architecture: options.Architecture = None,
     settings: options.Settings = None,
-    tuned: Annotated[bool, Option("--tuned", help="Use the settings that tune chose.")] = False,
+    tuned: options.Tuned = False,
     keep_weights: Annotated[bool, Option("--keep-weights", help="Store the trained weights, for export.")] = False,
     address: options.Address = None,
     runs_per_gpu: options.RunsPerGpu = 1,

@@ -26,15 +26,15 @@ def stored_protocols(out: Path, task: str | None) -> list["Protocol"]:
     """Of the task, or of every task. The one last run comes first."""
     from bench.store.scores import ScoreStore
     from tasks.errors import InputError, unknown
+    from tasks.own_data import task_name
 
     if not (stored := ScoreStore(out).protocols()):
         raise InputError(f"There are no stored runs in {out}. Use the run command first, or pass --out.")
     if task is None:
         return stored
     tasks = sorted({one.task for one in stored})
-    file = Path(task.removesuffix(".gz"))
-    if not (name := next((name for name in (task, file.stem) if name in tasks), None)):
-        raise unknown("stored task", task, tasks)
+    if (name := task if task in tasks else task_name(task)) not in tasks:
+        raise unknown("stored task", name, tasks)
     return [one for one in stored if one.task == name]
 
 

@@ -53,7 +53,7 @@ def tune(
     for request in task_requests(setup, task, methods or [], settings or []):
         experiment = setup.experiment(request.task, console)
         notes: list[str] = []
-        selection = make_rule(rule.lower(), experiment, setup.data_dir, notes)
+        selection = make_rule(rule, experiment, setup.data_dir, notes)
         for note in notes:
             console.print(f"Note: {note}")
         console.print(f"Candidates are judged by {selection.criterion}.")

@@ -19,6 +19,7 @@ class Card:
     settings: dict[str, Any]
     sources: list[str]  # digests of the plug-in's code, if it is one
     labels: list[str]
+    columns: list[str | None]  # of the claim and the evidence in the training file, where they were named
     first: str
     max_length: int
     architecture: str

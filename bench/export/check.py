@@ -5,8 +5,10 @@ from pathlib import Path
 from bench.export.predictor import Predictor
 from bench.plan import Experiment, Trial
 from bench.store.scores import Protocol, ScoreStore
+from bench.training.model import best_device, has_bf16
 
 _CHECKED_ROWS = 500
+_TIE, _TIE_IN_BF16 = 1e-4, 0.1  # rounding decides between scores that lie this close
 
 
 def compare_with_table(
@@ -19,10 +21,18 @@ def compare_with_table(
     if split.digest not in scored:
         return f"Note: this method and seed have not been scored on {name}. The run command adds them to the table."
     rows = split.rows[:_CHECKED_ROWS]
-    differing = int((predictor.scores(rows).argmax(axis=1) != scored[split.digest][: len(rows)].argmax(axis=1)).sum())
+    scores = scored[split.digest][: len(rows)]
+    behind = scores.max(axis=1) - scores[range(len(rows)), predictor.scores(rows).argmax(axis=1)]
+    differing = int((behind > (_TIE_IN_BF16 if has_bf16(best_device()) else _TIE)).sum())
     if not differing:
         return f"Checked on {len(rows)} rows of {name}: its predictions are those scored in the table."
     return (
         f"Note: on {differing} of {len(rows)} rows of {name}, it predicts otherwise than the run in the table. "
         "A training repeats exactly only on the same CPU and software. The run command now scores this model."
     )
+
+
+def other_rows(name: str, protocol: Protocol, out: Path) -> list[str]:
+    """The table's rows of the same method with other settings."""
+    rows = (method.name for method in ScoreStore(out).methods(protocol))
+    return [row for row in rows if row != name and row.partition("[")[0] == name.partition("[")[0]]

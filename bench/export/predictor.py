@@ -1,7 +1,6 @@
 """Predict with an exported folder."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -71,7 +70,8 @@ class Predictor:
 
     def _find_method(self, method_file: Path | None) -> Method:
         card = self.card
-        if method_file:
+        loaded = card.method in registered() and plugins.source_digests(named_method(card.method)) == card.sources
+        if method_file and not loaded:
             plugins.load_file(method_file)
         # The folder's own copy is never run unasked: opening a model must not run code.
         hint = f"Read {self.folder / METHOD_FILE}, and name it with --method-file (in Python, method_file=)."
@@ -80,7 +80,7 @@ class Predictor:
         method = named_method(card.method)
         if plugins.source_digests(method) != card.sources:
             raise InputError(f"The code of {card.method} has changed since the export. {hint}")
-        return replace(method, **card.settings)
+        return method.with_stored(card.settings)
 
     def _load(self, role: str) -> Model:
         from transformers import AutoConfig, AutoModel

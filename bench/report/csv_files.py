@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import astuple
 
@@ -44,8 +45,9 @@ def _percent(share: float | None) -> str:
 
 
 def as_text(text: str) -> str:
-    """Keep a spreadsheet from running a cell as a formula."""
-    return f"'{text}" if text.startswith(("=", "+", "-", "@", "\t", "\r")) else text
+    """Keep a spreadsheet from running a cell as a formula. A label such as -1 is none."""
+    risky = text.startswith(("=", "+", "-", "@", "\t", "\r")) and not re.fullmatch(r"[+-][0-9]+", text)
+    return f"'{text}" if risky else text
 
 
 def render(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:

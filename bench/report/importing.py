@@ -103,7 +103,10 @@ def _some(ids: Iterable[str]) -> str:
 def check_name(name: str, stored: Results, built_in: Collection[str]) -> None:
     if not (name and name.isprintable() and len(name) <= LONGEST_NAME):
         raise InputError(f"--as takes a name of 1 to {LONGEST_NAME} printable characters.")
-    if name in built_in or (name in stored.methods and not stored.methods[name].imported):
+    trained = [
+        text for method in stored.methods.values() if not method.imported for text in (method.name, method.title)
+    ]
+    if name.casefold() in map(str.casefold, [*built_in, *trained]):
         raise InputError(f"{name} is the name of a method here. Give the imported row another with --as.")
 
 

@@ -18,14 +18,16 @@ def arranged_tables(experiment: Experiment, stored: Results, options: Options) -
     """By file name. CICR's paper has a column of differences, and CLEVER's a row of relative gains."""
     tables, relative = {}, experiment.paper.name == "clever"
     for name, methods in experiment.tables.items():
-        summary = summarise(stored, options, methods, experiment.test_sets)
+        rows = {method: [row for row in stored.methods if row.partition("[")[0] == method] for method in methods}
+        names = [row for with_any_settings in rows.values() for row in with_any_settings]
+        summary = summarise(stored, options, names or methods, experiment.test_sets)
         if not summary.rows:
             continue
         table = accuracy_table(summary, digits=_DIGITS, differences=not relative)
         if footer := _relative_gains(summary):
             note = f"CLEVER's improvement is in percent of {stored.title(options.against)}'s accuracy, not in points."
             table = replace(table, rows=table.rows + footer, notes=(note, *table.notes))
-        absent = [method for method in methods if method not in stored.methods]
+        absent = [method for method in methods if not rows[method]]
         if absent := absent + [test_set for test_set in experiment.test_sets if test_set not in stored.sets]:
             table = replace(table, notes=(*table.notes, f"Not run: {', '.join(absent)}."))
         if name != "main":

@@ -70,7 +70,8 @@ def _scores(record: Record, labels: Sequence[str], index: Mapping[str, int]) -> 
                 f"prediction, or a column of scores named after each label ({', '.join(labels)})."
             )
         return scores
-    if (predicted := index.get(name_key(given := _cell(record, column)))) is None:
+    given = _cell(record, column)
+    if (predicted := index.get(name_key(given), index.get(name_key(given.removeprefix("'"))))) is None:
         hint = " Systems number their labels differently, so give the name." * given.isdecimal()
         raise InputError(f"{record.where}: the prediction {given[:40]!r} is not one of {', '.join(labels)}.{hint}")
     if scores and scores[predicted] < max(scores):

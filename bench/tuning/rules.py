@@ -37,6 +37,7 @@ def make_rule(name: str, experiment: Experiment, data_dir: Path | None, notes: l
     # No candidate is judged on a derived test set, so nothing is trained to make one.
     read = {test: spec for test, spec in task.test.items() if spec.sources or spec.held_out}
     data = replace(experiment.data, task=replace(task, test=read, tuning={}), subsets={})
+    name = next((rule for rule in (BALANCED, ACCURACY, *task.tuning) if rule.lower() == name.lower()), name)
     if name in (BALANCED, ACCURACY):
         return _held_out_rule(name, replace(experiment, data=data), notes)
     if name not in task.tuning:
@@ -46,7 +47,12 @@ def make_rule(name: str, experiment: Experiment, data_dir: Path | None, notes: l
     data = replace(data, tests={**data.tests, f"tuning {name}": rows})
     criterion = f"accuracy on the {len(rows.rows):,} rows of {name}"
     everything = np.ones(len(rows.rows), dtype=bool)
-    return Rule(name, criterion, replace(experiment, data=data), rows, [everything], task.tuning[name].contaminates)
+    contaminated = [
+        test
+        for test, spec in task.test.items()
+        if {test, spec.missed_by_probe, spec.missed_by_encoder} & {*task.tuning[name].contaminates}
+    ]
+    return Rule(name, criterion, replace(experiment, data=data), rows, [everything], contaminated)
 
 
 def _held_out_rule(name: str, experiment: Experiment, notes: list[str]) -> Rule:

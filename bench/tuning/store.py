@@ -47,7 +47,7 @@ def with_tuned_settings(choices: Sequence[Choice], experiment: Experiment, out: 
 def _tuned(choice: Choice, path: Path) -> Choice:
     with naming_damage(path):
         tuning = Tuning(**read_json(path))
-        method = replace(choice.method, **tuning.settings)
+        method = choice.method.with_stored(tuning.settings)
     for name in choice.fixed:
         if getattr(method, name) != getattr(choice.method, name):
             raise InputError(

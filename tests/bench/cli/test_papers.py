@@ -128,6 +128,13 @@ def test_a_suite_runs_every_part_that_has_data_and_writes_the_papers_tables(run_
     assert list((out / suite).glob("*.tex"))
 
 
+def test_a_suites_table_shows_a_method_whose_settings_were_changed(run_suite, out):
+    run_suite("clever", "--task", "fever", "--architecture", "kernelgat", "--set", "clever.alpha=0.5")
+    table = (out / "clever/fever-kernelgat.md").read_text()
+    assert "CLEVER[alpha=0.5]" in table
+    assert "Not run: clever" not in table
+
+
 def test_a_suite_can_be_narrowed_and_added_to(run_suite):
     listed = run_suite("clever", "--task", "fever", "--architecture", "cls", "--methods", "dfl", "--dry-run").out
     assert (listed.count("Would run"), "dfl: seeds 1" in listed, "poe-temps: seeds 1" in listed) == (1, True, True)

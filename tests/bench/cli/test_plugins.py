@@ -99,6 +99,8 @@ def test_an_installed_entry_point_is_listed_and_runs(run, cli, out, tmp_path, mo
         ("(JointBiasMethod)", "", r"line 7: .*subclass of Method"),
         ("@register", "# @register", r"registers no method"),
         ("    margin:", "    def network(self):\n        return self.nope\n\n    margin:", r"line 12: AttributeError"),
+        ("    margin:", "    def alternatives(self):\n        1 / 0\n\n    margin:", r"line 12: ZeroDivisionError"),
+        ("[0.5, 1, 2]", '["a"]', r"hinge-poe cannot be made. ValueError"),
         ("from methods", "raise SystemExit(0)\nfrom methods", r"line 4: SystemExit"),
     ],
 )

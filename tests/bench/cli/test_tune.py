@@ -72,7 +72,20 @@ def test_a_tuning_set_marks_what_it_contaminates_and_run_reuses_its_trainings(tu
     tune("--methods", "rubi,clever", "--budget", 2, "--rule", "symmetric-dev")
     assert "Nothing to train" in run("--methods", "rubi,clever", "--tuned").out
     records = [json.loads(path.read_text()) for path in out.glob("runs/scores/towns/*/*/method.json")]
-    assert sorted(record["contaminated"] for record in records) == [[], [], ["dev"], ["dev"]]
+    assert sorted(record["contaminated"] for record in records) == [[], [], *[["dev", "hard"]] * 2]
+
+
+def test_a_tuned_value_keeps_its_marks_when_typed_and_can_be_exported(tune, run, cli, task_file, out):
+    tune("--methods", "clever", "--budget", 2, "--rule", "Symmetric-Dev")
+    path = next(out.glob("runs/tuning/towns/*"))
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"settings": {"alpha": 0.3}}))
+    run("--methods", "clever", "--tuned", "--keep-weights")
+    table = (out / "towns/table.md").read_text()
+    run("--methods", "clever", "--set", "clever.alpha=0.3")
+    assert (out / "towns/table.md").read_text() == table
+    export = "export", "clever", "--task", task_file, "--out", out
+    assert "Wrote clever[alpha=0.3], seed 1" in cli(*export, "--tuned").out
+    assert "the table also has clever[alpha=0.3]" in cli(*export).out
 
 
 def test_the_default_rule_holds_out_whole_claims_and_weighs_the_probes_errors_like_its_hits(tune, task_file):
