@@ -5,14 +5,15 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
 from statistics import mode
-from typing import NamedTuple, TypeVar
-
-import numpy as np
-from numpy.typing import NDArray
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from tasks.files import digest
 
 T = TypeVar("T")
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
 _WORD = re.compile(r"[^\W\u3040-\u9fff]+|\w")  # Chinese and Japanese have no spaces, so each character counts
 
 
@@ -36,7 +37,9 @@ def training_digest(rows: Sequence[Row]) -> str:
     return digest([(row.claim, row.evidence, row.label, row.weight) for row in rows])
 
 
-def shuffled(count: int, *seed: int) -> NDArray[np.int64]:
+def shuffled(count: int, *seed: int) -> "NDArray[np.int64]":
+    import numpy as np  # here, as every command imports this module, and NumPy would double --help's time
+
     # NumPy freezes RandomState's stream across versions; Generator's may change.
     return np.random.RandomState(list(seed)).permutation(count)
 
@@ -48,7 +51,7 @@ def sample(rows: Sequence[T], limit: int | None) -> Sequence[T]:
     return [rows[index] for index in sorted(shuffled(len(rows), 0)[:limit])]
 
 
-def folds_by_claim(rows: Sequence[Row], folds: int, seed: int) -> NDArray[np.int64]:
+def folds_by_claim(rows: Sequence[Row], folds: int, seed: int) -> "NDArray[np.int64]":
     """Each row's fold. A claim that comes with several evidences stays in one fold."""
     claims: dict[str, int] = {}
     claim_of_row = [claims.setdefault(row.claim.casefold(), len(claims)) for row in rows]

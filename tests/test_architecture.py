@@ -34,7 +34,7 @@ def test_help_imports_nothing_heavy():
     imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
     assert "report" in result.stdout
     assert "typer" in imported
-    assert not imported & {"torch", "transformers", "ray", "datasets", "nlpaug", "nltk", "sklearn", "scipy"}
+    assert not imported & {"torch", "transformers", "ray", "datasets", "nlpaug", "nltk", "sklearn", "scipy", "numpy"}
 
 
 def test_a_users_own_tasks_and_methods_modules_do_not_get_in_the_way(tmp_path):

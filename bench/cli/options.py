@@ -9,10 +9,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
-from rich.console import Console
 from typer import Option
 
 if TYPE_CHECKING:
+    from rich.console import Console
+
     from bench.execution.scheduler import Outcome
 
 MOST_SEEDS = 1000
@@ -93,7 +94,7 @@ def resumable() -> Iterator[None]:
         raise typer.Exit(130) from None
 
 
-def report_outcomes(outcomes: Sequence["Outcome"], console: Console) -> int:
+def report_outcomes(outcomes: Sequence["Outcome"], console: "Console") -> int:
     """Say what is left undone, and return the exit status."""
     if not_started := sum(outcome.not_started for outcome in outcomes):
         console.print(f"Time limit reached. Stages not started: {not_started}. The same command runs the rest.")
