@@ -5,15 +5,16 @@ import os
 import socket
 import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack, chdir, contextmanager
+from contextlib import AbstractContextManager, ExitStack, chdir, contextmanager
 from typing import Any
 from urllib.parse import urlsplit
 
-from bench.execution.local_ray import connected, importing_ray
+from bench.execution.local_ray import connected, environment, importing_ray
 from bench.execution.ray_jobs import JOB_VARIABLE, TOKEN_REFUSED, code_folders, worker_variables
 from tasks.errors import InputError, first_line
 
 _CONNECT_SECONDS = 5
+_MAY_READ_WORKING_DIR = {"py_modules", "py_executable", "pip", "uv", "conda", "worker_process_setup_hook"}
 
 
 @contextmanager
@@ -30,13 +31,24 @@ def joined_cluster(address: str) -> Iterator[None]:
             )
         try:
             # Ray puts the current folder first on the workers' path, where a user's tasks.py would hide ours.
-            with tempfile.TemporaryDirectory() as empty, chdir(empty):
+            with tempfile.TemporaryDirectory() as empty, chdir(empty), _without_working_dir():
                 stack.enter_context(connected(address=address, runtime_env=_runtime_environment()))
         except ray.exceptions.AuthenticationError:
             raise InputError(TOKEN_REFUSED.format(address=address)) from None
         except (ConnectionError, RuntimeError, ray.exceptions.RayError) as error:
             raise InputError(f"Cannot join the Ray cluster at {address}: {first_line(error)}.") from None
         yield
+
+
+def _without_working_dir() -> AbstractContextManager[None]:
+    """Keep a job's upload from the workers, which need none of it.
+
+    A second node on the head's machine would delete that folder, in which this process runs, to unpack it anew.
+    """
+    job = json.loads(os.environ.get(JOB_VARIABLE, "{}"))
+    of_job = job.get("runtime_env", {})
+    dropped = not _MAY_READ_WORKING_DIR & of_job.keys() and of_job.pop("working_dir", None)
+    return environment({JOB_VARIABLE: json.dumps(job)} if dropped else {})
 
 
 def _runtime_environment() -> dict[str, Any]:

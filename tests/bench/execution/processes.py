@@ -128,7 +128,8 @@ def alive(processes):
     return found
 
 
-def socket_tracer(trace, calls="trace=connect,bind,sendto,sendmsg,sendmmsg"):
+def socket_tracer(trace):
+    calls = "trace=connect,bind,sendto,sendmsg,sendmmsg"
     return ["strace", "-f", "--seccomp-bpf", "-qq", "-s0", "-e", calls, "-o", trace] if shutil.which("strace") else []
 
 
