@@ -84,8 +84,12 @@ def test_ray_gives_the_inline_logits_on_reused_workers_and_talks_to_loopback_onl
         assert_loopback_only(trace)
 
 
-def test_each_worker_keeps_one_gpu_to_itself(on_ray, tmp_path):
-    result = on_ray("--seeds", 6, "--methods", "where", env={"TEST_GPUS": "2"})
+def test_each_worker_keeps_one_gpu_to_itself_from_task_to_task(on_ray, task_file, tmp_path):
+    other = task_file.with_name("villages.toml")
+    other.write_text(task_file.read_text().replace("epochs = 1", "epochs = 2"))
+    result = on_ray("--seeds", 3, "--methods", "where", "--task", f"{task_file},{other}", env={"TEST_GPUS": "2"})
+    steps = sorted(record["steps"] for record in run_records(tmp_path / "ray").values())
+    assert steps == [5] * 9 + [10] * 9, result.stderr
     assert "2 at a time, each on one GPU" in result.stdout, result.stderr
     pairs = {(process, gpu) for process, gpu, _ in noted(tmp_path)}
     assert {gpu for _, gpu in pairs} <= {"0", "1"}
