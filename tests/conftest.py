@@ -10,6 +10,11 @@ from tests.support import save_encoder, write_task
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 
 
+def pytest_make_parametrize_id(val, argname):
+    """An archive's bytes hold the time, and every test process must give a test the same name."""
+    return argname if isinstance(val, bytes) else None
+
+
 @pytest.fixture(autouse=True)
 def cache(tmp_path, monkeypatch):
     monkeypatch.setenv("DEBIAS_BENCH_CACHE", str(tmp_path / "cache"))
