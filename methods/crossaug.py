@@ -95,7 +95,7 @@ class CrossAug(ContrastiveMethod):
 class CrossAugRules(ContrastiveMethod):
     """CrossAug with claims negated by rule. A variant of ours, not the published method."""
 
-    caveat = "CrossAug-rules negates claims by rule, and is not the published CrossAug."
+    caveat = "Claims are negated by rule, so this is not the published CrossAug."
 
     def needs(self) -> dict[str, Generation]:
         return {"contrasts": RuleRows()}

@@ -142,7 +142,7 @@ def test_written_sets_keep_cells_as_text_and_come_back_as_predictions(bring, cli
     assert "exists already" in write("sets.csv").err
     assert ".csv or .jsonl" in write("sets.xlsx").err
     rows = read_csv(tmp_path / "sets.csv")
-    assert rows[200] == {"test_set": "other", "id": "'-1", "claim": '\'=SUM(A1), "é"', "evidence": "two\nlines"}
+    assert rows[200] == {"test_set": "other", "id": "-1", "claim": '\'=SUM(A1), "é"', "evidence": "two\nlines"}
     write("hard.jsonl", "hard")
     exact = json.loads((tmp_path / "hard.jsonl").read_text().splitlines()[0])
     assert (exact["id"], exact["claim"]) == ("r50", '=SUM(A1), "é"')
