@@ -1,0 +1,39 @@
+import shutil
+
+from methods.registry import ALL
+from tests.support import ROOT, read_csv
+
+REFERENCE = ROOT / "results/reference"
+
+
+def tables(folder):
+    return {path.name: path.read_text() for path in folder.iterdir() if path.suffix in (".tex", ".md", ".csv")}
+
+
+def test_the_committed_tables_are_rebuilt_from_the_committed_runs_without_the_data(cli, out):
+    for name in ("runs", "sets"):
+        shutil.copytree(REFERENCE / name, out / name)
+    assert cli("report", "--out", out, "--no-examples").status == 0
+    assert "table.tex" in tables(out / "fever")
+    assert tables(out / "fever") == tables(REFERENCE / "fever")
+
+
+def test_every_method_in_all_has_five_seeds():
+    seeds = {row["method"]: row["n_seeds"] for row in read_csv(REFERENCE / "fever/summary.csv")}
+    assert {seeds[name.replace("crossaug", "crossaug-rules")] for name in ALL} == {"5"}
+
+
+def test_the_readme_quotes_the_committed_figures():
+    summary = {(row["method"], row["test_set"]): row for row in read_csv(REFERENCE / "fever/summary.csv")}
+    lines = [line.strip("| ").split(" | ") for line in (ROOT / "README.md").read_text().splitlines()]
+    test_sets = next(line[1:] for line in lines if line[0] == "Method")
+    rows = {line[0].strip("`"): line[1:] for line in lines if (line[0].strip("`"), "dev") in summary}
+    assert len(rows) > len(ALL)
+    for method, cells in rows.items():
+        for test_set, cell in zip(test_sets, cells, strict=True):
+            row = summary[method, test_set]
+            assert cell.rstrip("\\*") == f"{float(row['mean']):.1f} ± {float(row['std']):.1f}"
+
+
+def test_the_folder_stays_small():
+    assert sum(path.stat().st_size for path in REFERENCE.rglob("*")) < 40e6
