@@ -1,6 +1,5 @@
 """Pin a pretrained model to one revision, from a folder, the model cache or the Hub, in that order."""
 
-import hashlib
 import json
 from contextlib import suppress
 from dataclasses import dataclass
@@ -8,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from tasks.errors import InputError, first_line
-from tasks.files import digest
+from tasks.files import checksum, digest
 
 _MODEL_FILES = (".json", ".txt", ".model", ".safetensors", ".bin")
 _RARE_TOKENISER_FILES = (".bpe", ".codes", ".spm")
@@ -105,12 +104,8 @@ def use_copy(name: str, copy: Checkpoint) -> None:
 
 
 def folder_digest(folder: Path) -> str:
-    hashes = {}
-    for path in folder.iterdir():
-        if path.suffix in _MODEL_FILES and path.is_file():
-            with path.open("rb") as file:
-                hashes[path.name] = hashlib.file_digest(file, "sha256").hexdigest()
-    return digest(hashes)
+    files = (path for path in folder.iterdir() if path.suffix in _MODEL_FILES and path.is_file())
+    return digest({path.name: checksum(path) for path in files})
 
 
 def _hub_config(name: str) -> Path:

@@ -3,22 +3,22 @@
 import json
 import math
 from dataclasses import asdict
-from pathlib import Path
 from typing import Annotated
 
 import typer
 from typer import Argument, Option
 
+from bench.cli import options
 from bench.cli.console import plain_console
 
 
 def audit(
     task: Annotated[str, Argument(metavar="DATA", help="A data file, a task file, a built-in task or hf:OWNER/NAME.")],
-    claim: Annotated[str | None, Option(help="The column of the claim or hypothesis.")] = None,
-    evidence: Annotated[str | None, Option(help="The column of the evidence or premise.")] = None,
-    label: Annotated[str | None, Option(help="The column of the label.")] = None,
-    group: Annotated[str | None, Option(help="The column to split a single file by. Else the claim.")] = None,
-    data_dir: Annotated[Path | None, Option(help="The folder that holds the task's files, or its parent.")] = None,
+    claim: options.Claim = None,
+    evidence: options.Evidence = None,
+    label: options.Label = None,
+    group: options.Group = None,
+    data_dir: options.DataDir = None,
     as_json: Annotated[bool, Option("--json", help="Print one JSON object, for scripts.")] = False,
     fail_above: Annotated[
         float | None, Option(metavar="POINTS", help="Exit with 1 if a shortcut gains more than this on the majority.")

@@ -7,18 +7,21 @@ import sys
 import zipfile
 from pathlib import Path
 
+from bench.suites import SUITES
+
 TABLES_MARK = "tables:"
 TUNING_FOLDER = "tuning"  # in the job's working directory
 
 
 def tables(out: Path) -> None:
-    """Print each task's folder as a zip. A job's log is the only way back that the Jobs API has."""
+    """Print each task's and suite's report as a zip. A job's log is the only way back that the Jobs API has."""
     packed = io.BytesIO()
-    tasks = {path.name for path in out.glob("runs/scores/*")}
+    tasks = {path.name for path in out.glob("runs/scores/*")} | {*SUITES}
     with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:
         for task in tasks:
             for path in filter(Path.is_file, (out / task).rglob("[!.]*")):
-                archive.write(path, path.relative_to(out))
+                if not path.is_relative_to(out / task / "models"):  # exported weights would not fit in a log
+                    archive.write(path, path.relative_to(out))
     print(TABLES_MARK + base64.b64encode(packed.getvalue()).decode())
 
 

@@ -1,6 +1,5 @@
 """Carry models and WordNet through Ray's object store into the cache of each node, which needs no network for them."""
 
-import hashlib
 import sys
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
@@ -10,7 +9,7 @@ from typing import Any
 from bench.execution.ray_jobs import wordnet_files
 from methods import Generation, Method
 from tasks.checkpoints import Checkpoint, checkpoint_at_hand, use_copy
-from tasks.files import cache_folder, written_whole
+from tasks.files import cache_folder, checksum, written_whole
 
 _CHUNK_BYTES = 32 * 2**20
 
@@ -28,7 +27,7 @@ class Parcel:
         for path in paths:
             with path.open("rb") as file:
                 chunks = [ray.put(chunk) for chunk in iter(lambda: file.read(_CHUNK_BYTES), b"")]
-            files[str(path.relative_to(folder))] = _sha256(path), chunks
+            files[str(path.relative_to(folder))] = checksum(path), chunks
         return cls(place, files)
 
     def unpack(self) -> Path:
@@ -37,7 +36,7 @@ class Parcel:
 
         folder = cache_folder() / self.place
         for name, (sha256, chunks) in self.files.items():
-            if not ((folder / name).is_file() and _sha256(folder / name) == sha256):
+            if not ((folder / name).is_file() and checksum(folder / name) == sha256):
                 with written_whole(folder / name) as temporary, temporary.open("wb") as file:
                     file.writelines(map(ray.get, chunks))
         return folder
@@ -93,8 +92,3 @@ def _pack_wordnet() -> list[Parcel]:
         if paths := wordnet_files(root):
             return [Parcel.pack("nltk_data", root, paths)]
     return []
-
-
-def _sha256(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

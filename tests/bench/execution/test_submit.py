@@ -1,5 +1,7 @@
 """What `submit` sends, and the requests that need no cluster to be refused."""
 
+import base64
+import io
 import os
 import shutil
 import zipfile
@@ -128,3 +130,12 @@ def test_submit_says_when_the_address_is_no_jobs_server(spawn, server):
     command = spawn("submit", "--address", server.url, env={"RAY_AUTH_TOKEN": "0" * 64})
     assert command.status() == 2
     assert command.output.startswith(f"Error: No Jobs server answers at {server.url}.")
+
+
+def test_a_suites_tables_come_back_too_and_an_exported_model_does_not(out, capsys):
+    for name in ("runs/scores/fever/p/protocol.json", "fever/table.tex", "fever/models/poe/model", "clever/fever.tex"):
+        (out / name).parent.mkdir(parents=True, exist_ok=True)
+        (out / name).write_text("")
+    on_head.tables(out)
+    packed = base64.b64decode(capsys.readouterr().out.removeprefix(on_head.TABLES_MARK))
+    assert sorted(zipfile.ZipFile(io.BytesIO(packed)).namelist()) == ["clever/fever.tex", "fever/table.tex"]
