@@ -162,8 +162,7 @@ class Decider:
         if not self.scored:  # only now, so that a run which finishes nothing does not displace the last table
             self._save_protocol()
             self.scored = True
-        roles = {**trial.needs, **({"own": trial.own} if trial.own else {})}
-        trainings = {role: self.stages.folder(stage).name for role, stage in roles.items()}
+        trainings = {role: self.stages.folder(stage).name for role, stage in trial.roles.items()}
         self.scores.save_scores(self.protocol, record, trial.seed, scores, trainings)
 
     def _save_protocol(self) -> None:

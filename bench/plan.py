@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+from bench.store.scores import OWN
 from bench.wording import counted
 from methods import Generation, Method, View
 from methods.baselines import Baseline, HardSetFilter
@@ -86,6 +87,10 @@ class Trial:
     @property
     def trainings(self) -> list[Stage]:
         return [*self.needs.values(), *([self.own] if self.own else [])]
+
+    @property
+    def roles(self) -> dict[str, Stage]:
+        return {**self.needs, **({OWN: self.own} if self.own else {})}
 
     @property
     def deciding_trainings(self) -> list[Stage]:

@@ -9,7 +9,6 @@ from tasks import InputError
 
 CARD_FILE = "debias-bench.json"
 METHOD_FILE = "method.py"
-OWN = "own"
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,9 @@ import numpy as np
 from safetensors import SafetensorError
 
 from bench.choices import named_method
-from bench.export.card import METHOD_FILE, OWN, read_card
+from bench.export.card import METHOD_FILE, read_card
 from bench.export.classifier import classifier_logits
+from bench.store.scores import OWN
 from bench.training.encoder import proof_examples, prove_packing
 from bench.training.model import Model, best_device, build_model
 from bench.training.tokens import TokenCache

@@ -3,7 +3,7 @@
 import shutil
 from pathlib import Path
 
-from bench.export.card import CARD_FILE, METHOD_FILE, OWN, Card
+from bench.export.card import CARD_FILE, METHOD_FILE, Card
 from bench.export.classifier import is_plain, stock_classifier
 from bench.plan import Experiment, Trial
 from bench.store.formats import naming_damage, read_arrays, slug
@@ -56,8 +56,7 @@ def _write(experiment: Experiment, trial: Trial, store: StageStore, folder: Path
         classifier.save_pretrained(folder)
     else:
         encoder.config.save_pretrained(folder)
-        roles = {**trial.needs, **({OWN: trial.own} if trial.own else {})}
-        for number, (role, stage) in enumerate(roles.items(), 1):
+        for number, (role, stage) in enumerate(trial.roles.items(), 1):
             if stage in trial.deciding_trainings:
                 file = f"training-{number}-{slug(role)}.safetensors"
                 shutil.copyfile(store.weights_file(stage), folder / file)

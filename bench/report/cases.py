@@ -9,7 +9,7 @@ from scipy.special import softmax
 
 from bench.report.results import BASELINE, CLAIM_ONLY, Results
 from bench.report.summary import Summary
-from bench.store.scores import Indices
+from bench.store.scores import OWN, Indices
 from bench.store.texts import stored_texts
 
 _MOST_SETS = 3
@@ -88,7 +88,7 @@ def _case(
 
 def _scores(stored: Results, method: str, test_set: str, position: int, seed: int) -> dict[str, NDArray[Any]]:
     """The method's own pair and claim heads where it has them, and else those of the two reference models."""
-    own = stored.store.trainings(stored.protocol, stored.methods[method], seed).get("own")
+    own = stored.store.trainings(stored.protocol, stored.methods[method], seed).get(OWN)
     heads = own.logits(stored.sets[test_set]) if own else {}
     charts = {}
     for head, title, stand_in in (("pair", "Pair", BASELINE), ("claim", "Claim-only", CLAIM_ONLY)):

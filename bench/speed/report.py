@@ -12,7 +12,7 @@ import numpy as np
 import typer
 
 from bench.store.formats import write_arrays, write_json
-from bench.store.scores import MethodRecord, Protocol, ScoreStore
+from bench.store.scores import OWN, MethodRecord, Protocol, ScoreStore
 from bench.store.texts import save_texts
 from tasks import Row
 from tasks.files import CACHE_VARIABLE
@@ -55,7 +55,7 @@ def make_results(out: Path, methods: int, seeds: int, rows: int) -> None:
             for key, values in scores.items():
                 write_arrays(stage / "logits" / f"{key}.npz", {"pair": values, "claim": values[::-1]})
             store.save_scores(
-                protocol, MethodRecord(name, name, {}, position, "0", ""), seed, scores, {"own": stage.name}
+                protocol, MethodRecord(name, name, {}, position, "0", ""), seed, scores, {OWN: stage.name}
             )
 
 

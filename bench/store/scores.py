@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from bench.store.formats import Arrays, naming_damage, read_arrays, read_json, slug, write_arrays, write_json
 
 Indices = NDArray[np.int64]
+OWN = "own"  # the role of a method's own training, beside the names of those that it needs
 
 
 @dataclass(frozen=True)
@@ -148,7 +149,7 @@ class ScoreStore:
         return {seed: read_arrays(seeds[seed]) for seed in sorted(seeds)}
 
     def trainings(self, protocol: Protocol, method: MethodRecord, seed: int) -> dict[str, StoredTraining]:
-        """Those that are at hand: the method's as "own", and the needed ones by their names."""
+        """Those that are at hand: the method's as OWN, and the needed ones by their names."""
         path = self._method_folder(protocol, method) / f"seed{seed}.json"
         names = read_json(path)["trainings"] if path.is_file() else {}
         return {

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from bench.report.figures.canvas import BLUE, GREY, ORANGE, band, finish, grid, look, short
 from bench.report.figures.drawing import Drawing
 from bench.report.summary import Summary
-from bench.store.scores import StoredTraining
+from bench.store.scores import OWN, StoredTraining
 
 _CURVES_PER_PANEL = 6
 _POINTS = 25  # of a curve: more would show the noise of single batches
@@ -19,7 +19,7 @@ def _own_trainings(summary: Summary) -> dict[str, list[StoredTraining]]:
     """By title. A training that several rows share appears under the first."""
     found, seen = {}, set()
     for name, method in summary.stored.methods.items():
-        trainings = [roles["own"] for roles in summary.stored.trainings(name).values() if "own" in roles]
+        trainings = [roles[OWN] for roles in summary.stored.trainings(name).values() if OWN in roles]
         if trainings := [training for training in trainings if training not in seen]:
             found[method.title] = trainings
             seen.update(trainings)
