@@ -25,6 +25,7 @@ class Experiment:
     data: TaskData
     recipe: Recipe
     encoder: Checkpoint
+    preset: str = ""  # as a caption names it
 
     @cached_property
     def training_terms(self) -> dict[str, Any]:

@@ -36,6 +36,9 @@ def describe_protocol(experiment: Experiment, data: TaskData) -> Protocol:
         },
         last_run=datetime.now(UTC).isoformat(timespec="microseconds"),
         train_label_counts=[counts[label] for label in range(len(task.labels))],
+        max_test=data.max_test,
+        preset=experiment.preset,
+        caption=task.caption,
     )
 
 

@@ -10,6 +10,7 @@ from rich.console import Console
 
 from bench.choices import Choice, apply_settings, choose_methods
 from bench.plan import Experiment
+from bench.presets import PRESETS
 from bench.suites import SUITES
 from tasks import InputError, Task
 from tasks.checkpoints import find_checkpoint
@@ -26,6 +27,24 @@ class Setup:
     max_train: int | None = None
     recipe: Mapping[str, Any] = field(default_factory=dict)
     columns: Columns | None = None
+    max_test: int | None = None
+    preset: str = ""  # as a caption names it
+
+    def with_preset(self, name: str | None) -> "Setup":
+        """The preset fills in the flags that were not given."""
+        if name is None:
+            return self
+        preset = PRESETS[name]
+        given = {"max_train": self.max_train, "max_test": self.max_test, **self.recipe}
+        usual = {"max_train": preset.max_train, "max_test": preset.max_test, **preset.recipe}
+        changed = [f"--{key.replace('_', '-')}" for key, value in given.items() if value not in (None, usual.get(key))]
+        return replace(
+            self,
+            max_train=self.max_train or preset.max_train,
+            max_test=self.max_test or preset.max_test,
+            recipe={**preset.recipe, **self.recipe},
+            preset=f"{name}, changed by {', '.join(changed)}" if changed else str(name),
+        )
 
     def task(self, name: str, **recipe: Any) -> Task:
         task = load_task(name, self.columns)
@@ -34,14 +53,14 @@ class Setup:
     def experiment(self, task: Task, console: Console) -> Experiment:
         data_dir = self.data_dir and self.data_dir.expanduser()
         encoder = find_checkpoint(task.recipe.model)
-        data = load_data(task, data_dir, self.max_train)
+        data = load_data(task, data_dir, self.max_train, self.max_test)
         if data_dir:
             _offer_nltk_data(data_dir)
         rows = f"{len(data.train.rows):,}{' synthetic' * task.synthetic} training rows"
         console.print(f"{describe(task)}: {rows}, encoder {encoder.name}.")
         for note in data.notes:
             console.print(f"Note: {note}")
-        return Experiment(data, task.recipe, encoder)
+        return Experiment(data, task.recipe, encoder, self.preset)
 
 
 @dataclass(frozen=True)

@@ -68,6 +68,7 @@ class Generation(Configured):
     """A stage that makes rows or arrays from the training rows. It needs no encoder, and lives in the cache."""
 
     per_seed: ClassVar[bool] = False
+    uses_gpu: ClassVar[bool] = False  # otherwise it runs on a CPU core, and leaves the GPUs to the trainings
     packages: ClassVar[tuple[str, ...]] = ()  # what it imports, if a machine that only trains may lack it
 
     def fingerprint(self, task: Task) -> object:

@@ -44,6 +44,7 @@ class ContrastiveRows(Generation):
 
 
 class Seq2SeqRows(ContrastiveRows, name="crossaug-rows"):
+    uses_gpu = True
     generator: str = AUTHORS_GENERATOR
     beams: int = 5
 

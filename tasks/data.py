@@ -9,7 +9,7 @@ from tasks import probe
 from tasks.errors import InputError, unknown
 from tasks.files import digest
 from tasks.readers import NO_EVIDENCE, to_rows
-from tasks.rows import Row, hold_out, sample, training_digest
+from tasks.rows import Row, hold_out, sample, sample_clusters, training_digest
 from tasks.sources import open_split, task_folders
 from tasks.spec import SplitSpec, Task
 
@@ -44,6 +44,7 @@ class TaskData:
     tests: dict[str, Split]
     subsets: dict[str, Subset]
     notes: list[str]
+    max_test: int | None = None
 
     @property
     def available_train_rows(self) -> int:
@@ -80,7 +81,9 @@ class SetReader:
         return rows, origin
 
 
-def load_data(task: Task, data_dir: Path | None = None, max_train: int | None = None) -> TaskData:
+def load_data(
+    task: Task, data_dir: Path | None = None, max_train: int | None = None, max_test: int | None = None
+) -> TaskData:
     reader = SetReader(task, data_dir)
     whole_train, train_origin = reader.read_train()
     tests = {}
@@ -91,10 +94,12 @@ def load_data(task: Task, data_dir: Path | None = None, max_train: int | None = 
             whole_train, rows = _held_out(task, whole_train, spec.held_out, train_origin)
             tests[name] = _test_set(task, rows, f"held out from {train_origin} by {_cluster_name(task)}")
             reader.notes.append(f"{name}: {len(rows):,} rows {tests[name].origin}, which leaves {len(whole_train):,}.")
+    tests = {name: _sampled(task, name, split, max_test) for name, split in tests.items()}
     train = sample(whole_train, max_train)
     _require_every_label(task, train, "Raise --max-train.")
     subsets = _hard_sets(task, whole_train, tests, reader.notes)
-    return TaskData(task, Split(train, training_digest(train), train_origin), whole_train, tests, subsets, reader.notes)
+    training_set = Split(train, training_digest(train), train_origin)
+    return TaskData(task, training_set, whole_train, tests, subsets, reader.notes, max_test)
 
 
 def load_tuning_set(task: Task, name: str, data_dir: Path | None = None) -> Split:
@@ -106,6 +111,14 @@ def load_tuning_set(task: Task, name: str, data_dir: Path | None = None) -> Spli
 def _test_set(task: Task, rows: Sequence[Row], origin: str) -> Split:
     content = [(row.id, row.claim, row.evidence, row.label, row.cluster) for row in rows]
     return Split(rows, digest([task.labels, content]), origin)
+
+
+def _sampled(task: Task, name: str, split: Split, limit: int | None) -> Split:
+    if len(rows := sample_clusters(split.rows, limit)) == len(split.rows):
+        return split
+    if not rows:
+        raise InputError(f"Every cluster of the {name} set has more than {limit:,} rows. Raise --max-test.")
+    return _test_set(task, rows, f"sampled from {len(split.rows):,}; {split.origin}")
 
 
 def _cluster_name(task: Task) -> str:

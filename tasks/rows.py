@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from statistics import mode
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
@@ -49,6 +49,18 @@ def sample(rows: Sequence[T], limit: int | None) -> Sequence[T]:
     if limit is None or limit >= len(rows):
         return rows
     return [rows[index] for index in sorted(shuffled(len(rows), 0)[:limit])]
+
+
+def sample_clusters(rows: Sequence[Row], limit: int | None) -> Sequence[Row]:
+    """At most `limit` rows in whole clusters, drawn at random. The order of the rows decides nothing."""
+    if limit is None or limit >= len(rows):
+        return rows
+    sizes, chosen, room = Counter(row.cluster for row in rows), set(), limit
+    for cluster in sorted(sizes, key=lambda cluster: digest(["sample", cluster])):
+        if sizes[cluster] <= room:
+            chosen.add(cluster)
+            room -= sizes[cluster]
+    return [row for row in rows if row.cluster in chosen]
 
 
 def folds_by_claim(rows: Sequence[Row], folds: int, seed: int) -> "NDArray[np.int64]":

@@ -106,6 +106,7 @@ class Task:
     train: SplitSpec
     test: dict[str, SplitSpec]
     title: str = ""
+    caption: str = ""  # a sentence for the caption of its table
     subfolder: str = ""  # where its files lie under a --data-dir that serves several tasks; by default, its name
     skip_labels: tuple[str, ...] = ()
     skip_other_labels: bool = False

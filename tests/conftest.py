@@ -8,6 +8,7 @@ import pytest
 from tests.support import save_encoder, write_task
 
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+os.environ["DEBIAS_BENCH_PRECISION"] = "fp32"  # so that tests compute alike on every processor
 
 
 def pytest_make_parametrize_id(val, argname):

@@ -24,7 +24,9 @@ def export(
     label: options.Label = None,
     group: options.Group = None,
     model: options.Model = None,
+    preset: options.Preset = None,
     max_train: options.MaxTrain = None,
+    max_test: options.MaxTest = None,
     epochs: options.Epochs = None,
     lr: options.Lr = None,
     head_lr: options.HeadLr = None,
@@ -35,6 +37,8 @@ def export(
     method_file: options.MethodFile = None,
     address: options.Address = None,
     executor: options.Executor = options.ExecutorName.RAY,
+    precision: options.Precision = options.PrecisionName.AUTO,
+    threads: options.Threads = 1,
 ) -> None:
     """Write a method's trained model as a folder. Model and recipe default to those of the task's latest table."""
     out, console = options.results_folder(out), plain_console()
@@ -51,7 +55,7 @@ def export(
 
     recipe = options.recipe(model, epochs, lr, head_lr, batch_size, architecture)
     choice = select_method(method, method_file, settings or [])
-    setup = Setup(data_dir, max_train, recipe, Columns(claim, evidence, label, group))
+    setup = Setup(data_dir, max_train, recipe, Columns(claim, evidence, label, group), max_test).with_preset(preset)
     experiment, protocol = select_experiment(setup, task, out, console)
     if tuned:
         (choice,) = with_tuned_settings([choice], experiment, out, console)
@@ -61,7 +65,7 @@ def export(
 
     sweep = Sweep(experiment, [choice], seed, out, console)
     trial = sweep.keep_last_seed()
-    execution = Execution(executor, math.inf, address)
+    execution = Execution(executor, math.inf, address, precision=precision, threads=threads)
     outcome = sweep.train(sweep.agenda(trial.deciding_trainings), execution)
     if status := options.report_outcomes([outcome], console):
         raise typer.Exit(status)

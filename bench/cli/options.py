@@ -29,6 +29,16 @@ class ExecutorName(StrEnum):
     INLINE = "inline"
 
 
+class PresetName(StrEnum):
+    LAPTOP = "laptop"
+
+
+class PrecisionName(StrEnum):
+    AUTO = "auto"
+    FP32 = "fp32"
+    BF16 = "bf16"
+
+
 Methods = Annotated[
     list[str] | None, Option(help="all (the default), extra, names or your own .py files, separated by commas.")
 ]
@@ -45,6 +55,10 @@ Group = Annotated[str | None, Option(help="A column whose rows stay together in 
 MethodFile = Annotated[Path | None, Option(help="The plug-in file that defines the method.")]
 Out = Annotated[Path, Option(help="Where runs and tables go.")]
 MaxTrain = Annotated[int | None, Option(min=2, help="Train on a fixed random sample of this many rows.")]
+MaxTest = Annotated[int | None, Option(min=2, help="Test on a fixed sample of each set that has more rows than this.")]
+Preset = Annotated[
+    PresetName | None, Option(help="laptop: a small encoder and fewer rows, for a CPU. Flags override it.")
+]
 Epochs = Annotated[int | None, Option(help="Passes over the training rows.")]
 Lr = Annotated[float | None, Option(help="The encoder's learning rate.")]
 HeadLr = Annotated[float | None, Option(help="The heads' learning rate. Else the task's, else --lr.")]
@@ -54,6 +68,10 @@ Settings = Annotated[list[str] | None, Option("--set", help="Such as poe.alpha=0
 Tuned = Annotated[bool, Option("--tuned", help="Use the settings that tune chose.")]
 Address = Annotated[str | None, Option(help="Join the running Ray cluster at this address.")]
 RunsPerGpu = Annotated[int, Option(min=1, max=64, help="How many trainings share one GPU.")]
+Precision = Annotated[
+    PrecisionName, Option(envvar="DEBIAS_BENCH_PRECISION", help="auto takes bf16 where the hardware has it, else fp32.")
+]
+Threads = Annotated[int, Option(min=1, max=1024, help="CPU threads for each training. Logits depend on their number.")]
 Executor = Annotated[ExecutorName, Option(help="inline runs in this process, without Ray.")]
 TimeLimit = Annotated[float | None, Option(help="Start no new stage after this many minutes.")]
 DryRun = Annotated[bool, Option("--dry-run", help="List what would train and what is stored.")]

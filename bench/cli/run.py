@@ -23,7 +23,9 @@ def run(
     label: options.Label = None,
     group: options.Group = None,
     out: options.Out = Path("results"),
+    preset: options.Preset = None,
     max_train: options.MaxTrain = None,
+    max_test: options.MaxTest = None,
     epochs: options.Epochs = None,
     lr: options.Lr = None,
     head_lr: options.HeadLr = None,
@@ -35,6 +37,8 @@ def run(
     address: options.Address = None,
     runs_per_gpu: options.RunsPerGpu = 1,
     executor: options.Executor = options.ExecutorName.RAY,
+    precision: options.Precision = options.PrecisionName.AUTO,
+    threads: options.Threads = 1,
     time_limit: options.TimeLimit = None,
     prepare_only: Annotated[bool, Option("--prepare-only", help="Download, read and augment only.")] = False,
     dry_run: options.DryRun = False,
@@ -51,7 +55,7 @@ def run(
     from tasks.spec import Columns
 
     recipe = options.recipe(model, epochs, lr, head_lr, batch_size, architecture)
-    setup = Setup(data_dir, max_train, recipe, Columns(claim, evidence, label, group))
+    setup = Setup(data_dir, max_train, recipe, Columns(claim, evidence, label, group), max_test).with_preset(preset)
     if suite is None:
         requests = task_requests(setup, task, methods or [], settings or [])
     else:
@@ -70,7 +74,7 @@ def run(
         choices = with_tuned_settings(request.choices, experiment, out, console) if tuned else request.choices
         sweeps.append(Sweep(experiment, choices, seeds, out, console))
 
-    execution, outcomes = Execution(executor, deadline, address, runs_per_gpu), []
+    execution, outcomes = Execution(executor, deadline, address, runs_per_gpu, precision, threads), []
     for sweep in sweeps:
         if len(sweeps) > 1:
             console.print(f"\n{describe(sweep.experiment.data.task)}", style="bold")
@@ -86,6 +90,7 @@ def run(
         console.print(f"Downloads and generated rows are in {cache_folder()}")
     status = options.report_outcomes(outcomes, console)
     if not (prepare_only or dry_run) and all(request.task.synthetic for request in requests):
-        console.print("\nThese rows are synthetic and say nothing about real data. For the real benchmark, on a GPU:")
-        console.print("  python -m bench run --task fever --methods all")
+        console.print("\nThese rows are synthetic and say nothing about real data. For the real benchmark:")
+        console.print("  python -m bench run --task fever --methods all                  # on a GPU")
+        console.print("  python -m bench run --task fever --methods all --preset laptop  # on a CPU")
     raise typer.Exit(status)

@@ -26,7 +26,9 @@ def tune(
     label: options.Label = None,
     group: options.Group = None,
     out: options.Out = Path("results"),
+    preset: options.Preset = None,
     max_train: options.MaxTrain = None,
+    max_test: options.MaxTest = None,
     epochs: options.Epochs = None,
     lr: options.Lr = None,
     head_lr: options.HeadLr = None,
@@ -36,6 +38,8 @@ def tune(
     address: options.Address = None,
     runs_per_gpu: options.RunsPerGpu = 1,
     executor: options.Executor = options.ExecutorName.RAY,
+    precision: options.Precision = options.PrecisionName.AUTO,
+    threads: options.Threads = 1,
     time_limit: options.TimeLimit = None,
     dry_run: options.DryRun = False,
 ) -> None:
@@ -48,8 +52,8 @@ def tune(
     from tasks.spec import Columns
 
     recipe = options.recipe(model, epochs, lr, head_lr, batch_size, architecture)
-    setup = Setup(data_dir, max_train, recipe, Columns(claim, evidence, label, group))
-    execution, searches = Execution(executor, deadline, address, runs_per_gpu), []
+    setup = Setup(data_dir, max_train, recipe, Columns(claim, evidence, label, group), max_test).with_preset(preset)
+    execution, searches = Execution(executor, deadline, address, runs_per_gpu, precision, threads), []
     for request in task_requests(setup, task, methods or [], settings or []):
         experiment = setup.experiment(request.task, console)
         notes: list[str] = []

@@ -27,6 +27,8 @@ class Execution:
     deadline: float  # on the monotonic clock
     address: str | None = None  # of a running cluster
     runs_per_gpu: int = 1
+    precision: str = "auto"
+    threads: int = 1
 
     def __post_init__(self) -> None:
         if self.executor == "inline" and (self.address or self.runs_per_gpu > 1):

@@ -50,7 +50,7 @@ def select_experiment(
             raise InputError(f"The table's encoder is a folder called {protocol.encoder}. Give its path with --model.")
         recipe = replace(recipe, model=protocol.encoder)
     sampled = protocol.train_rows < protocol.available_train_rows
-    setup = replace(setup, max_train=protocol.train_rows if sampled else None)
+    setup = replace(setup, max_train=protocol.train_rows if sampled else None, max_test=protocol.max_test)
     experiment = setup.experiment(replace(task, recipe=recipe), console)
     if changed := [term for term, value in experiment.training_terms.items() if protocol.terms[term] != value]:
         raise InputError(
@@ -73,6 +73,7 @@ def _agrees(protocol: Protocol, setup: Setup) -> bool:
     return (
         all(protocol.terms[term] == setup.recipe[term] for term in _RECIPE_TERMS if term in setup.recipe)
         and (model is None or protocol.encoder in (model, _folder_name(model)))
+        and setup.max_test in (None, protocol.max_test)
         and (setup.max_train is None or protocol.train_rows == min(setup.max_train, protocol.available_train_rows))
     )
 

@@ -56,10 +56,12 @@ def accuracy_caption(summary: Summary, *, differences: bool) -> str:
     counts = {count for row in summary.rows if row.name != MAJORITY for count in row.seed_counts} or {0}
     seeds, baseline = span(counts, "seed"), stored.title(summary.options.against)
     basis = "on all seeds of each" if summary.options.test == "welch" else "on the seeds that both have"
+    preset = f" (preset {protocol.preset})" if protocol.preset else ""
     sentences = [
         f"{heading(protocol)}, {len(protocol.labels)} labels: accuracy in percent, "
         + (f"mean ± sample standard deviation over {seeds} (n)." if max(counts) > 1 else f"from {seeds}."),
-        f"{training_rows(protocol)} with {describe_training(protocol)}.",
+        f"{training_rows(protocol)} with {describe_training(protocol)}{preset}.",
+        protocol.caption,
         f"Test rows: {test_sets}.",
         "Best method in bold, runner-up underlined.",
         f"Δ is the difference from the baseline ({baseline}) {basis}."
@@ -76,7 +78,7 @@ def accuracy_caption(summary: Summary, *, differences: bool) -> str:
             sentences.append(TOO_FEW_SEEDS)
     else:
         sentences.append("Nothing is tested for significance: that takes a method and the baseline with two seeds.")
-    return " ".join(sentences)
+    return " ".join(filter(None, sentences))
 
 
 def notes(summary: Summary) -> tuple[str, ...]:

@@ -33,6 +33,9 @@ class Protocol:
     last_run: str
     train_label_counts: list[int] = field(default_factory=list)
     truncated: dict[str, float] = field(default_factory=dict)  # the share of rows, of "train" and of each read test set
+    max_test: int | None = None
+    preset: str = ""
+    caption: str = ""  # the task's own sentence
 
 
 @dataclass(frozen=True)

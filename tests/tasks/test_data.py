@@ -5,7 +5,7 @@ import pytest
 
 from tasks import InputError
 from tasks.data import load_data
-from tasks.rows import folds_by_claim, sample
+from tasks.rows import folds_by_claim, sample, sample_clusters
 from tasks.spec import load_task
 from tests.support import SHARED_DATA, json_lines, needs_shared_data, town_records, town_rows
 
@@ -57,16 +57,38 @@ def test_training_rows_of_one_class_are_refused(task_file):
         load_data(load_task(str(task_file)))
 
 
-def test_the_demo_has_a_shortcut_that_its_symmetric_set_lacks():
+def test_the_demos_cue_is_right_nine_times_in_ten_except_in_its_symmetric_set():
     data = load_data(load_task("demo"))
-    cued = [(" only " in row.claim or " just " in row.claim) == row.label for row in data.train.rows]
-    assert sum(cued) / len(cued) == pytest.approx(0.99, abs=0.005)
+    cues = {"also": 0, "still": 0, "only": 1, "just": 1}
+    for split, share in ((data.train, 0.9), (data.tests["dev"], 0.9), (data.tests["symmetric"], 0.5)):
+        right = [cues[word] == row.label for row in split.rows if (word := row.claim.split()[1]) in cues]
+        assert (len(right) / len(split.rows), sum(right) / len(right)) == (0.75, share)
     labels = defaultdict(list)
     for row in data.tests["symmetric"].rows:
         labels[row.cluster, row.claim].append(row.label)
     assert {tuple(sorted(found)) for found in labels.values()} == {(0, 1)}
-    for row in [*data.train.rows, *data.tests["symmetric"].rows]:
-        assert (row.claim.split()[-1] in row.evidence_text) == (row.label == 0)
+
+
+def test_the_ideal_in_the_demos_caption_is_what_a_reader_of_the_evidence_scores():
+    data = load_data(load_task("demo"))
+    for split in data.tests.values():
+        right = {row: (row.claim.split()[-1] in row.evidence_text) == (row.label == 0) for row in split.rows}
+        assert f"scores {100 * sum(right.values()) / len(right):.1f} " in data.task.caption
+        assert all(right[row] for row in split.rows if row.evidence_text.startswith("Records show"))
+
+
+def test_max_test_samples_whole_clusters_whatever_the_order_and_leaves_smaller_sets_alone():
+    task = load_task("demo")
+    whole, sampled = load_data(task, max_test=2000), load_data(task, max_test=301)
+    assert whole.tests == load_data(task).tests
+    rows, everything = sampled.tests["symmetric"].rows, whole.tests["symmetric"].rows
+    assert len(rows) == 300
+    assert rows == [row for row in everything if row.cluster in {one.cluster for one in rows}]
+    assert sample_clusters(everything[::-1], 301) == rows[::-1]
+    assert "sampled from 2,000" in sampled.tests["dev"].origin
+    assert max(sampled.subsets["hard"].positions) < len(sampled.tests["dev"].rows) <= 301
+    with pytest.raises(InputError, match="Raise --max-test"):
+        load_data(task, max_test=1)
 
 
 def test_fever_takes_schusters_two_files(tmp_path):

@@ -242,7 +242,8 @@ def test_a_hub_encoder_is_fetched_whole_into_an_empty_cache_and_only_once(task_f
 def test_the_demo_is_labelled_synthetic_and_ends_with_the_real_command(cli, out, encoder_folder):
     arguments = "--methods", "bert", "--seeds", 1, "--max-train", 64, "--model", encoder_folder, "--out", out
     result = cli("run", "--executor", "inline", *arguments)
-    assert result.out.endswith("python -m bench run --task fever --methods all\n")
+    assert "--task fever --methods all --preset laptop" in result.out.splitlines()[-1]
+    assert "scores 85.0" in (out / "demo/table.md").read_text()
     assert all("synthetic" in (out / "demo" / name).read_text() for name in ("table.md", "table.tex"))
 
 
