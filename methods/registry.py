@@ -3,7 +3,8 @@
 import importlib
 import pkgutil
 import re
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TypeVar
 
@@ -18,6 +19,7 @@ ALL = (
 EXTRA = ("poe-staged", "self-debias", "learned-mixin", "learned-mixin-h", "conf-reg")
 GROUPS = {"all": ALL, "extra": EXTRA}
 _RESERVED = (*GROUPS, "majority")
+OWN_REGISTRY = "__registered__"  # in a plug-in's modules, which are executed many times
 M = TypeVar("M", bound=type[Method])
 _registered: dict[str, type[Method]] = {}
 
@@ -33,10 +35,12 @@ def register(name: str, *, title: str | None = None) -> Callable[[M], M]:
             raise ValueError(f"A method cannot be called {name!r}. Use lower-case letters, digits and hyphens.")
         if not (isinstance(cls, type) and issubclass(cls, Method)):
             raise TypeError(f"@register({name!r}) must stand above a subclass of Method.")
-        if name in _registered:
-            raise ValueError(f"Two methods are registered as {name!r}.")
+        registry = getattr(sys.modules.get(cls.__module__), OWN_REGISTRY, _registered)
+        is_built_in = name in _registered and _registered[name].__module__.startswith("methods.")
+        if is_built_in or registry.get(name, cls) is not cls:
+            raise _taken(name)
         cls.name, cls.title = name, title or name
-        _registered[name] = cls
+        registry[name] = cls
         return cls
 
     return add
@@ -62,7 +66,17 @@ def find_method(name: str) -> Method:
     return methods[name]()
 
 
-def forget_module(module: str) -> None:
-    """Take back what a plug-in registered, before it is loaded again."""
-    for name in [name for name, method in _registered.items() if method.__module__ == module]:
+def offer(module: str, methods: Mapping[str, type[Method]]) -> list[str]:
+    """Take a plug-in's methods in place of its earlier ones. Returns those of its own file, or else of its helpers."""
+    for name in [name for name, method in _registered.items() if method.__module__.partition(":")[0] == module]:
         del _registered[name]
+    own = [name for name, method in methods.items() if method.__module__ == module] or list(methods)
+    for name in own:
+        if name in _registered and ":" not in _registered[name].__module__:  # one plug-in may be another's helper
+            raise _taken(name)
+    _registered.update({name: method for name, method in methods.items() if name in own or name not in _registered})
+    return sorted(own, key=lambda name: (table_position(name), name))
+
+
+def _taken(name: str) -> ValueError:
+    return ValueError(f"Two methods are registered as {name!r}.")
