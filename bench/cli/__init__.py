@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 import typer
 
+from bench.characters import printable
 from bench.cli.audit import audit
 from bench.cli.compare import compare
 from bench.cli.export import export
@@ -65,5 +66,5 @@ def exit_status(arguments: Sequence[str]) -> int:
         message = f"This process ran out of memory. Use a larger machine, or lower --max-train. {_RESUME}"
     except typer.TyperException as error:
         message = error.format_message()
-    print("Error:", " ".join(message.splitlines()), file=sys.stderr)
+    print("Error:", printable(" ".join(message.splitlines())), file=sys.stderr)
     return 2

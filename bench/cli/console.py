@@ -1,4 +1,7 @@
-from typing import TYPE_CHECKING
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+from bench.characters import printable
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -7,5 +10,11 @@ if TYPE_CHECKING:
 def plain_console() -> "Console":
     """Prints text as it is: a name such as poe[alpha=0.5] is not markup, and a line is not broken."""
     from rich.console import Console
+    from rich.segment import Segment
 
-    return Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
+    class PlainConsole(Console):
+        def render(self, *arguments: Any, **options: Any) -> Iterator[Segment]:
+            for segment in super().render(*arguments, **options):
+                yield segment if segment.control else segment._replace(text=printable(segment.text))
+
+    return PlainConsole(markup=False, highlight=False, emoji=False, soft_wrap=True)

@@ -11,6 +11,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Option
 
+from bench.characters import printable
+
 if TYPE_CHECKING:
     from rich.console import Console
 
@@ -74,7 +76,7 @@ Precision = Annotated[
 Threads = Annotated[int, Option(min=1, max=1024, help="CPU threads for each training. Logits depend on their number.")]
 Executor = Annotated[ExecutorName, Option(help="inline runs in this process, without Ray.")]
 TimeLimit = Annotated[float | None, Option(help="Start no new stage after this many minutes.")]
-DryRun = Annotated[bool, Option("--dry-run", help="List what would train and what is stored.")]
+DryRun = Annotated[bool, Option("--dry-run", help="List what would be fetched and trained. Uses no network.")]
 
 
 def recipe(
@@ -118,5 +120,5 @@ def report_outcomes(outcomes: Sequence["Outcome"], console: "Console") -> int:
         console.print(f"Time limit reached. Stages not started: {not_started}. The same command runs the rest.")
     failures = [failure for outcome in outcomes for failure in outcome.failures]
     for failure in failures:
-        typer.echo(f"Error: {failure}", err=True)
+        typer.echo(printable(f"Error: {failure}"), err=True)
     return 1 if failures else 0

@@ -3,20 +3,13 @@
 import re
 from itertools import groupby
 
-from bench.report.table import ONE_CLASS_MARK, ORACLE_MARK, SEEN_MARK, Cell, Table, TableRow
+from bench.report.latex_text import MARKS, escape
+from bench.report.table import Cell, Table, TableRow
 from bench.store.formats import slug
 
 _TEXT_WIDTH, _GAP = 101, 2  # in characters: what fits 5.5 inches, a narrow conference page, without scaling
 _LINES_PER_PAGE, _CAPTION_WIDTH = 56, 66  # in lines of the table, and the caption's characters that displace one
 _EMPHASIS = {"best": r"\textbf{%s}", "second": r"\underline{%s}", None: "%s"}
-_MARKS = {ONE_CLASS_MARK: r"\dagger", ORACLE_MARK: r"\ddagger", SEEN_MARK: r"\mathsection"}
-_ESCAPES = str.maketrans(
-    {character: "\\" + character for character in "&%$#_{}"}
-    | {character: "{" + character + "}" for character in "[]*"}  # after \\ they would be read as its arguments
-    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
-    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "±": r"$\pm$", "Δ": r"$\Delta$"}
-    | {mark: f"$^{command}$" for mark, command in _MARKS.items()}
-)
 
 
 def render(table: Table, label: str) -> str:
@@ -30,10 +23,6 @@ def render(table: Table, label: str) -> str:
         first = f"\\caption{{{escape(table.whole_caption)}}}\n\\label{{tab:{slug(label)}}}"
         floats.append(_float(table, panels[start : start + per_float], continued if start else first))
     return "\n".join([r"% Needs \usepackage{booktabs}", *floats]) + "\n"
-
-
-def escape(text: str) -> str:
-    return " ".join(text.split()).translate(_ESCAPES)
 
 
 def _float(table: Table, panels: list[list[str]], caption: str) -> str:
@@ -79,7 +68,7 @@ def _row(table: Table, row: TableRow, groups: list[str]) -> str:
 def _texts(cell: Cell) -> tuple[str, str]:
     """What follows a figure has a column of its own, so that decimal points line up."""
     value = f"${escape(cell.value)}$" if re.match(r"[+-]", cell.value) else escape(cell.value)
-    marks = cell.marks and f"$^{{{cell.marks.translate(str.maketrans(_MARKS))}}}$"
+    marks = cell.marks and f"$^{{{cell.marks.translate(str.maketrans(MARKS))}}}$"
     return _EMPHASIS[cell.rank] % value, (cell.std and rf"\,$\pm$\,{cell.std}") + marks
 
 

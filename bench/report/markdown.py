@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from tabulate import tabulate
 
+from bench.characters import printable
 from bench.report.claims import Review
 from bench.report.table import Cell, Table
 
@@ -45,7 +46,7 @@ def render_review(review: Review) -> str:
 
 
 def escape(text: str) -> str:
-    return _SPECIAL.sub(r"\\\g<0>", " ".join(text.split()))
+    return _SPECIAL.sub(r"\\\g<0>", printable(" ".join(text.split())))
 
 
 def _grid(headers: Sequence[str], rows: Sequence[Sequence[str]], alignment: Sequence[str]) -> str:

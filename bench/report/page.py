@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from bench.characters import printable
 from bench.report.cases import Case
 from bench.report.claims import Review
 from bench.report.figures.drawing import Drawing
@@ -31,4 +32,4 @@ def render(page: Page) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    return environment.get_template("page.html").render(page=page) + "\n"
+    return printable(environment.get_template("page.html").render(page=page)) + "\n"

@@ -14,6 +14,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 
+from bench.characters import printable
 from bench.report.figures.drawing import Drawing
 
 WIDTH = 6.8  # inches: the text width of a two-column paper
@@ -54,6 +55,7 @@ def house_style() -> Iterator[None]:
 
 def short(name: str) -> str:
     """Without its middle, if it would leave the panels no room."""
+    name = printable(name)
     return name if len(name) <= 28 else f"{name[:13]}…{name[-14:]}"
 
 
