@@ -1,0 +1,31 @@
+import signal
+
+import pytest
+
+from bench.__main__ import main
+
+
+@pytest.fixture(autouse=True)
+def usual_handler():
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
+@pytest.mark.parametrize("raised", [KeyboardInterrupt, ImportError])
+def test_ctrl_c_while_a_library_loads_gives_no_traceback(monkeypatch, raised):
+    def load():
+        try:
+            signal.raise_signal(signal.SIGINT)
+        except KeyboardInterrupt:
+            raise raised from None
+
+    monkeypatch.setattr("bench.cli.main", load)
+    with pytest.raises(SystemExit, match="130"):
+        main()
+
+
+def test_any_other_error_is_not_hidden(monkeypatch):
+    monkeypatch.setattr("bench.cli.main", lambda: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        main()
