@@ -21,11 +21,14 @@ def compare(
 ) -> None:
     """Show A minus B on each test set: interval, p, the smallest detectable difference, and rows that flipped."""
     from bench.report.comparison import Comparison
+    from bench.report.own_files import FLIPS, require_ours
     from bench.report.results import Results
     from bench.store.scores import ScoreStore
     from tasks.files import write_text
 
     console, out = plain_console(), out.expanduser()
+    if flips:
+        require_ours([flips.expanduser()], FLIPS, "Name a new file for --flips.")
     comparison = Comparison(Results(ScoreStore(out), one_protocol(out, task, protocol)), a, b, test.value)
     comparison.show(console, examples)
     if flips:

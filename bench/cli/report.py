@@ -19,8 +19,8 @@ def report(
     examples: Annotated[bool, Option(help="Show rows of the data in report.html, if the cache has them.")] = True,
 ) -> None:
     """Rebuild the tables, figures and report.html from stored runs. Needs no GPU, model or data."""
-    from bench.report import write_report, write_suite_report
-    from bench.report.captions import describe_training
+    from bench.report import require_room, write_report, write_suite_report
+    from bench.report.captions import describe_protocols
     from bench.report.papers import experiment_of, experiments
     from bench.report.results import Options
     from tasks.errors import InputError, unknown
@@ -42,10 +42,11 @@ def report(
         shown = list({one.task: one for one in reversed(stored)}.values())
     elif protocol != "list" and not (shown := [one for one in stored if one.id == protocol]):
         raise unknown("protocol", protocol, ["list", *(one.id for one in stored)])
+    require_room(out, [one.task for one in shown])
     for one in shown:
         write_report(out, one, console, options)
-    if others := [one for one in stored if one not in shown]:
+    if len(shown) < len(stored):
         console.print(f"{'Other' if shown else 'Stored'} protocols, the latest first. Select one with --protocol ID:")
-        for one in others:
-            rows = f"{one.train_rows:,}{' synthetic' * one.synthetic} rows"
-            console.print(f"  {one.id}  {one.task}, {rows}, {describe_training(one)}, last run {one.last_run[:10]}")
+        for one, description in zip(stored, describe_protocols(stored), strict=True):
+            if one not in shown:
+                console.print(f"  {one.id}  {description}, last run {one.last_run[:10]}")

@@ -46,6 +46,8 @@ def submit(
         run, upload = root.command.get_command(root, "run"), Upload()
         flags = run.make_context("run", list(context.args), parent=root).params
         arguments = _spell(run.params, flags | upload.add_request(flags))
+        if to:
+            _require_room(to.expanduser(), flags)
         with_tuning = bool(flags.get("tuned")) and upload.add_tuning(Path(out))
         out = out.removeprefix(ON_CLUSTER)
         out = out if out.startswith("~") else str(_CLUSTER_HOME / out)
@@ -68,6 +70,17 @@ def submit(
             console.print("--status, --stop and --fetch take the same id.")
             exit_status = 0 if no_wait else _follow(server, job, to, again)
     raise typer.Exit(exit_status)
+
+
+def _require_room(to: Path, flags: dict[str, Any]) -> None:
+    from bench.execution.upload import ON_CLUSTER
+    from bench.report import require_room
+    from bench.suites import SUITES
+    from tasks.own_data import task_name
+
+    suite = (flags["suite"] or "").lower()
+    typed = flags["task"] or ",".join(part.task for part in SUITES.get(suite, ())) or "demo"
+    require_room(to, [task_name(name.strip().removeprefix(ON_CLUSTER)) for name in typed.split(",")], suite, "--to")
 
 
 def _spell(parameters: list[Any], flags: dict[str, Any]) -> list[str]:

@@ -19,6 +19,7 @@ from bench.execution.local_ray import environment, importing_ray
 from bench.execution.on_head import TABLES_MARK
 from bench.execution.ray_jobs import TOKEN_REFUSED, worker_variables
 from bench.execution.upload import Upload
+from bench.report.own_files import REPORT, require_ours
 from tasks.errors import InputError, first_line
 
 _OUT_KEY = "debias-bench-out"
@@ -78,7 +79,9 @@ class JobsServer:
         if not mark:
             raise InputError(f"The tables cannot be read on the head node: {log.strip().rpartition(chr(10))[2]}")
         with zipfile.ZipFile(io.BytesIO(base64.b64decode(packed.partition("\n")[0]))) as archive:
-            archive.extractall(folder)
+            fresh = [name for name in archive.namelist() if not _holds(folder / name, archive.read(name))]
+            require_ours([folder / name for name in fresh], REPORT, f"Use --fetch {job} with another --to.")
+            archive.extractall(folder, fresh)
             return sorted({name.partition("/")[0] for name in archive.namelist()})
 
     def _errand(self, command: Sequence[str]) -> str:
@@ -102,6 +105,10 @@ class JobsServer:
             runtime = {"working_dir": str(packed), "env_vars": worker_variables()}
             entrypoint = " && ".join(map(shlex.join, commands))
             return self.client.submit_job(entrypoint=entrypoint, runtime_env=runtime, **options)
+
+
+def _holds(path: Path, content: bytes) -> bool:
+    return path.is_file() and path.read_bytes() == content
 
 
 @contextmanager

@@ -8,6 +8,7 @@ from rich.console import Console
 from bench.report import captions, csv_files, figures, latex, markdown, page, terminal
 from bench.report.cases import disagreements
 from bench.report.claims import Review, review
+from bench.report.own_files import REPORT, require_ours
 from bench.report.paper_tables import arranged_tables, published_table
 from bench.report.papers import Experiment, experiment_of, experiments
 from bench.report.results import Options, Results
@@ -18,17 +19,29 @@ from bench.store.scores import Protocol, ScoreStore
 from tasks.files import write_text, written_whole
 
 _DEFAULTS = Options()
+_OPTIONAL_FILES = ["published.tex", "published.md", *(f"figures/{name}.pdf" for name in figures.NAMES)]
+_TABLE_FILES = [f"{name}.{kind}" for name in ("table", "metrics", "data") for kind in ("tex", "md")]
+
+
+def require_room(out: Path, tasks: Iterable[str] = (), suite: str | None = None, flag: str = "--out") -> None:
+    """Stop if a file of the user's lies where those tasks' reports, or the suite's, would be written."""
+    names = ["report.html", "scores.csv", "summary.csv", *_TABLE_FILES, *_OPTIONAL_FILES]
+    paths = [out / task / name for task in tasks for name in names]
+    if suite:
+        paths += [out / suite / name for name in ("report.html", *_suite_tables(suite))]
+    require_ours(paths, REPORT, f"Move it, or give another {flag}.")
 
 
 def write_report(out: Path, protocol: Protocol, console: Console, options: Options = _DEFAULTS) -> None:
     """Print the protocol's table, and write its report to `out/<task>/`."""
+    require_room(out, [protocol.task])
     stored, folder = Results(ScoreStore(out), protocol), out / protocol.task
     stored.require_baseline(options.against)
     summary = summarise(stored, options)
     table, details = accuracy_table(summary), {"metrics": metrics_table(summary), "data": data_table(stored)}
     published = [_beside_paper(experiment, stored, options)] if (experiment := experiment_of(protocol)) else []
 
-    _remove(folder, ["published.tex", "published.md", *(f"figures/{name}.pdf" for name in figures.NAMES)])
+    _remove(folder, _OPTIONAL_FILES)
     _write_tables(folder, {"table": table}, label=protocol.task)
     _write_tables(folder, details, label=f"{protocol.task}-{{}}")
     for judged, beside in published:
@@ -60,13 +73,14 @@ def write_suite_report(
     out: Path, suite: str, protocols: Sequence[Protocol], console: Console, options: Options = _DEFAULTS
 ) -> None:
     """Print a paper's tables in its arrangement, and write them to `out/<suite>/`. Of two like protocols, the first."""
+    require_room(out, suite=suite)
     folder, wanted = out / suite, [experiment for experiment in experiments() if experiment.paper.name == suite]
     found = [(one, next(filter(one.is_run_by, protocols), None)) for one in wanted]
     parts = [(experiment, Results(ScoreStore(out), protocol)) for experiment, protocol in found if protocol]
     for _, stored in parts:
         stored.require_baseline(options.against)
 
-    _remove(folder, (name for experiment in wanted for name in _file_names(experiment)))
+    _remove(folder, _suite_tables(suite))
     tables: dict[str, Table] = {}
     details, published = {}, []
     for experiment, stored in parts:
@@ -111,9 +125,14 @@ def _show_tallies(published: Iterable[tuple[Review, Table]], console: Console) -
         console.print(f"\n{judged.heading}. {judged.tally}", soft_wrap=False)
 
 
-def _file_names(experiment: Experiment) -> list[str]:
-    endings = ["", "-data", "-published", *(f"-{name}" for name in experiment.tables)]
-    return [f"{experiment.name}{ending}.{kind}" for ending in endings for kind in ("tex", "md")]
+def _suite_tables(suite: str) -> list[str]:
+    return [
+        f"{experiment.name}{ending}.{kind}"
+        for experiment in experiments()
+        if experiment.paper.name == suite
+        for ending in ("", "-data", "-published", *(f"-{name}" for name in experiment.tables))
+        for kind in ("tex", "md")
+    ]
 
 
 def _remove(folder: Path, names: Iterable[str]) -> None:

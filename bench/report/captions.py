@@ -1,6 +1,6 @@
 """What a reader must know to trust a table: data, recipe, test, and the meaning of every mark."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
@@ -34,6 +34,30 @@ def describe_training(protocol: Protocol) -> str:
         f"{protocol.encoder} ({reader}), {counted(terms['epochs'], 'epoch')}, "
         f"learning rate {terms['lr']:g}{head_rate}, batch {terms['batch_size']}, {terms['max_length']} tokens"
     )
+
+
+def describe_protocols(protocols: Sequence[Protocol]) -> list[str]:
+    """Those whose task and recipe read the same also get the terms in which they differ."""
+    briefs, details = list(map(_in_brief, protocols)), list(map(_in_detail, protocols))
+    descriptions = []
+    for brief, own in zip(briefs, details, strict=True):
+        alike = [other for text, other in zip(briefs, details, strict=True) if text == brief]
+        names = dict.fromkeys(name for other in alike for name in other)
+        differing = [name for name in names if any(other.get(name) != own.get(name) for other in alike)]
+        descriptions.append(", ".join([brief, *(f"{name} {own.get(name, 'absent')}" for name in differing)]))
+    return descriptions
+
+
+def _in_brief(protocol: Protocol) -> str:
+    rows = counted(protocol.train_rows, "synthetic row" if protocol.synthetic else "row")
+    return f"{protocol.task}, {rows}, {describe_training(protocol)}"
+
+
+def _in_detail(protocol: Protocol) -> dict[str, object]:
+    """All that a protocol's id is made of."""
+    terms = {name.replace("_", " "): value for name, value in protocol.terms.items()}
+    sets = {f"test set {name}": f"{one['digest']:.8} ({one['origin']})" for name, one in protocol.test_sets.items()}
+    return terms | sets
 
 
 def training_rows(protocol: Protocol) -> str:
