@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,8 @@ from tasks import InputError, Task
 from tasks.checkpoints import find_checkpoint
 from tasks.data import load_data
 from tasks.errors import unknown
+from tasks.network import NotFetched
+from tasks.sources import open_split, task_folders
 from tasks.spec import Columns, load_task
 
 
@@ -52,14 +55,20 @@ class Setup:
 
     def experiment(self, task: Task, console: Console) -> Experiment:
         data_dir = self.data_dir and self.data_dir.expanduser()
-        encoder = find_checkpoint(task.recipe.model)
-        data = load_data(task, data_dir, self.max_train, self.max_test)
+        try:
+            encoder = find_checkpoint(task.recipe.model)
+            data = load_data(task, data_dir, self.max_train, self.max_test)
+        except NotFetched:
+            _look_for_every_set(task, data_dir)
+            raise
         if data_dir:
             _offer_nltk_data(data_dir)
         rows = f"{len(data.train.rows):,}{' synthetic' * task.synthetic} training rows"
         console.print(f"{describe(task)}: {rows}, encoder {encoder.name}.")
         for note in data.notes:
             console.print(f"Note: {note}")
+        if head := encoder.dropped_head:
+            console.print(f"Note: {encoder.name} is a {head}. Its head is dropped, and each method trains a new one.")
         return Experiment(data, task.recipe, encoder, self.preset)
 
 
@@ -112,6 +121,14 @@ def _task_names(typed: str) -> list[str]:
 def _with_settings(requests: list[Request], assignments: Sequence[str]) -> list[Request]:
     changed = apply_settings([request.choices for request in requests], assignments)
     return [Request(request.task, choices) for request, choices in zip(requests, changed, strict=True)]
+
+
+def _look_for_every_set(task: Task, data_dir: Path | None) -> None:
+    """So that a dry run lists all that it lacks, and not only the first thing."""
+    for name, split in {"train": task.train, **task.test}.items():
+        if split.sources:
+            with suppress(NotFetched):
+                open_split(name, split, task_folders(task, data_dir))
 
 
 def _offer_nltk_data(data_dir: Path) -> None:

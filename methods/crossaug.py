@@ -1,7 +1,8 @@
 """CrossAug: contrastive data augmentation (Lee et al. 2021)."""
 
 from collections.abc import Sequence
-from functools import cache
+from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 
 from methods.base import Generated, Generation, Method, Unavailable
@@ -9,6 +10,7 @@ from methods.registry import register
 from methods.settings import tunable
 from tasks import InputError, Row, Task
 from tasks.checkpoints import find_checkpoint, folder_digest
+from tasks.network import NotFetched
 
 AUTHORS_GENERATOR = "minwhoo/bart-base-negative-claim-generation"
 
@@ -48,8 +50,14 @@ class Seq2SeqRows(ContrastiveRows, name="crossaug-rows"):
     generator: str = AUTHORS_GENERATOR
     beams: int = 5
 
+    @cached_property  # so that it goes to the worker with the stage that is named after it
+    def _local_revision(self) -> str | None:
+        """A Hub model counts by its name alone, so that a machine with the cached rows needs no copy of it."""
+        folder = Path(self.generator).expanduser()
+        return folder_digest(folder) if folder.is_dir() else None
+
     def fingerprint(self, task: Task) -> object:
-        return super().fingerprint(task), _local_revision(self.generator)
+        return super().fingerprint(task), self._local_revision
 
     def check(self, task: Task) -> None:
         try:
@@ -57,6 +65,8 @@ class Seq2SeqRows(ContrastiveRows, name="crossaug-rows"):
             from methods.text.seq2seq import load_generator
 
             load_generator(checkpoint)
+        except NotFetched:  # a dry run, which lists it and generates nothing
+            return
         except InputError as error:
             raise Unavailable(
                 f"{error} Give a local copy with --set crossaug.generator=FOLDER, "
@@ -66,7 +76,9 @@ class Seq2SeqRows(ContrastiveRows, name="crossaug-rows"):
     def negate(self, rows: Sequence[Row]) -> list[str]:
         from methods.text.seq2seq import rewrite
 
-        return rewrite([row.claim for row in rows], find_checkpoint(self.generator), self.beams)
+        found = find_checkpoint(self.generator)
+        planned = replace(found, revision=self._local_revision or found.revision)
+        return rewrite([row.claim for row in rows], planned, self.beams)
 
 
 class RuleRows(ContrastiveRows, name="crossaug-rules-rows"):
@@ -100,13 +112,6 @@ class CrossAugRules(ContrastiveMethod):
 
     def needs(self) -> dict[str, Generation]:
         return {"contrasts": RuleRows()}
-
-
-@cache  # planning asks for every seed, and the weights are hundreds of megabytes
-def _local_revision(generator: str) -> str | None:
-    """A Hub model counts by its name alone, so that a machine with the cached rows needs no copy of it."""
-    folder = Path(generator).expanduser()
-    return folder_digest(folder) if folder.is_dir() else None
 
 
 def _label_indices(task: Task) -> tuple[int, int]:

@@ -169,6 +169,9 @@ def _hub_config(name: str) -> Path:
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
     if isinstance(cached := try_to_load_from_cache(name, "config.json"), str):
+        if not any(path.suffix in (".safetensors", ".bin") for path in Path(cached).parent.iterdir()):
+            with suppress(NotFetched):  # a dry run lists the weights, and can plan without them
+                require_network(_on_the_hub(name))
         return Path(cached)
     require_network(_on_the_hub(name))
     return Path(hf_hub_download(name, "config.json"))

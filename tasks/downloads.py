@@ -8,6 +8,7 @@ from pathlib import Path
 
 from tasks.errors import InputError, first_line
 from tasks.files import cache_folder, checksum, damaged, digest, is_cached, seal, write_text, written_whole
+from tasks.network import require_network
 from tasks.objects import with_class_names
 from tasks.readers import read_records
 from tasks.spec import Source
@@ -37,8 +38,10 @@ def is_fetched(source: Source, notes: list[str]) -> bool:
 
 def fetch(name: str, source: Source) -> None:
     if source.url:
-        _fetch_url(name, source)
+        fix = f"Try again, or put {source.files[0]} in a folder and pass --data-dir."
+        fetch_url(f"the {name} set", source.url, str(source.sha256), cached_paths(source)[0], fix)
         return
+    require_network(f"the {name} set from the Hugging Face data set {source.hub}")
     fix = f", or put {' and '.join(source.files)} in a folder and pass --data-dir" if source.files else ""
     with _asking_the_hub(f"download the {name} set from the Hugging Face data set {source.hub}", fix):
         for position, path in enumerate(cached_paths(source)):
@@ -55,6 +58,7 @@ def hub_splits(hub: str, config: str | None, revision: str | None, notes: list[s
     """A data set's commit and splits. The first answer is kept, so later runs get the same rows without a network."""
     path = cache_folder() / "downloads" / f"{digest([hub, revision, config])}.json"
     if not is_cached(path, notes, lambda path: json.loads(path.read_bytes())):
+        require_network(f"the Hugging Face data set {hub}")
         with _asking_the_hub(f"look up the Hugging Face data set {hub}", ", or check the name and your access"):
             from datasets import get_dataset_split_names
             from huggingface_hub import HfApi
@@ -81,20 +85,20 @@ def _read_through(path: Path, source: Source) -> None:
     deque(read_records(path, source.member, columns=source.columns), maxlen=0)
 
 
-def _fetch_url(name: str, source: Source) -> None:
+def fetch_url(what: str, url: str, sha256: str, path: Path, fix: str) -> None:
+    """`path` appears only once the download has passed its checksum."""
+    require_network(f"{what} from {url}")
     import pooch
 
     pooch.get_logger().setLevel("WARNING")
-    (path,) = cached_paths(source)
-    fix = f"Try again, or put {source.files[0]} in a folder and pass --data-dir."
     downloader = pooch.HTTPDownloader(timeout=_DOWNLOAD_TIMEOUT_SECONDS)
     try:
-        pooch.retrieve(source.url, f"sha256:{source.sha256}", path.name, path.parent, downloader=downloader)
+        pooch.retrieve(url, f"sha256:{sha256}", path.name, path.parent, downloader=downloader)
     except OSError as error:
-        raise InputError(f"Cannot download the {name} set from {source.url} ({first_line(error, 80)}). {fix}") from None
+        raise InputError(f"Cannot download {what} from {url} ({first_line(error, 80)}). {fix}") from None
     except ValueError:
         raise InputError(
-            f"The download of the {name} set from {source.url} fails its checksum (cut short, or an error page). {fix}"
+            f"The download of {what} from {url} fails its checksum (cut short, or an error page). {fix}"
         ) from None
 
 

@@ -8,9 +8,11 @@ from typer import Option
 
 from bench.cli import options
 from bench.cli.console import plain_console
+from bench.cli.dry_run import describe_unplanned, offline_in_a_dry_run
 
 
 @options.resumable()
+@offline_in_a_dry_run
 def run(
     methods: options.Methods = None,
     task: options.Tasks = None,
@@ -46,12 +48,13 @@ def run(
     """Train what is missing, and write the tables. Model and recipe default to the task's."""
     deadline, out, console = options.deadline(time_limit), options.results_folder(out), plain_console()
     from bench.execution.launch import Execution
-    from bench.report import write_suite_report
+    from bench.report import require_room, write_suite_report
     from bench.request import Setup, describe, suite_requests, task_requests
     from bench.sweep import Sweep
     from bench.tuning.store import with_tuned_settings
     from tasks import InputError
     from tasks.files import cache_folder
+    from tasks.network import NotFetched
     from tasks.spec import Columns
 
     recipe = options.recipe(model, epochs, lr, head_lr, batch_size, architecture)
@@ -61,10 +64,16 @@ def run(
     else:
         requests = suite_requests(setup, suite.lower(), task, methods or [], settings or [])
 
+    if not prepare_only:
+        require_room(out, [request.task.name for request in requests], suite and suite.lower())
+
     sweeps, lacking = [], []
     for request in requests:
         try:
             experiment = setup.experiment(request.task, console)
+        except NotFetched:
+            describe_unplanned(request, seeds, console)
+            continue
         except InputError as error:  # some of a paper's data cannot be downloaded
             lacking.append(error)
             if suite is None or task is not None or len(lacking) == len(requests):

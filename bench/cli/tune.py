@@ -8,11 +8,13 @@ from typer import Option
 
 from bench.cli import options
 from bench.cli.console import plain_console
+from bench.cli.dry_run import describe_unplanned, offline_in_a_dry_run
 
 MOST_CANDIDATES = 1000
 
 
 @options.resumable()
+@offline_in_a_dry_run
 def tune(
     methods: options.Methods = None,
     budget: Annotated[int, Option(min=2, max=MOST_CANDIDATES, help="Candidates to try for each method.")] = 8,
@@ -49,15 +51,20 @@ def tune(
     from bench.request import Setup, task_requests
     from bench.tuning.rules import make_rule
     from bench.tuning.search import Search
+    from tasks.network import NotFetched
     from tasks.spec import Columns
 
     recipe = options.recipe(model, epochs, lr, head_lr, batch_size, architecture)
     setup = Setup(data_dir, max_train, recipe, Columns(claim, evidence, label, group), max_test).with_preset(preset)
     execution, searches = Execution(executor, deadline, address, runs_per_gpu, precision, threads), []
     for request in task_requests(setup, task, methods or [], settings or []):
-        experiment = setup.experiment(request.task, console)
         notes: list[str] = []
-        selection = make_rule(rule, experiment, setup.data_dir, notes)
+        try:
+            experiment = setup.experiment(request.task, console)
+            selection = make_rule(rule, experiment, setup.data_dir, notes)
+        except NotFetched:
+            describe_unplanned(request, seeds, console)
+            continue
         for note in notes:
             console.print(f"Note: {note}")
         console.print(f"Candidates are judged by {selection.criterion}.")

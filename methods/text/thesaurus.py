@@ -1,14 +1,21 @@
 """Synonyms for EDA: the task's own, or WordNet's."""
 
-import io
 from collections.abc import Callable, Sequence
 from functools import cache
 
 import nltk
 
 from methods.base import Unavailable
-from tasks import Task
+from tasks import InputError, Task
+from tasks.downloads import fetch_url
 from tasks.files import cache_folder
+from tasks.network import NotFetched
+
+WORDNET_URL = (
+    "https://raw.githubusercontent.com/nltk/nltk_data/550b6625bcef1f2abff2ff770a5a0d272c9c6b2a"
+    "/packages/corpora/wordnet.zip"
+)
+WORDNET_SHA256 = "cbda5ea6eef7f36a97a43d4a75f85e07fccbb4f23657d27b4ccbc93e2646ab59"
 
 Synonyms = Callable[[str], Sequence[str]]
 """From a lower-case word to the words that may replace it."""
@@ -23,17 +30,19 @@ def synonym_lookup(task: Task) -> Synonyms:
 
 
 def require_wordnet() -> None:
-    """Find WordNet where NLTK looks for it, or have NLTK fetch it into our cache."""
+    """Find WordNet where NLTK looks for it, or fetch it into our cache."""
     folder = cache_folder() / "nltk_data"
     if str(folder) not in nltk.data.path:
         nltk.data.path.append(str(folder))
-    if not _has_wordnet():
-        nltk.download("wordnet", download_dir=str(folder), quiet=True, print_error_to=io.StringIO())
-    if not _has_wordnet():
-        raise Unavailable(
-            "WordNet is not installed and NLTK could not download it. "
-            "Set NLTK_DATA to a folder that holds corpora/wordnet.zip."
-        )
+    if _has_wordnet():
+        return
+    fix = "Set NLTK_DATA to a folder that holds corpora/wordnet.zip."
+    try:
+        fetch_url("WordNet", WORDNET_URL, WORDNET_SHA256, folder / "corpora" / "wordnet.zip", fix)
+    except NotFetched:  # a dry run, which lists it and trains nothing
+        return
+    except InputError as error:
+        raise Unavailable(str(error)) from None
 
 
 def _has_wordnet() -> bool:

@@ -1,5 +1,4 @@
 import random
-import shutil
 from collections import Counter
 from dataclasses import replace
 
@@ -11,6 +10,7 @@ from methods.eda import Eda, EdaRows
 from methods.text.eda_operations import Delete, Insert, Replace, Swap, candidates, words_to_change
 from methods.text.thesaurus import synonym_lookup
 from tasks import Row
+from tasks.files import checksum
 from tasks.spec import load_task
 from tests.support import SHARED_DATA, needs_shared_data
 
@@ -87,20 +87,25 @@ def test_the_seed_alone_decides_and_the_global_generator_is_left_alone():
     assert EdaRows().generate(rows, TASK, seed=1) == first != EdaRows().generate(rows, TASK, seed=2)
 
 
-def test_missing_wordnet_stops_eda_with_the_fix(monkeypatch):
+@pytest.fixture
+def served_wordnet(monkeypatch, server):
     monkeypatch.setattr(nltk.data, "path", [])
-    monkeypatch.setattr(nltk, "download", lambda *given, **named: False)
-    with pytest.raises(Unavailable, match="Set NLTK_DATA"):
+    monkeypatch.setattr("methods.text.thesaurus.WORDNET_URL", f"{server.url}/wordnet.zip")
+    return server.files
+
+
+@pytest.mark.parametrize(("files", "cause"), [({}, "Cannot download"), ({"/wordnet.zip": b"<html>"}, "checksum")])
+def test_missing_wordnet_stops_eda_with_the_fix(served_wordnet, cache, files, cause):
+    served_wordnet.update(files)
+    with pytest.raises(Unavailable, match=f"{cause}.*Set NLTK_DATA"):
         EdaRows().check(load_task("fever"))
+    assert not list(cache.rglob("wordnet.zip"))
 
 
 @needs_shared_data
-def test_wordnet_is_fetched_into_the_cache_and_gives_synonyms(monkeypatch):
-    def download(name, download_dir, **options):
-        shutil.copytree(SHARED_DATA / "nltk_data", download_dir, copy_function=shutil.copyfile)
-
-    monkeypatch.setattr(nltk.data, "path", [])
-    monkeypatch.setattr(nltk, "download", download)
+def test_wordnet_is_fetched_into_the_cache_and_gives_synonyms(monkeypatch, served_wordnet):
+    served_wordnet["/wordnet.zip"] = (copy := SHARED_DATA / "nltk_data/corpora/wordnet.zip").read_bytes()
+    monkeypatch.setattr("methods.text.thesaurus.WORDNET_SHA256", checksum(copy))
     synonyms = synonym_lookup(load_task("fever"))("film")
     assert {"movie", "motion picture"} <= set(synonyms)
     assert "film" not in synonyms

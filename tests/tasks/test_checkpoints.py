@@ -1,4 +1,6 @@
 import copy
+import os
+import pickle
 import shutil
 
 import pytest
@@ -6,8 +8,10 @@ import torch
 from safetensors.torch import load_file, save_file
 from transformers import AutoModel, AutoModelForSequenceClassification
 
+from methods.crossaug import Seq2SeqRows
 from tasks import InputError
 from tasks.checkpoints import find_checkpoint
+from tasks.spec import load_task
 
 
 def test_a_folders_revision_follows_its_content_and_not_its_path(encoder_folder, tmp_path):
@@ -107,3 +111,24 @@ def test_a_folder_that_changes_is_not_loaded_again_and_leaves_a_loaded_model_alo
     for load in (checkpoint.tokenizer, lambda: checkpoint.model(AutoModel)):
         with pytest.raises(InputError, match="has changed since the command started"):
             load()
+
+
+def test_a_generator_that_changes_after_planning_is_not_used_by_a_worker(folder):
+    (folder / "config.json").write_text('{"model_type": "t5", "is_encoder_decoder": true}')
+    planned = Seq2SeqRows(str(folder))
+    planned.fingerprint(load_task("demo"))
+    change_weights(folder, without("pooler"))
+    with pytest.raises(InputError, match="has changed since the command started"):
+        pickle.loads(pickle.dumps(planned)).negate([])
+
+
+def test_a_dropped_head_is_noted(run, folder):
+    assert "head" not in run("--model", folder, "--methods", "bert", "--dry-run").out
+    AutoModelForSequenceClassification.from_pretrained(folder).save_pretrained(folder)
+    assert "Its head is dropped" in run("--model", folder, "--methods", "bert", "--dry-run").out
+
+
+def test_loading_asks_the_hub_for_no_conversion(folder, monkeypatch):
+    monkeypatch.delenv("DISABLE_SAFETENSORS_CONVERSION", raising=False)
+    find_checkpoint(str(folder)).model(AutoModel)
+    assert os.environ["DISABLE_SAFETENSORS_CONVERSION"] == "1"
