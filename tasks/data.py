@@ -1,6 +1,7 @@
 """Load a task's training rows and test sets."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -10,8 +11,10 @@ from tasks.errors import InputError, unknown
 from tasks.files import digest
 from tasks.readers import NO_EVIDENCE, to_rows
 from tasks.rows import Row, hold_out, sample, sample_clusters, training_digest
-from tasks.sources import open_split, task_folders
+from tasks.sources import open_split, split_folders, task_folders
 from tasks.spec import SplitSpec, Task
+from tasks.split_column import SplitColumnFinder
+from tasks.words import words
 
 
 @dataclass(frozen=True)
@@ -55,7 +58,7 @@ class SetReader:
     """Reads a task's sets, and keeps what the user should be told about them."""
 
     def __init__(self, task: Task, data_dir: Path | None, *, download: bool = True) -> None:
-        self.task, self.folders, self.download = task, task_folders(task, data_dir), download
+        self.task, self.data_dir, self.download = task, data_dir, download
         self.notes = list(task.notes)
         self.left_out: dict[str, dict[str, int]] = {}  # by set and reason
 
@@ -66,9 +69,17 @@ class SetReader:
 
     def read(self, name: str, spec: SplitSpec) -> tuple[list[Row], str]:
         """The rows, and words for where they came from."""
-        records, origin = open_split(name, spec, self.folders, self.notes, download=self.download)
+        folders = split_folders(self.task, spec, self.data_dir)
+        records, origin = open_split(name, spec, folders, self.notes, download=self.download)
+        if folders != task_folders(self.task, self.data_dir):
+            self.notes.append(f"{name}: not under --data-dir, so it is read from beside the task file.")
+        finder = SplitColumnFinder(spec)
+        if self.task.file and spec is self.task.train and not spec.where:
+            records = finder.watch(records)
         firsts: dict[str, str] = {}
         rows, self.left_out[name] = to_rows(records, spec, self.task, firsts)
+        if column := finder.found():
+            self.notes.append(f"{name}: {column.unused_note()}")
         # Only users' own files are theirs to mend.
         places = {fault: f" (first at {where})" * bool(self.task.folder) for fault, where in firsts.items()}
         reasons = ", ".join(f"{count:,} {reason}{places[reason]}" for reason, count in self.left_out[name].items())
@@ -97,7 +108,9 @@ def load_data(
     tests = {name: _sampled(task, name, split, max_test) for name, split in tests.items()}
     train = sample(whole_train, max_train)
     _require_every_label(task, train, "Raise --max-train.")
-    subsets = _hard_sets(task, whole_train, tests, reader.notes)
+    if not task.synthetic:  # generated rows repeat by design
+        reader.notes += _trained_on(train, tests)
+    subsets = _filtered_sets(task, tests, reader.notes) | _hard_sets(task, whole_train, tests, reader.notes)
     training_set = Split(train, training_digest(train), train_origin)
     return TaskData(task, training_set, whole_train, tests, subsets, reader.notes, max_test)
 
@@ -133,12 +146,50 @@ def _held_out(task: Task, rows: Sequence[Row], share: float, origin: str) -> tup
     return rest, held
 
 
+def _trained_on(train: Sequence[Row], tests: dict[str, Split]) -> Iterator[str]:
+    """A note for each test set with rows whose claim and evidence are in a training row."""
+    claims = {words(row.claim) for split in tests.values() for row in split.rows}
+    trained = {(claim, words(row.evidence_text)) for row in train if (claim := words(row.claim)) in claims}
+    for name, split in tests.items() if trained else ():
+        if seen := [row.id for row in split.rows if (words(row.claim), words(row.evidence_text)) in trained]:
+            yield (
+                f"{name}: {len(seen):,} of the {len(split.rows):,} rows are also in the training set "
+                f"(first: id {seen[0][:40]!r}), so a model can recall their labels."
+            )
+
+
+def _filtered_sets(task: Task, tests: dict[str, Split], notes: list[str]) -> dict[str, Subset]:
+    subsets = {}
+    for name, spec in task.test.items():
+        if not (parent := spec.subset_of):
+            continue
+        positions = [
+            position
+            for position, row in enumerate(tests[parent].rows)
+            if task.labels[row.label] not in spec.skip_labels and len(row.evidence) <= (spec.max_sentences or math.inf)
+        ]
+        limits = [f"not labelled {' or '.join(spec.skip_labels)}"] if spec.skip_labels else []
+        if spec.max_sentences:
+            limits.append(f"with fewer than {spec.max_sentences + 1} evidence sentences")
+        origin = f"{parent} rows {', '.join(limits)}".strip()
+        if positions:
+            subsets[name] = Subset(parent, positions, digest([tests[parent].digest, positions]), origin)
+        else:
+            notes.append(f"{name}: left out, because there are no {origin}.")
+    return subsets
+
+
 def _hard_sets(task: Task, train: Sequence[Row], tests: dict[str, Split], notes: list[str]) -> dict[str, Subset]:
     subsets = {}
     for name, spec in task.test.items():
         if parent := spec.missed_by_probe:
             key = digest(["probe", probe.VERSION, training_digest(train), tests[parent].digest])
-            if positions := probe.missed_by_probe(train, tests[parent].rows, key, notes):
+            try:
+                positions = probe.missed_by_probe(train, tests[parent].rows, key, notes)
+            except probe.TooManyLabels as reason:
+                notes.append(f"{name}: left out. {reason}")
+                continue
+            if positions:
                 subsets[name] = Subset(parent, positions, key, f"{parent} rows that a claim-only TF-IDF probe misses")
             else:
                 notes.append(f"{name}: left out, because the claim-only probe gets every {parent} row right.")

@@ -3,12 +3,12 @@
 import csv
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
-from itertools import islice
+from itertools import islice, tee
 from typing import NamedTuple
 
 from tasks.errors import InputError
 from tasks.records import LONGEST_ROW, DataFile, Record
-from tasks.tables import HEADER_WITHIN, expected_in, filled_width, header_position, table_records
+from tasks.tables import HEADER_WITHIN, expected_in, filled_width, header_position, needed_width, table_records
 
 _SAMPLE_LINES = 500
 
@@ -19,19 +19,23 @@ class _Fit(NamedTuple):
     expected_names: int = 0
     regular_rows: int = 0
     width: int = 0
+    needed_width: int = 0
 
 
-def delimited_records(file: DataFile, expect: Collection[str], columns: Sequence[str]) -> Iterator[Record]:
+def delimited_records(
+    file: DataFile, expect: Collection[str], columns: Sequence[str], *, ragged: bool = False
+) -> Iterator[Record]:
     csv.field_size_limit(max(csv.field_size_limit(), LONGEST_ROW))
     sample = list(islice(file.lines(), _SAMPLE_LINES))
     usual_first = ",;\t|" if file.suffix == ".csv" else "\t,;|"
     fits = {separator: _fit(sample, separator, expect) for separator in usual_first[: 1 if columns else None]}
     separator = max(fits, key=fits.__getitem__)
-    if separator == "\t" and _quotes_are_text(file, fits[separator].width):
+    needed = len(columns) or fits[separator].needed_width
+    if separator == "\t" and _quotes_are_text(file, fits[separator].width, needed):
         lines = enumerate(file.lines(), 1)
         rows = ((f"{file.path}, line {number}", line.rstrip("\n").split("\t")) for number, line in lines)
-        return table_records(rows, expect, columns, full=True)
-    return table_records(_quoted_rows(file, separator), expect, columns)
+        return table_records(rows, expect, columns, fewest_cells=needed, ragged=ragged)
+    return table_records(_quoted_rows(file, separator), expect, columns, ragged=ragged)
 
 
 def _fit(sample: Sequence[str], separator: str, expect: Collection[str]) -> _Fit:
@@ -42,7 +46,8 @@ def _fit(sample: Sequence[str], separator: str, expect: Collection[str]) -> _Fit
         )
     if not rows or len(header := rows[header_position(rows, expect)]) < 2:
         return _Fit()
-    return _Fit(expected_in(header, expect), sum(len(cells) == len(header) for cells in rows), len(header))
+    regular_rows = sum(len(cells) == len(header) for cells in rows)
+    return _Fit(expected_in(header, expect), regular_rows, len(header), needed_width(header, expect))
 
 
 def _quoted_rows(file: DataFile, separator: str) -> Iterator[tuple[str, list[str]]]:
@@ -59,15 +64,31 @@ def _quoted_rows(file: DataFile, separator: str) -> Iterator[tuple[str, list[str
         ) from None
 
 
-def _quotes_are_text(file: DataFile, width: int) -> bool:
-    """Spreadsheets quote the cells of a TSV, but most NLI sets do not, and their bare quotes would swallow rows."""
-    reader = csv.reader(file.lines(), delimiter="\t", skipinitialspace=True, strict=True)
-    lines_before = 0
+def _quotes_are_text(file: DataFile, width: int, needed: int) -> bool:
+    """Spreadsheets quote the cells of a TSV, but most NLI sets do not, and their bare quotes would join cells or rows.
+
+    A program that quotes writes all `width` cells of a row. Others may stop after the `needed` ones.
+    """
+    to_parse, unparsed = tee(file.lines())
+    reader = csv.reader(to_parse, delimiter="\t", skipinitialspace=True, strict=True)
+    lines_before, doubtful_line, has_short_rows = 0, 0, False
     try:
         for cells in reader:
-            lines, lines_before = reader.line_num - lines_before, reader.line_num
-            if lines > 1 and "\t".join(cells).count("\t") >= lines * (width - 1):  # each line is a whole row
-                return True
+            lines, lines_before = list(islice(unparsed, reader.line_num - lines_before)), reader.line_num
+            if len(cells) <= width and "\t" not in "".join(cells):
+                has_short_rows |= needed <= len(cells) < width
+            elif len(lines) > 1:
+                if len(cells) != width or all(line.count("\t") + 1 >= needed for line in lines if line.strip()):
+                    return True
+            elif len(cells) < width and filled_width(lines[0].split("\t")) <= width:
+                if len(cells) < needed:
+                    return True
+                doubtful_line = doubtful_line or reader.line_num
     except csv.Error:
         return True
-    return False
+    if doubtful_line and has_short_rows:
+        raise InputError(
+            f"{file.path}, line {doubtful_line}: there is a tab between two quotes, which may or may not end a cell. "
+            f"Give every row all {width} cells, or save the file from a spreadsheet."
+        )
+    return bool(doubtful_line)

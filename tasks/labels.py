@@ -5,8 +5,9 @@ from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 
 from tasks.errors import InputError
-from tasks.fields import text_of
+from tasks.fields import NO_VALUE, text_of
 from tasks.records import Record, name_key
+from tasks.rejections import rejection
 from tasks.spec import MOST_LABELS, Columns
 
 _SUPPORTS = {"supports", "support", "supported", "entailment", "entails", "entailed", "true", "agree", "yes"}
@@ -21,8 +22,10 @@ def infer_labels(records: Iterable[Record], columns: Columns, shown: str) -> tup
     spellings: dict[str, Counter[str]] = defaultdict(Counter)
     first_at: dict[str, str] = {}
     for record in records:
+        if rejection(record, columns):
+            continue
         label = text_of(record, columns, "label")
-        if (key := name_key(label)) in ("", "-") or not text_of(record, columns, "claim"):
+        if (key := name_key(label)) in NO_VALUE or not text_of(record, columns, "claim"):
             continue
         spellings[key][" ".join(label.split())] += 1
         first_at.setdefault(key, record.where)
@@ -42,7 +45,10 @@ def infer_labels(records: Iterable[Record], columns: Columns, shown: str) -> tup
     _refuse_slips(counts, names, first_at)
     listed = ", ".join(f"{names[key][:60]} ({counts[key]:,})" for key in keys[:_LISTED])
     more = f" and {len(keys) - _LISTED} more" if len(keys) > _LISTED else ""
-    return tuple(names.values()), [f"Labels, with their rows: {listed}{more}."]
+    notes = [f"Labels, with their rows: {listed}{more}."]
+    if "none" in names:
+        notes.append(f"{names['none']!r} is taken for a class. If it means that a row has no label, empty those cells.")
+    return tuple(names.values()), notes
 
 
 def _minus_one_is_a_class(keys: set[str], where: str) -> bool:

@@ -6,6 +6,7 @@ from io import BytesIO
 from typing import Any
 
 from tasks.errors import InputError, first_line
+from tasks.paths import by_name
 from tasks.records import DataFile, Record, name_key
 
 
@@ -89,4 +90,4 @@ def with_class_names(fields: dict[str, Any], names: Mapping[str, list[str]]) -> 
 
 
 def _record(where: str, fields: dict[str, Any]) -> Record:
-    return Record(where, {name_key(name): value for name, value in fields.items()})
+    return Record(where, by_name(fields))

@@ -2,8 +2,9 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
+from functools import partial
 from itertools import chain
 from pathlib import Path
 
@@ -11,11 +12,14 @@ from tasks.downloads import hub_splits
 from tasks.errors import InputError
 from tasks.fields import USUAL_FIELDS, expected_names, field_name, text, text_of, texts_of
 from tasks.labels import infer_labels, opposites
-from tasks.readers import NO_LABEL, Ids, read_records
+from tasks.paths import has
+from tasks.readers import NO_LABEL, Ids, read_records, selected
 from tasks.records import Record, name_key
+from tasks.rejections import rejection
 from tasks.rows import Row
 from tasks.sources import open_split
 from tasks.spec import DATA_FILE, HUB_PREFIX, STORE_FOLDERS, Columns, Source, SplitSpec, Task, builtin_names
+from tasks.split_column import SplitColumn, SplitColumnFinder
 
 HELD_OUT = 0.2
 _HUB_NAME = re.compile(r"(?P<hub>[\w.-]+(/[\w.-]+)?)(:(?P<config>[^@]+))?(@(?P<revision>.+))?")
@@ -33,7 +37,7 @@ def task_name(spelling: str) -> str:
 
 
 def file_task(path: Path, columns: Columns) -> Task:
-    records = read_records(path, expect=expected_names(columns))
+    records = partial(read_records, path, expect=expected_names(columns))
     source = Source(files=(str(path.absolute()),))  # absolute, so that --data-dir cannot move it
     return replace(
         _task(task_name(path.name), str(path), records, source, {}, columns), title=path.name, folder=path.parent
@@ -57,42 +61,76 @@ def hub_task(spelling: str, columns: Columns) -> Task:
         return open_split(str(source.split), SplitSpec((source,)), [], notes)[0]
 
     for split, source in list(sources.items()):
-        if all(text_of(record, columns, "label") in NO_LABEL for record in records(source)):
+        if not _has_labels(records(source), columns):
             notes.append(f"{split}: left out, because {hub} does not publish its labels.")
             del sources[split]
     title = f"{hub}:{config}" if config else hub
-    task = _task(task_name(spelling), title, records(train), train, sources, columns)
+    task = _task(task_name(spelling), title, partial(records, train), train, sources, columns)
     return replace(task, title=title, notes=(*notes, *task.notes))
 
 
 def _task(
-    name: str, shown: str, records: Iterable[Record], train: Source, tests: dict[str, Source], columns: Columns
+    name: str,
+    shown: str,
+    records: Callable[[], Iterable[Record]],
+    train: Source,
+    tests: dict[str, Source],
+    columns: Columns,
 ) -> Task:
-    records = iter(records)
-    if (first := next(records, None)) is None:
-        raise InputError(f"{shown} has no rows under a header.")
+    if (first := next((record for record in records() if not rejection(record, columns)), None)) is None:
+        raise InputError(f"{shown} has no rows under a header, or only rows that are marked as rejected.")
     roles = ("claim", "evidence", "label", *["group"] * bool(columns.group))
     fields = {role: field_name(first, columns, role) for role in roles}
     _require_different(fields, shown)
-    labels, label_notes = infer_labels(chain([first], records), columns, shown)
+    finder = SplitColumnFinder(columns)
+    labels, notes = infer_labels(finder.watch(records()), columns, shown)
     supports, refutes = opposites(labels)
 
     def split(source: Source) -> SplitSpec:
         return SplitSpec((source,), cluster="claim", **columns._asdict())
 
-    test = {name: split(source) for name, source in tests.items()} or {"test": SplitSpec(held_out=HELD_OUT)}
+    training, test = split(train), {name: split(source) for name, source in tests.items()}
+    if not tests and (column := finder.found()):
+        training, test = _divide(training, column, records, notes)
+    test = test or {"test": SplitSpec(held_out=HELD_OUT)}
     test.setdefault("hard", SplitSpec(missed_by_probe=next(iter(test))))
     return Task(
         name=name,
         folder=None,
         labels=labels,
-        train=split(train),
+        train=training,
         test=test,
         supports=supports,
         refutes=refutes,
-        first="evidence" if fields["evidence"] in _PREMISES else "claim",
-        notes=(*_column_notes(first, fields, columns), *label_notes),
+        first="evidence" if fields["evidence"].rpartition(".")[2] in _PREMISES else "claim",
+        notes=(*_column_notes(first, fields, columns), *notes),
     )
+
+
+def _divide(
+    whole: SplitSpec, column: SplitColumn, records: Callable[[], Iterable[Record]], notes: list[str]
+) -> tuple[SplitSpec, dict[str, SplitSpec]]:
+    """The training set and the test sets that the column names."""
+    if not column.training:
+        notes.append(column.unused_note())
+        return whole, {}
+    counts = ", ".join(f"{value[:40]} ({column.rows[value]:,})" for value in (*column.training, *column.testing))
+    notes.append(f"The column {column.name!r} gives the sets, with their rows: {counts}.")
+    if column.rows[""]:
+        notes.append(f"Left out {column.rows['']:,} of the rows, which have no value in {column.name!r}.")
+    tests = {}
+    for value in column.testing:
+        split = replace(whole, where={column.name: (value,)})
+        if _has_labels((record for _, record in selected(records(), split)), split):
+            tests[value] = split
+        else:
+            notes.append(f"{value}: left out, because its rows have no labels.")
+    return replace(whole, where={column.name: tuple(column.training)}), tests
+
+
+def _has_labels(records: Iterable[Record], chosen: SplitSpec | Columns) -> bool:
+    kept = (record for record in records if not rejection(record, chosen))
+    return any(name_key(text_of(record, chosen, "label")) not in NO_LABEL for record in kept)
 
 
 def _require_different(fields: dict[str, str], shown: str) -> None:
@@ -122,7 +160,7 @@ def read_unlabelled(path: Path, columns: Columns | None = None, trained_on: Colu
     records = iter(read_records(path, expect=expected_names(columns) | expected_names(trained_on)))
     if (first := next(records, None)) is None:
         raise InputError(f"{path} has no rows under a header.")
-    present = (name if name and name_key(name) in first.fields else None for name in trained_on)
+    present = (name if name and has(first, name_key(name)) else None for name in trained_on)
     columns = Columns(*(given or name for given, name in zip(columns, present, strict=True)))
     ids, rows = defaultdict[str, Ids](Ids), []
     for position, record in enumerate(chain([first], records), 1):

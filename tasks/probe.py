@@ -9,6 +9,12 @@ from tasks.files import cache_folder, is_cached, seal, write_text
 from tasks.rows import Row
 
 VERSION = 1
+_FEW_LABELS = 10
+_LARGEST_FIT = 5_000_000  # the solver keeps some 25 copies of a weight for each phrase and label
+
+
+class TooManyLabels(InputError):
+    """The probe would need gigabytes."""
 
 
 def missed_by_probe(train: Sequence[Row], rows: Sequence[Row], key: str, notes: list[str] | None = None) -> list[int]:
@@ -32,13 +38,21 @@ def _read_positions(path: Path) -> list[int]:
 def _predict(train: Sequence[Row], rows: Sequence[Row]) -> Sequence[int]:
     from sklearn.feature_extraction.text import TfidfVectorizer
     from sklearn.linear_model import LogisticRegression
-    from sklearn.pipeline import make_pipeline
 
-    probe = make_pipeline(
-        TfidfVectorizer(ngram_range=(1, 2)), LogisticRegression(class_weight="balanced", max_iter=1000)
-    )
+    phrases, labels = TfidfVectorizer(ngram_range=(1, 2)), [row.label for row in train]
     try:
-        probe.fit([row.claim for row in train], [row.label for row in train])
+        features = phrases.fit_transform([row.claim for row in train])
+        _require_small(len(set(labels)), *features.shape)
+        model = LogisticRegression(class_weight="balanced", max_iter=1000).fit(features, labels)
     except ValueError as error:
         raise InputError(f"The claim-only probe cannot be fitted on these training claims: {error}.") from None
-    return probe.predict([row.claim for row in rows])
+    return model.predict(phrases.transform([row.claim for row in rows]))
+
+
+def _require_small(labels: int, rows: int, phrases: int) -> None:
+    if labels > _FEW_LABELS and labels * (rows + phrases) > _LARGEST_FIT:
+        raise TooManyLabels(
+            f"{labels:,} labels are too many for the claim-only probe on {rows:,} rows with {phrases:,} words and word "
+            f"pairs: labels x (rows + words and pairs) may be {_LARGEST_FIT:,} at most. "
+            "Without the probe, tune takes --rule accuracy."
+        )

@@ -10,19 +10,26 @@ from pathlib import Path
 
 from tasks.delimited import delimited_records
 from tasks.errors import InputError, first_line
-from tasks.fields import text, text_of, texts_of
+from tasks.fields import NO_VALUE, listed_fields, text, text_of, texts_of
 from tasks.objects import json_lines_records, json_records, parquet_records
+from tasks.paths import has, lookup
 from tasks.records import DataFile, Record, name_key
+from tasks.rejections import rejection
 from tasks.rows import Row
 from tasks.spec import SplitSpec, Task
 
-NO_LABEL = ("", "-", "-1")
+NO_LABEL = (*NO_VALUE, "-1")
 NO_EVIDENCE = "with no evidence text"
 _SYMMETRIC_SUFFIX = re.compile(r"(?<=.)000000[234]$")
 
 
 def read_records(
-    path: Path, member: str | None = None, expect: Collection[str] = (), columns: Sequence[str] = ()
+    path: Path,
+    member: str | None = None,
+    expect: Collection[str] = (),
+    columns: Sequence[str] = (),
+    *,
+    ragged: bool = False,
 ) -> Iterator[Record]:
     """A file's rows. The names in `expect` help to find a table's header, and `columns` stands in for one."""
     file, expect = DataFile(path, member), set(map(name_key, expect))
@@ -38,7 +45,7 @@ def read_records(
         elif file.suffix == ".json":
             yield from json_records(file)
         elif file.suffix in (".csv", ".tsv", ".txt") and not _starts_with_object(file):
-            yield from delimited_records(file, expect, columns)
+            yield from delimited_records(file, expect, columns, ragged=ragged)
         else:
             yield from json_lines_records(file)
     except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
@@ -58,7 +65,8 @@ class Ids:
         self.field, self.uses = name_key(field or "id"), Counter[str]()
 
     def given(self, record: Record, position: int) -> str:
-        return text(record.fields.get(self.field), record, "id") or f"row{position}"
+        given = lookup(record, self.field) if has(record, self.field) else None
+        return text(given, record, "id") or f"row{position}"
 
     def unique(self, given: str) -> str:
         self.uses[given] += 1
@@ -75,11 +83,17 @@ def to_rows(
         for spelling in (name, *task.merge_labels.get(name, ()))
     }
     skipped_labels = {name_key(name): name for name in task.skip_labels}
+    for name in split.skip_labels:
+        skipped_labels |= dict.fromkeys(map(name_key, (name, *task.merge_labels.get(name, ()))), name)
     rows: list[Row] = []
     dropped: Counter[str] = Counter()
     firsts = {} if firsts is None else firsts
     ids = Ids(split.id)
-    for position, record in enumerate(records, 1):
+    for position, record in selected(records, split):
+        if not task.keep_rejected and (mark := rejection(record, split)):
+            dropped[f"marked {mark}"] += 1
+            firsts.setdefault(f"marked {mark}", record.where)
+            continue
         label_text = text_of(record, split, "label")
         label = name_key(label_text)
         claim, evidence = texts_of(record, split)
@@ -106,6 +120,19 @@ def to_rows(
         dropped[reason] += 1
         firsts.setdefault(reason, record.where)
     return rows, dict(dropped)
+
+
+def selected(records: Iterable[Record], split: SplitSpec) -> Iterator[tuple[int, Record]]:
+    """The records that the set's `where` asks for, each with its position among all."""
+    wanted = {name_key(name): set(map(name_key, values)) for name, values in split.where.items()}
+    unseen, record = set(wanted), None
+    for position, record in enumerate(records, 1):
+        values = {name: name_key(text(lookup(record, name), record, name)) for name in wanted if has(record, name)}
+        unseen.difference_update(values)
+        if all(values.get(name, "") in wanted[name] for name in wanted):
+            yield position, record
+    if unseen and record:
+        raise InputError(f"{record.where}: `where` names {min(unseen)!r}, which is not among {listed_fields(record)}.")
 
 
 def _cluster(rule: str, row_id: str, claim: str, evidence: tuple[str, ...]) -> str:

@@ -70,14 +70,14 @@ def folds_by_claim(rows: Sequence[Row], folds: int, seed: int) -> "NDArray[np.in
     return (shuffled(len(claims), seed) % folds)[claim_of_row]
 
 
-def words(text: str) -> str:
-    """What is left of a text without letter case, spacing and punctuation, which copies of one text differ in."""
+def _letters_and_digits(text: str) -> str:
+    """Coarser than `words`, so copies of a text stay together. A change would rename stored runs."""
     return " ".join(_WORD.findall(unicodedata.normalize("NFKC", text).casefold())) or text.strip()
 
 
 def hold_out(rows: Sequence[Row], share: float) -> tuple[list[Row], list[Row]]:
     """The rest, and about `share` of each label's rows in whole clusters. The order of the rows decides nothing."""
-    keys = [words(row.cluster) for row in rows]
+    keys = [_letters_and_digits(row.cluster) for row in rows]
     labels: dict[str, list[int]] = defaultdict(list)
     for key, row in zip(keys, rows, strict=True):
         labels[key].append(row.label)

@@ -49,5 +49,5 @@ def convert(hint: Any, value: object, key: str) -> Any:
 
 def _expect(kind: type, value: object, key: str) -> Any:
     if type(value) is not kind:
-        raise InputError(f"{key} must be {_KINDS.get(kind, 'a table')}, not {value!r}.")
+        raise InputError(f"{key} must be {_KINDS.get(kind, 'a table')}, not {repr(value)[:200]}.")
     return value

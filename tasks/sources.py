@@ -25,6 +25,15 @@ def task_folders(task: Task, data_dir: Path | None) -> list[Path]:
     return [data_dir / (task.subfolder or task.name), data_dir]
 
 
+def split_folders(task: Task, split: SplitSpec, data_dir: Path | None) -> list[Path]:
+    """The task's folders, or the task file's own for a set that lies there and not under --data-dir."""
+    folders = task_folders(task, data_dir)
+    for choice in (folders, task_folders(task, None)):
+        if any(_folder_of(source, choice) for source in split.sources):
+            return choice
+    return folders
+
+
 def open_split(
     name: str, split: SplitSpec, folders: Sequence[Path], notes: list[str] | None = None, *, download: bool = True
 ) -> tuple[Iterable[Record], str]:
@@ -60,9 +69,9 @@ def open_split(
 
 def local_files(task: Task, data_dir: Path | None = None) -> list[Path]:
     """The user's task file, and every file outside the cache that reading or tuning the task needs."""
-    folders = task_folders(task, data_dir)
     paths = [task.file] if task.file else []
     for split in (task.train, *task.test.values(), *task.tuning.values()):
+        folders = split_folders(task, split, data_dir)
         for source in split.sources:
             if folder := _folder_of(source, folders):
                 paths += (_plain_or_gzipped(folder / file) for file in source.files + source.beside)
@@ -81,7 +90,7 @@ def _origin(files: str, source: Source) -> str:
 
 def _read(paths: Sequence[Path], source: Source, split: SplitSpec) -> Iterator[Record]:
     for path in paths:
-        yield from read_records(path, source.member, expected_names(split), source.columns)
+        yield from read_records(path, source.member, expected_names(split), source.columns, ragged=source.ragged)
 
 
 def _folder_of(source: Source, folders: Sequence[Path]) -> Path | None:

@@ -51,6 +51,7 @@ class Source:
     beside: tuple[str, ...] = ()  # files that tell this copy from another whose `files` have the same names
     member: str | None = None  # the file to read inside a zip, or the sheet of a workbook
     columns: tuple[str, ...] = ()  # the names of the first columns, where a table has no header
+    ragged: bool = False  # rows of a table may have more or fewer cells than it has columns
     snippets: str | None = None  # a folder with each row's evidence in a file named by its id, as MultiFC has
     url: str | None = None
     sha256: str | None = None
@@ -86,12 +87,22 @@ class SplitSpec:
     max_sentences: int | None = None
     cluster: Literal["claim", "evidence", "symmetric"] | None = None
     contaminates: tuple[str, ...] = ()  # of a tuning set: the test sets that share rows with it
+    where: dict[str, tuple[str, ...]] = field(default_factory=dict)  # only the rows whose fields have these values
+    skip_labels: tuple[str, ...] = ()
+    subset_of: str | None = None  # a test set, of which this one is what `skip_labels` and `max_sentences` leave
 
     def __post_init__(self) -> None:
         if self.held_out is not None and not 0 < self.held_out <= 0.5:
             raise InputError(f"held_out must be above 0 and at most 0.5, not {self.held_out}.")
-        if sum(map(bool, (self.sources, self.held_out, self.missed_by_probe, self.missed_by_encoder))) != 1:
-            raise InputError("Give either sources, held_out, missed_by_probe or missed_by_encoder.")
+        if (
+            sum(map(bool, (self.sources, self.held_out, self.subset_of, self.missed_by_probe, self.missed_by_encoder)))
+            != 1
+        ):
+            raise InputError("Give either sources, held_out, subset_of, missed_by_probe or missed_by_encoder.")
+        if self.where and not self.sources:
+            raise InputError("where needs sources.")
+        if self.skip_labels and not (self.sources or self.subset_of):
+            raise InputError("skip_labels needs sources or subset_of.")
         if self.max_sentences is not None and self.max_sentences < 1:
             raise InputError(f"max_sentences must be at least 1, not {self.max_sentences}.")
 
@@ -121,6 +132,7 @@ class Task:
     tuning: dict[str, SplitSpec] = field(default_factory=dict)  # sets to choose settings on, which no table reports
     file: Path | None = None  # a user's task file
     notes: tuple[str, ...] = ()  # what was inferred about data that came without one
+    keep_rejected: bool = False  # read rows that look as if an annotator turned them down
 
     def __post_init__(self) -> None:
         if len(set(map(name_key, self.labels))) < max(2, len(self.labels)):
@@ -140,8 +152,10 @@ class Task:
             raise InputError("Only one test set can be held_out.")
         read = [name for name, split in self.test.items() if split.sources or split.held_out]
         for split in self.test.values():
-            if (parent := split.missed_by_probe or split.missed_by_encoder) and parent not in read:
+            if (parent := split.subset_of or split.missed_by_probe or split.missed_by_encoder) and parent not in read:
                 raise unknown("test set", parent, read)
+            if split.subset_of and (absent := [label for label in split.skip_labels if label not in self.labels]):
+                raise unknown("label", absent[0], self.labels)
         for name, split in self.tuning.items():
             if not split.sources:
                 raise InputError(f"[tuning.{name}] needs sources.")
@@ -200,7 +214,9 @@ def _read_task(path: Path, folder: Path | None, file: Path | None) -> Task:
         return from_table(Task, table, name=path.stem, folder=folder, file=file, notes=())
     except OSError as error:
         raise InputError(f"Cannot read the task file {path}: {error.strerror}.") from None
-    except (tomllib.TOMLDecodeError, UnicodeError) as error:
+    except RecursionError:
+        raise InputError(f"{path}: its lists or tables are nested too deeply for a task file.") from None
+    except ValueError as error:
         raise InputError(f"{path} is not valid UTF-8 TOML: {first_line(error)}.") from None
     except InputError as error:
         raise InputError(f"{path}: {error}") from None

@@ -40,10 +40,22 @@ def header_position(rows: Sequence[Cells], expect: Collection[str]) -> int:
     return next(position for position, width in enumerate(widths) if width >= usual)
 
 
+def needed_width(header: Cells, expect: Collection[str]) -> int:
+    """How many cells a row needs to reach every column that is read."""
+    if not expected_in(header, expect):
+        return filled_width(header)
+    return max(position for position, name in enumerate(names_in(header), 1) if name in expect)
+
+
 def table_records(
-    numbered: Iterable[tuple[str, Cells]], expect: Collection[str], columns: Sequence[str] = (), *, full: bool = False
+    numbered: Iterable[tuple[str, Cells]],
+    expect: Collection[str],
+    columns: Sequence[str] = (),
+    *,
+    fewest_cells: int = 0,
+    ragged: bool = False,
 ) -> Iterator[Record]:
-    """`columns` names the first columns of a table without a header. With `full`, no row may lack cells."""
+    """`columns` names the first columns of a table without a header. `ragged` rows may have any number of cells."""
     rows = ((where, cells) for where, cells in numbered if filled_width(cells))
     if not (head := list(islice(rows, HEADER_WITHIN))):
         return
@@ -57,12 +69,12 @@ def table_records(
                 raise InputError(f"{head[start - 1][0]}: {count} columns are called {name!r}. Rename all but one.")
     named = len(names) if columns else filled_width(names)
     for where, cells in chain(head[start:], rows):
-        if len(cells) > len(names) and filled_width(cells) > named:
+        if not ragged and len(cells) > len(names) and filled_width(cells) > named:
             raise InputError(
                 f"{where}: {filled_width(cells)} cells, but the table has {named} columns. "
                 "A text that holds the separator needs quotes around it."
             )
-        if full and len(cells) < named:
+        if not ragged and len(cells) < fewest_cells:
             raise InputError(
                 f"{where}: only {len(cells)} of the table's {named} columns. Is a quote left open in the file?"
             )

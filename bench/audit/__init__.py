@@ -16,6 +16,7 @@ from tasks.rows import hold_out, sample
 from tasks.sources import NotAtHand
 
 MOST_PROBED_ROWS = 150_000
+MOST_ROWS_TIMES_LABELS = 1_500_000  # a probe fits one model for each label
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,7 @@ def audit_task(task: Task, data_dir: Path | None = None) -> Audit:
             except NotAtHand as reason:
                 reader.notes.append(f"{name}: not checked. {reason}")
 
-    probed = sample(plain, MOST_PROBED_ROWS)
+    probed = sample(plain, min(MOST_PROBED_ROWS, MOST_ROWS_TIMES_LABELS // len(task.labels)))
     if len(probed) < len(rows):
         reader.notes.append(f"Accuracies and phrases come from a fixed random sample of {len(probed):,} rows.")
     claim_only, in_claims = _examine([row.claim for row in probed], probed, task)

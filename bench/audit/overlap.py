@@ -8,7 +8,7 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from tasks import Row
-from tasks.rows import words
+from tasks.words import words
 
 _EXAMPLES = 3
 _PARTS = {"pair": attrgetter("claim", "evidence"), "claim": attrgetter("claim"), "evidence": attrgetter("evidence")}

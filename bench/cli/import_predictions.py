@@ -17,6 +17,9 @@ def import_predictions(
     out: Out = Path("results"),
     test_set: Annotated[str | None, Option(help="Which test set, if neither a column nor the ids tell.")] = None,
     seed: Annotated[int | None, Option(min=0, max=2**64, help="Which run, if no column tells. Default: 1.")] = None,
+    prediction: Annotated[
+        str | None, Option(help="The column of predicted labels, or a path such as output.label.")
+    ] = None,
     replace: Annotated[bool, Option("--replace", help="Overwrite the row's predictions of that set and seed.")] = False,
     write_set: Annotated[
         str | None, Option(help="Instead, write these test sets (a,b or all) to FILE, as .csv or .jsonl.")
@@ -28,7 +31,7 @@ def import_predictions(
     test_set and seed let one file hold several.
     """
     from bench.report import importing, write_report
-    from bench.report.prediction_files import read_predictions, write_sets
+    from bench.report.prediction_files import read_predictions, which_column, write_sets
     from bench.report.results import MAJORITY, Results
     from bench.store.scores import ScoreStore
     from tasks.errors import InputError
@@ -51,9 +54,13 @@ def import_predictions(
 
     name = name.strip()
     importing.check_name(name, stored, [MAJORITY, *registered()])
-    matched = importing.match(read_predictions(file, labels), stored.sets, test_set, seed)
+    rows_read = list(read_predictions(file, labels, prediction))
+    matched = importing.match(rows_read, stored.sets, test_set, seed)
+    all_right = all((scores.argmax(axis=1) == stored.sets[one].gold).all() for (one, _), scores in matched.items())
+    if all_right and rows_read[0].unread:
+        raise which_column(str(file), ["label", *rows_read[0].unread])
     added = importing.save(stored, name, matched, replace=replace)
     write_report(out, stored.protocol, console)
     console.print(f"Imported {name}: {added}.")
-    if all((scores.argmax(axis=1) == stored.sets[one].gold).all() for (one, _), scores in matched.items()):
+    if all_right:
         console.print("Note: every prediction is right. Check that the file holds predictions, and not gold labels.")

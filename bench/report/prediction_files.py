@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,13 +11,16 @@ from bench.report import csv_files
 from bench.store.scores import GoldSet
 from bench.store.texts import stored_texts
 from tasks.errors import InputError
-from tasks.fields import text
+from tasks.fields import listed_fields, text
 from tasks.files import write_text
+from tasks.paths import by_name, has, lookup, paths_in, written_list
 from tasks.readers import read_records
 from tasks.records import Record, name_key
 
 _WRITTEN = ("test_set", "id", "claim", "evidence")
 _PREDICTION = ("prediction", "predicted", "pred", "predicted_label", "predicted label")
+_OTHER_PREDICTION = re.compile(r"(y[ _]?)?(pred|preds|predicted|predictions?)([ _-]?(labels?|class))?")
+_GOLD = re.compile(r"(.*[ ._-])?(gold|true|truth|target|reference|expected|actual)([ ._-].*)?")
 _SCORE_PREFIXES = ("", "score_", "prob_", "p_", "logit_")
 
 
@@ -26,6 +30,7 @@ class Prediction(NamedTuple):
     seed: str
     id: str
     scores: list[float]  # by label
+    unread: tuple[str, ...] = ()  # the row's other fields, if it was the column named label that predicted
 
 
 def write_sets(path: Path, sets: Mapping[str, GoldSet]) -> int:
@@ -46,31 +51,69 @@ def write_sets(path: Path, sets: Mapping[str, GoldSet]) -> int:
     return len(rows)
 
 
-def read_predictions(path: Path, labels: Sequence[str]) -> Iterator[Prediction]:
+def read_predictions(path: Path, labels: Sequence[str], column: str | None = None) -> Iterator[Prediction]:
+    """`column` is the field that predicts, if the user names it."""
     index = {name_key(label): position for position, label in enumerate(labels)}
-    for record in read_records(path, expect=("id", "test_set", "seed", "label", *_PREDICTION, *labels)):
+    named = name_key(column or "")
+    for record in read_records(path, expect=("id", "test_set", "seed", named or "label", *_PREDICTION, *labels)):
         if not (row_id := _cell(record, "id")):
             raise InputError(f"{record.where}: there is no id. --write-set writes a test set with its ids.")
         test_set = _cell(record, "test_set") or _cell(record, "test set")
-        yield Prediction(record.where, test_set, _cell(record, "seed"), row_id, _scores(record, labels, index))
+        scores = _given_scores(record, list(index))
+        field = named or _predicting_field(record, has_scores=bool(scores))
+        unread = _beside_label(record, index) if field == "label" and not named else ()
+        if field and has(record, field):
+            scores = _scores(record, field, scores, labels, index)
+        elif field or not scores:
+            raise InputError(
+                f"{record.where}: found no {field or 'prediction'} among {listed_fields(record)}. Name its column with "
+                f"--prediction, or give a column of scores named after each label ({', '.join(labels)})."
+            )
+        yield Prediction(record.where, test_set, _cell(record, "seed"), row_id, scores, unread)
 
 
 def _cell(record: Record, name: str) -> str:
     return text(record.fields.get(name), record, name)
 
 
-def _scores(record: Record, labels: Sequence[str], index: Mapping[str, int]) -> list[float]:
+def _predicting_field(record: Record, *, has_scores: bool) -> str | None:
     """A column named label counts only if nothing else predicts, since it is as likely to hold the gold label."""
-    scores = _given_scores(record, list(index))
-    column = next((name for name in (*_PREDICTION, *["label"] * (not scores)) if name in record.fields), None)
-    if column is None:
-        if not scores:
-            raise InputError(
-                f"{record.where}: found no prediction among {str(list(record.fields))[:200]}. Give a column named "
-                f"prediction, or a column of scores named after each label ({', '.join(labels)})."
-            )
-        return scores
-    given = _cell(record, column)
+    if (usual := next((name for name in _PREDICTION if name in record.fields), None)) or has_scores:
+        return usual
+    others = list(filter(_OTHER_PREDICTION.fullmatch, record.fields))
+    if len(others) > 1:
+        raise which_column(record.where, others)
+    return next((name for name in (*others, "label") if name in record.fields), None)
+
+
+def _beside_label(record: Record, index: Mapping[str, int]) -> tuple[str, ...]:
+    """The fields that are not read. One that holds a label's name too leaves it open which of the two predicts."""
+    known = (*_WRITTEN, "test set", "seed", "label")
+    unread = tuple(name for name in map(name_key, paths_in(record.fields)) if name not in known)
+    for name in unread:
+        value = written_list(lookup(record, name), record) if has(record, name) else None
+        items = value if isinstance(value, list) else [value]
+        if not _GOLD.fullmatch(name) and any(isinstance(item, str) and _names_a_label(item, index) for item in items):
+            raise which_column(record.where, ["label", name])
+    return unread
+
+
+def _names_a_label(value: str, index: Mapping[str, int]) -> bool:
+    return name_key(value) in index and not value.strip().isdecimal()  # a row's number is no label
+
+
+def which_column(where: str, names: Sequence[str]) -> InputError:
+    return InputError(
+        f"{where}: the predictions could be in {' or '.join(map(repr, names[:10]))}, and a column named label often "
+        "holds the gold labels. Name the one that predicts with --prediction COLUMN."
+    )
+
+
+def _scores(
+    record: Record, field: str, scores: list[float], labels: Sequence[str], index: Mapping[str, int]
+) -> list[float]:
+    """The given scores if they agree with the predicted label, or else 1 for that label."""
+    given = text(lookup(record, field), record, "prediction")
     if (predicted := index.get(name_key(given), index.get(name_key(given.removeprefix("'"))))) is None:
         hint = " Systems number their labels differently, so give the name." * given.isdecimal()
         raise InputError(f"{record.where}: the prediction {given[:40]!r} is not one of {', '.join(labels)}.{hint}")
@@ -84,7 +127,7 @@ def _scores(record: Record, labels: Sequence[str], index: Mapping[str, int]) -> 
 def _given_scores(record: Record, labels: list[str]) -> list[float]:
     fields: dict[str, Any] = record.fields
     if isinstance(nested := fields.get("scores"), dict):
-        fields = {name_key(label): value for label, value in nested.items()}
+        fields = by_name(nested)
     for prefix in _SCORE_PREFIXES:
         if all(prefix + label in fields for label in labels):
             return [_number(fields[prefix + label], record) for label in labels]

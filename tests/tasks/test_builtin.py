@@ -30,6 +30,8 @@ def test_fever3_keeps_the_third_label_and_refuses_a_copy_without_it(fever_folder
     data = load_data(task, fever_folder.parent)
     assert (task.recipe.lr, list(data.tests)) == (1e-5, ["dev", "symmetric-v1", "symmetric-v2"])
     assert [row.label for row in data.train.rows].count(2) == 5
+    papers = [data.tests["dev"].rows[position] for position in data.subsets["dev-papers"].positions]
+    assert (len(papers), {(row.label, len(row.evidence)) for row in papers}) == (28, {(1, 1)})
     (fever_folder / "train.jsonl").write_text(json_lines(town_records(40)))
     with pytest.raises(InputError, match=r"labelled NOT ENOUGH INFO\. .*train\.jsonl lacks them"):
         load_data(task, fever_folder, max_train=10)
@@ -67,6 +69,9 @@ def test_multifc_merges_six_verdicts_and_reads_snippets(tmp_path):
     folder = tmp_path / "multi_fc_publicdata"
     (folder / "snippets").mkdir(parents=True)
     lines = [[f"pomt-{n}", f'"Taxes rose {n}', verdict, *["None"] * 10] for n, verdict in enumerate(verdicts)]
+    lines[0].append("a tab too many")
+    lines[1][3:] = []
+    lines[2] += ["two tabs", "too many"]
     for name in ("train", "dev"):
         (folder / f"{name}.tsv").write_text("".join("\t".join(cells) + "\n" for cells in lines))
     (folder / "snippets/pomt-0").write_text('1\tTitle\t"They rose ...\turl\n2\tOther\tThey fell.\turl\n')

@@ -6,6 +6,7 @@ import pytest
 from tasks import InputError
 from tasks.data import load_data
 from tasks.rows import folds_by_claim, sample, sample_clusters
+from tasks.sources import local_files
 from tasks.spec import load_task
 from tests.support import SHARED_DATA, json_lines, needs_shared_data, town_records, town_rows
 
@@ -40,6 +41,39 @@ def test_data_dir_is_the_tasks_folder_or_its_parent(task_file, tmp_path):
     beside = load_data(task)
     task_file.parent.rename(tmp_path / "towns")
     assert load_data(task, tmp_path / "towns") == load_data(task, tmp_path) == beside
+
+
+def test_a_set_that_is_not_under_data_dir_is_read_from_beside_the_task_file(task_file, tmp_path):
+    task = load_task(str(task_file))
+    (corpus := tmp_path / "corpus").mkdir()
+    (corpus / "train.jsonl").write_text(json_lines(town_records(30)))
+    data = load_data(task, corpus)
+    assert (len(data.train.rows), data.tests) == (30, load_data(task).tests)
+    assert "dev: not under --data-dir, so it is read from beside the task file." in data.notes
+    assert local_files(task, corpus) == [task_file, corpus / "train.jsonl", task_file.parent / "dev.jsonl"]
+
+
+def test_test_rows_that_are_trained_on_are_counted(task_file):
+    records = [record | {"claim": f"{record['claim']} {record['id']}"} for record in town_records(40)]
+    (task_file.parent / "train.jsonl").write_text(json_lines(records[:30]))
+    copies = [record | {"claim": record["claim"].upper() + "!"} for record in records[27:]]
+    (task_file.parent / "dev.jsonl").write_text(json_lines([*copies, records[0] | {"evidence": "Another."}]))
+    notes = load_data(load_task(str(task_file))).notes
+    assert notes[0].startswith("dev: 3 of the 14 rows are also in the training set (first: id '27')")
+
+
+def test_a_set_skips_labels_of_its_own(task_file):
+    task_file.write_text(task_file.read_text() + 'test.dev.skip_labels = ["refutes"]')
+    data = load_data(load_task(str(task_file)))
+    assert [{row.label for row in split.rows} for split in (data.train, data.tests["dev"])] == [{0, 1}, {0}]
+
+
+def test_hard_is_left_out_where_the_probe_has_too_many_labels(tmp_path):
+    rows = [{"claim": " ".join(f"w{n}x{k}" for k in range(5)), "evidence": "e", "label": n % 500} for n in range(2500)]
+    (path := tmp_path / "many.jsonl").write_text(json_lines(rows))
+    data = load_data(load_task(str(path)))
+    assert not data.subsets
+    assert data.notes[-1].startswith("hard: left out. 500 labels are too many")
 
 
 def test_a_changed_file_changes_the_digest(task_file):
@@ -111,7 +145,7 @@ def test_fever_takes_schusters_two_files(tmp_path):
     data = load_data(load_task("fever"), tmp_path)
     assert (len(data.train.rows), len(data.tests["dev"].rows), len(data.tests["fm2"].rows)) == (40, 20, 40)
     assert "Schuster" in data.train.origin
-    assert data.notes == ["train: kept 40 rows and left out 1 labelled NOT ENOUGH INFO."]
+    assert data.notes[0] == "train: kept 40 rows and left out 1 labelled NOT ENOUGH INFO."
 
 
 @needs_shared_data

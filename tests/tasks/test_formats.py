@@ -115,12 +115,27 @@ def test_a_damaged_file_is_read_or_named_and_never_crashes(tmp_path_factory, nam
     [
         [['"An open quote', "a", "SUPPORTS"], ['closed at 12"', "b", "REFUTES"]],
         [['"An open quote', "a", "SUPPORTS"], ["b", 'closed at 12"', "REFUTES"]],
+        [['"An open quote', 'closed in the next cell"', "SUPPORTS"], ["b", "c", "REFUTES"]],
         [['"Hello," she said', '"whole"', "SUPPORTS"]],
         [['"never closed', "a", "SUPPORTS"], ["b", "c", "REFUTES"]],
     ],
 )
 def test_bare_quotes_in_a_tsv_swallow_no_row(tmp_path, table):
     assert read(tmp_path / "snli.txt", "".join("\t".join(row) + "\n" for row in [HEADER, *table])) == table
+
+
+@pytest.mark.parametrize("ends", [("", ""), ("", "\tchecked"), ("\t", ""), ("\t", "\t")])
+def test_bare_quotes_join_no_rows_that_leave_off_an_optional_column(tmp_path, ends):
+    text = 'label\tclaim\tevidence\tnote\nSUPPORTS\ta\t"open{}\nREFUTES\tb\t2"{}\n'.format(*ends)
+    assert read(tmp_path / "rows.tsv", text) == [["a", '"open', "SUPPORTS"], ["b", '2"', "REFUTES"]]
+
+
+def test_a_quoted_tab_is_text_in_a_full_row_and_doubtful_among_short_ones(tmp_path):
+    path, header = tmp_path / "rows.tsv", "label\tclaim\tevidence\tnote\n"
+    assert read(path, header + 'SUPPORTS\t"a\tb"\tc\t\n') == [["a\tb", "c", "SUPPORTS"]]
+    assert read(path, header + 'SUPPORTS\t"a\tb"\tc\n') == [['"a', 'b"', "SUPPORTS"]]
+    with pytest.raises(InputError, match="line 2: there is a tab between two quotes"):
+        read(path, header + 'SUPPORTS\t"a\tb"\tc\nREFUTES\td\te\n')
 
 
 @pytest.mark.parametrize(

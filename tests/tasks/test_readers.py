@@ -30,6 +30,9 @@ def read(tmp_path):
         "Zoë flies her kite .",
         ["Zoë flies her kite ."],
         [["Zoë_(flyer)", 3, "Zoë flies her kite ."]],
+        [["Zoë_(flyer)", "3", "Zoë flies her kite ."]],
+        [[["Zoë_(flyer)", "sentence_3", "Zoë flies her kite ."]]],
+        [{"article": "Zoë", "Evidence": "Zoë flies her kite ."}],
         [{"section_header": "Life", "text": "Zoë flies her kite ."}],
     ],
 )
@@ -49,6 +52,12 @@ def test_every_published_shape_of_evidence_gives_the_same_sentences(read, eviden
 )
 def test_a_file_as_people_save_it_reads_like_a_clean_one(read, content):
     assert read(content) == read([RECORD])
+
+
+@pytest.mark.parametrize("evidence", [[["a", "b", "c"]], [["a"], ["b", "c"]], [[["a", "b"]], "c"]])
+def test_evidence_sets_lose_no_sentence(read, evidence):
+    (row,), _ = read([RECORD | {"evidence": evidence}], replace(FEVER.train, max_sentences=None))
+    assert row.evidence == ("a", "b", "c")
 
 
 def test_gzipped_and_zipped_files_read_like_plain_ones(read, tmp_path):
@@ -115,6 +124,9 @@ def test_clusters_are_source_ids_claims_or_premises(read):
         ([RECORD | {"label": 0}], "rows.jsonl", "the label '0' is not one of"),
         ([{"text": "a", "evidence": "b", "label": "REFUTES"}], "rows.jsonl", "no claim field"),
         ([RECORD | {"evidence": ["Page", 3, "text"]}], "rows.jsonl", "an evidence sentence must be"),
+        ([RECORD | {"evidence": [[[1, 2, "Page", 3]]]}], "rows.jsonl", "an evidence sentence must be"),
+        ([RECORD | {"evidence": [{"body": "a"}]}], "rows.jsonl", r"--evidence 'evidence\[\].KEY'"),
+        ([RECORD | {"label": ["SUPPORTS", "REFUTES"]}], "rows.jsonl", "the label must be one text"),
     ],
 )
 def test_a_bad_file_is_named_with_line_and_cause(read, content, name, message):

@@ -38,6 +38,13 @@ def test_a_task_file_saved_on_windows_reads_the_same(tmp_path):
         ('["dev.jsonl"]', '["dev.jsonl"], url = "http://127.0.0.1/dev"', "needs its sha256"),
         ('["dev.jsonl"]', '["dev.jsonl"], hub = "a/b"', "needs both hub and revision"),
         ('title = "Towns"', "title = Towns", "not valid UTF-8 TOML.*line 2"),
+        pytest.param('"Towns"', "[" * 5000 + "]" * 5000, "nested too deeply", id="nested"),
+        ('missed_by_probe = "dev"', 'subset_of = "dev"\ntest.hard.skip_labels = ["NO"]', "Unknown label 'NO'"),
+        (
+            'probe = "dev"',
+            'probe = "dev"\ntest.hard.skip_labels = ["REFUTES"]',
+            "skip_labels needs sources or subset_of",
+        ),
     ],
 )
 def test_a_wrong_task_file_is_named_with_its_fault(tmp_path, old, new, message):

@@ -68,6 +68,13 @@ def test_random_labels_raise_few_false_alarms():
     assert sum(run_probe(texts, chance.randint(2, size=200)).shortcut for _ in range(60)) <= 3
 
 
+def test_the_probes_take_fewer_rows_the_more_labels_there_are(audit, save, monkeypatch):
+    monkeypatch.setattr("bench.audit.MOST_ROWS_TIMES_LABELS", 3000)
+    found = audit(save([record | {"label": record["id"] % 60} for record in records(300)]))
+    assert (found["rows_used"], found["claim_only"]["texts"]) == (300, 50)
+    assert "Accuracies and phrases come from a fixed random sample of 50 rows." in found["notes"]
+
+
 def test_claims_that_carry_both_labels_are_no_shortcut(audit, save):
     rows = [row | {"label": label} for row in records(100, "claim") for label in ("SUPPORTS", "REFUTES")]
     found = audit(save(rows))

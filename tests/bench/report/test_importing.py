@@ -71,6 +71,8 @@ SHAPES = {
     + "".join(f"{one} ; {label.lower()}\r\n" for one, label, _, _ in ROWS),
     "scores.tsv": "id\tR\tS\tlabel\n" + "".join(f"{one}\t{r}\t{s}\tS\n" for one, _, s, r in ROWS),
     "commas.csv": "id;prob_S;prob_R\n" + "".join(f"{one};{s};{r}\n" for one, _, s, r in ROWS).replace(".", ","),
+    "gold.csv": "id,label,predictions\n" + "".join(f"{one},S,{label}\n" for one, label, _, _ in ROWS),
+    "beside.csv": "id,gold,label,score\n" + "".join(f"{one},S,{label},1\n" for one, label, _, _ in ROWS),
     "tied.csv": "id,pred,S,R\n" + "".join(f"{one},{label},0.5,0.5\n" for one, label, _, _ in ROWS),
     "nested.json": json.dumps([{"id": one, "scores": {"R": r, "S": s}} for one, _, s, r in ROWS]),
 }
@@ -103,6 +105,9 @@ def test_labels_and_scores_in_any_shape_give_the_same_row(bring, out, tmp_path, 
         ([{"id": "r0", "scores": [0.1, 0.9]}], [], "named after each label (S, R)"),
         ([{"id": "r0", "S": "NaN", "R": 1}], [], "'NaN' is not a finite number"),
         ([{"id": "r0", "prediction": "S", "S": 0, "R": 1}], [], "another label scores higher"),
+        ([{"id": "r0", "label": "S", "out": {"answer": "R"}}], [], "could be in 'label' or 'out.answer'"),
+        ([{"id": i, "label": "SRR"[n], "output": 0} for n, i in enumerate(OTHER_IDS)], [], "--prediction COLUMN"),
+        (labelled(0), ["--prediction", "guess"], "found no guess among ['id', 'prediction']"),
         ([{"prediction": "S"}], [], "there is no id"),
         ([], [], "no predictions"),
         (None, [], "Cannot read"),
@@ -117,6 +122,12 @@ def test_a_wrong_file_gets_one_line_and_imports_nothing(bring, out, content, mor
     assert (result.status, len(result.err.splitlines())) == (2, 1)
     assert message in result.err
     assert sorted(out.rglob("*")) == before
+
+
+def test_a_named_field_predicts_whatever_stands_beside_it(bring, out):
+    rows = [{"id": one, "label": "S", "output": [{"label": label}]} for one, label, _, _ in ROWS]
+    assert bring(rows, "--prediction", "output[0].label").err == ""
+    assert summary(out / "towns")["mine"]["mean"] == "90.0000"
 
 
 def test_further_files_add_to_a_row_and_overwrite_only_when_told(bring, out):
