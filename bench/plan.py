@@ -1,6 +1,7 @@
 """The stage graph. A stage is named by a hash of what determines it, so nothing is trained twice."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
+from copy import deepcopy
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -101,7 +102,7 @@ class Trial:
 
 def plan_trials(experiment: Experiment, methods: Sequence[Method], seeds: int) -> list[Trial]:
     """Seed 1 of every method comes first, so that a sweep that is cut short still fills a table."""
-    fingerprints = [digest([method.settings(), _stage(experiment, method, 1).key])[:8] for method in methods]
+    fingerprints = [row_fingerprint(experiment, method) for method in methods]
     trials = []
     for seed in range(1, seeds + 1):
         for method, fingerprint in zip(methods, fingerprints, strict=True):
@@ -111,11 +112,15 @@ def plan_trials(experiment: Experiment, methods: Sequence[Method], seeds: int) -
     return trials
 
 
+def row_fingerprint(experiment: Experiment, method: Method) -> str:
+    return digest([method.hashed_settings(), _stage(experiment, method, 1).key])[:8]
+
+
 def _stage(experiment: Experiment, work: Method | Generation, seed: int) -> Stage:
     terms: object
     if isinstance(work, Generation):
         seed, needs = seed if work.per_seed else 0, {}
-        terms = experiment.data.train.digest, work.fingerprint(experiment.data.task)
+        terms = experiment.data.train.digest, work.fingerprint(deepcopy(experiment.data.task))
     else:
         needs = {name: _stage(experiment, need, seed) for name, need in work.needs().items()}
         if idle := [
@@ -124,7 +129,8 @@ def _stage(experiment: Experiment, work: Method | Generation, seed: int) -> Stag
             raise TypeError(f"needs() names {idle[0]}, which trains nothing. Name the methods that it combines")
         shared = {"architecture": "cls"} if work.trains and _reads_claim_alone(work) else {}
         terms = experiment.training_terms | shared, {name: need.key for name, need in needs.items()}
-    key = digest([work.name, work.version, work.training_settings(), seed, terms, *source_digests(work)])
+    settings = work.hashed_settings(training_only=True)
+    key = digest([work.name, work.version, settings, seed, terms, *source_digests(work)])
     return Stage(key, work, seed, needs)
 
 

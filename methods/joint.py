@@ -43,6 +43,10 @@ class ProductOfExperts(JointBiasMethod):
 class DebiasedFocalLoss(JointBiasMethod):
     """Down-weight the examples that the claim-only head already gets right."""
 
+    caveat = (
+        "With two labels and a claim head that learns little but their shares, gamma = 2 reverses those shares. "
+        "On unbalanced training rows, the row may then show a shifted label prior more than debiasing."
+    )
     gamma: float = tunable(2.0, [1, 2, 3, 4], minimum=0)
 
     def main_loss(self, heads: Heads, batch: Batch) -> Tensor:

@@ -54,7 +54,9 @@ def largest_bias(extra: Tensor, row: Tensor, cell: Tensor, shape: tuple[int, int
     return mass.amax(dim=1) / mass.sum(dim=1)
 
 
-def learn_extra_weights(bigrams: Sequence[Sequence[Bigram]], labels: Sequence[int], chosen: Sequence[Bigram]) -> Array:
+def learn_extra_weights(
+    bigrams: Sequence[Sequence[Bigram]], labels: Sequence[int], chosen: Sequence[Bigram], penalty: float = _NORM_PENALTY
+) -> Array:
     """The a >= 0 for which weights 1 + a make the chosen bigrams say least about the label."""
     weights = np.zeros(len(labels))
     if not chosen:
@@ -75,7 +77,7 @@ def learn_extra_weights(bigrams: Sequence[Sequence[Bigram]], labels: Sequence[in
     optimiser = torch.optim.Adam([extra], lr=1.0)
     for _ in range(_STEPS):
         optimiser.zero_grad()
-        (largest_bias(extra, row, cell, shape).sum() + _NORM_PENALTY * extra.norm()).backward()
+        (largest_bias(extra, row, cell, shape).sum() + penalty * extra.norm()).backward()
         optimiser.step()
         extra.data.clamp_(min=0)
     weights[affected] = extra.detach().numpy()
@@ -84,11 +86,12 @@ def learn_extra_weights(bigrams: Sequence[Sequence[Bigram]], labels: Sequence[in
 
 class RewWeights(Generation, name="rew-weights"):
     top: int = 20
+    penalty: float = tunable(_NORM_PENALTY, added_later=True)
 
     def generate(self, rows: Sequence[Row], task: Task, seed: int) -> Generated:
         bigrams, labels = claim_bigrams(rows), [row.label for row in rows]
         chosen = give_aways(bigrams, labels, self.top)
-        extra = learn_extra_weights(bigrams, labels, chosen)
+        extra = learn_extra_weights(bigrams, labels, chosen, self.penalty)
         note = f"{len(chosen)} bigrams raised the weights of {np.count_nonzero(extra):,} of {len(rows):,} rows."
         return Generated(arrays={"extra": extra}, note=note)
 
@@ -99,6 +102,7 @@ class Reweighting(Method):
 
     top: int = tunable(20, [20, 100, 1000], minimum=1)
     from_file: bool = False  # take the training file's `weight` field, as the authors' trainer does
+    penalty: float = tunable(_NORM_PENALTY, minimum=0, added_later=True)  # on the norm of the extra weights
 
     def check(self, task: Task, rows: Sequence[Row]) -> None:
         if self.from_file and (missing := [row.id for row in rows if row.weight is None]):
@@ -108,7 +112,7 @@ class Reweighting(Method):
             )
 
     def needs(self) -> dict[str, Generation]:
-        return {} if self.from_file else {"weights": RewWeights(self.top)}
+        return {} if self.from_file else {"weights": RewWeights(self.top, penalty=self.penalty)}
 
     def prepare(self, rows: Sequence[Row], needed: Needed, seed: int) -> TrainingSet:
         if self.from_file:

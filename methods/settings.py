@@ -19,10 +19,15 @@ def tunable(
     retrains: bool = True,
     minimum: float = -math.inf,
     maximum: float = math.inf,
+    added_later: bool = False,
 ) -> T:
-    """Declare a setting with the values worth searching. `retrains=False` is for one that only `decide` reads."""
+    """Declare a setting with the values worth searching. `retrains=False` is for one that only `decide` reads.
+
+    `added_later` is for one that a released method did not have, and whose default does what the method did then.
+    """
     metadata = {"search": tuple(search), "retrains": retrains, "minimum": minimum, "maximum": maximum}
-    return dataclasses.field(default=default, metadata=metadata)
+    # By keyword only, so that the settings of subclasses keep their positions.
+    return dataclasses.field(default=default, metadata=metadata | {"added_later": added_later}, kw_only=added_later)
 
 
 @dataclass_transform(frozen_default=True)
@@ -43,6 +48,12 @@ class Configured:
     def training_settings(self) -> dict[str, Any]:
         fields = dataclasses.fields(self)
         return {field.name: getattr(self, field.name) for field in fields if field.metadata.get("retrains", True)}
+
+    def hashed_settings(self, *, training_only: bool = False) -> dict[str, Any]:
+        """Those that name what is stored. One that was added later counts only when it is changed."""
+        values = self.training_settings() if training_only else self.settings()
+        later = {field.name: field.default for field in dataclasses.fields(self) if field.metadata.get("added_later")}
+        return {name: value for name, value in values.items() if name not in later or value != later[name]}
 
     def search_space(self) -> dict[str, list[Any]]:
         """The declared values of each setting that has some, as --set would give them."""

@@ -3,6 +3,7 @@ from dataclasses import replace
 import pytest
 
 from bench.plan import Experiment, agenda, plan_trials
+from methods import Method, tunable
 from methods.registry import ALL, find_method
 from tasks.checkpoints import find_checkpoint
 from tasks.data import load_data
@@ -49,6 +50,8 @@ def test_clever_is_the_baselines_run_and_the_calibrators_share_their_folds(exper
         ("cicr-sum", {"constant": "0"}, False),
         ("poe", {"alpha": "0.5"}, True),
         ("eda", {"n_aug": "2"}, True),
+        ("rew", {"penalty": "1e-3"}, True),
+        ("rew", {"penalty": "1e-10"}, False),
     ],
 )
 def test_only_training_settings_change_a_stage(experiment, name, typed, retrains):
@@ -82,3 +85,23 @@ def test_a_new_thesaurus_changes_eda(experiment):
 
 def test_a_stored_training_does_not_need_its_generated_rows(experiment):
     assert todo(experiment, "eda", stored=lambda stage, sets: stage.trains) == []
+
+
+def test_a_setting_added_later_renames_nothing_while_at_its_default(experiment):
+    class Released(Method, name="mine"):
+        alpha: float = 1.0
+
+    class Later(Method, name="mine"):
+        bias: str = tunable("claim", added_later=True)
+        alpha: float = 1.0
+
+    released, later, changed = plan_trials(experiment, [Released(2.0), Later(2.0), Later(2.0, bias="words")], 1)
+    assert (later.own.key, later.fingerprint) == (released.own.key, released.fingerprint)
+    assert changed.own.key != released.own.key
+    assert changed.fingerprint != released.fingerprint
+
+
+def test_rew_is_named_by_the_settings_that_it_was_released_with():
+    rew = find_method("rew")
+    assert rew.hashed_settings() == {"top": 20, "from_file": False}
+    assert rew.needs()["weights"].hashed_settings() == {"top": 20}

@@ -54,3 +54,10 @@ def test_weights_can_come_from_the_file():
     assert method.prepare(rows, Needed(), seed=1).weights.tolist() == [1.5, 1.5]
     with pytest.raises(Unavailable, match="no weight field"):
         method.check(None, town_rows(2))
+
+
+def test_a_larger_penalty_keeps_the_weights_smaller():
+    bigrams, labels = [[CUE]] * 20, [1] * 18 + [0] * 2
+    free, held = (learn_extra_weights(bigrams, labels, [CUE], penalty) for penalty in (1e-10, 0.03))
+    assert 0 < held.max() < free.max()
+    assert Reweighting(penalty=0.03).needs()["weights"].penalty == 0.03
