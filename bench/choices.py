@@ -1,7 +1,8 @@
 """From --methods and --set to the methods to compare."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 
 from bench.report.results import BASELINE, CLAIM_ONLY
@@ -20,6 +21,10 @@ class Choice:
     fixed: tuple[str, ...] = ()  # the settings that the user gave
     selection: str = ""  # if it was tuned, a sentence that says how
     contaminated: Sequence[str] = ()  # the test sets that its tuning has seen rows of
+
+    @property
+    def fixed_settings(self) -> dict[str, object]:
+        return {name: getattr(self.method, name) for name in self.fixed}
 
 
 def choose_methods(flags: Sequence[str], task: Task, offered: Sequence[str] = ()) -> list[Choice]:
@@ -60,23 +65,28 @@ def named_method(name: str) -> Method:
 
 
 def apply_settings(tables: Sequence[Sequence[Choice]], assignments: Sequence[str]) -> list[list[Choice]]:
-    """Apply each METHOD.SETTING=VALUE in every table that has the method."""
-    by_name = [{choice.method.name: choice for choice in choices} for choices in tables]
+    """Apply each METHOD.SETTING=VALUE in every table that has the method. Each combination of values is a row."""
+    methods = {choice.method.name: choice.method for choices in tables for choice in choices}
+    typed: dict[str, dict[str, list[str]]] = {name: {} for name in methods}
     for assignment in assignments:
         target, equals, value = assignment.partition("=")
         name, dot, setting = target.strip().partition(".")
-        name = name.lower()
+        name, setting = name.lower(), setting.replace("-", "_")
         if not (equals and dot):
             raise InputError(f"--set takes METHOD.SETTING=VALUE, such as poe.alpha=0.5, not {assignment!r}.")
-        if not (holders := [choices for choices in by_name if name in choices]):
+        if name not in methods:
             named_method(name)
             raise InputError(
                 f"--set {assignment} has no effect: this run does not include {name}. Add it to --methods."
             )
-        for choices in holders:
-            method, setting = choices[name].method, setting.replace("-", "_")
-            setting = setting if setting in method.settings() else setting.lower()
-            choices[name] = Choice(
-                method.with_settings({setting: value.strip()}), True, (*choices[name].fixed, setting)
-            )
-    return [list(choices.values()) for choices in by_name]
+        setting = setting if setting in methods[name].settings() else setting.lower()
+        typed[name].setdefault(setting, []).append(value.strip())
+    return [[row for choice in choices for row in _rows(choice, typed[choice.method.name])] for choices in tables]
+
+
+def _rows(choice: Choice, typed: Mapping[str, Sequence[str]]) -> list[Choice]:
+    if not typed:
+        return [choice]
+    methods = [choice.method.with_settings(dict(zip(typed, one, strict=True))) for one in product(*typed.values())]
+    distinct = {method.changes(): method for method in methods}  # 2 and 2.0 are one row
+    return [Choice(method, True, (*choice.fixed, *typed)) for method in distinct.values()]

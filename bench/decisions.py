@@ -1,14 +1,14 @@
 """From stored logits to stored final scores, by each method's `decide`."""
 
 from collections.abc import Collection, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from itertools import groupby
 
 import numpy as np
 
+from bench import hooks
 from bench.choices import Choice
-from bench.plan import Experiment, Trial
+from bench.plan import Experiment, Trial, row_fingerprint
 from bench.protocols import describe_protocol, save_sets, with_encoder_subsets
 from bench.report.results import BASELINE
 from bench.store.formats import Arrays, read_json
@@ -16,11 +16,13 @@ from bench.store.scores import MethodRecord, ScoreStore
 from bench.store.stages import StageStore
 from methods import Method, Needed, Outputs
 from methods.base import Array
-from methods.plugins import explain
+from methods.plugins import explain, source_digests
 from methods.registry import table_position
 from tasks import InputError
 from tasks.data import Split
 from tasks.files import digest
+
+_OTHER_CODE = "other"
 
 
 class DecisionError(Exception):
@@ -29,12 +31,9 @@ class DecisionError(Exception):
 
 def final_scores(method: Method, own: Outputs, needed: Needed, shape: tuple[int, int]) -> Array:
     try:
-        scores = np.asarray(method.decide(own, needed), dtype=np.float32)
-        if scores.shape != shape or np.isnan(scores).any():
-            raise ValueError(f"the scores must be numbers in the shape {shape}")
-    except Exception as error:
+        return hooks.decide(method, own, needed, shape)
+    except (Exception, SystemExit) as error:
         raise DecisionError(f"failed in decide(). {explain(error)}.") from error
-    return scores
 
 
 def stored_outputs(stages: StageStore, trial: Trial, split: Split) -> tuple[Outputs, Needed]:
@@ -55,16 +54,16 @@ class Decider:
         scores: ScoreStore,
     ) -> None:
         self.experiment, self.stages, self.scores = experiment, stages, scores
-        self.choices = {choice.method.name: choice for choice in choices}
+        self.choices = {choice.method.name + choice.method.changes(): choice for choice in choices}
         self.data, self.waiting, self.hard_set_filter = experiment.data, list(trials), experiment.hard_set_filter
         self.planned_seeds = max((trial.seed for trial in trials), default=0)
         self.protocol = describe_protocol(experiment, self.data)
         self.oracle_trials: list[Trial] = []
         self.failures: list[str] = []
         self.scored = False
-        self.earlier: dict[str, MethodRecord] = {}
-        with suppress(InputError):  # a damaged record is about to be written again, or the report will name it
-            self.earlier = {method.name: method for method in scores.methods(self.protocol)}
+        # A damaged record is about to be written again, or the report will name it.
+        self.earlier = {method.name: method for method in scores.records(self.protocol, skip_damaged=True)}
+        self.compared: set[str] = set()  # the methods whose earlier rows have been compared with their code
         if taken := [name for name in self.choices if name in self.earlier and self.earlier[name].imported]:
             raise InputError(f"{taken[0]} is the name of imported predictions in this table. Rename the method.")
 
@@ -111,7 +110,7 @@ class Decider:
             try:
                 scores = np.array([self._scores(alternatives, trial, split) for trial in trials])
             except DecisionError as error:
-                self.failures.append(f"{trials[0].method.name} {error}")
+                self.failures.append(f"{trials[0].method.name}{trials[0].method.changes()} {error}")
                 return
             right = scores.argmax(axis=-1) == [row.label for row in split.rows]  # seeds x alternatives x rows
             parts = {name: (split.digest, list(range(len(split.rows))))}
@@ -123,7 +122,7 @@ class Decider:
                 best[part_digest] = scores[:, winner][:, positions]
                 chosen[part] = _what_varies(alternatives[winner], alternatives)
         # Other seeds may choose otherwise, so they make another version of the row.
-        fingerprint = digest([trials[0].fingerprint, [trial.seed for trial in trials]])[:8]
+        fingerprint = _oracle_fingerprint(trials[0].fingerprint, [trial.seed for trial in trials])
         record = replace(self._record(trials[0]), fingerprint=fingerprint, oracle=True, chosen=chosen)
         for index, trial in enumerate(trials):
             self._save(trial, record, {key: by_seed[index] for key, by_seed in best.items()})
@@ -133,7 +132,7 @@ class Decider:
         return [final_scores(method, *outputs, shape) for method in methods]
 
     def _record(self, trial: Trial) -> MethodRecord:
-        method, choice = trial.method, self.choices[trial.method.name]
+        method, choice = trial.method, self.choices[trial.method.name + trial.method.changes()]
         earlier = self.earlier.get(method.name + method.changes())
         if earlier and method.changes() and not choice.selection:  # typing a tuned value does not undo the tuning
             choice = replace(choice, selection=earlier.selection, contaminated=earlier.contaminated)
@@ -148,6 +147,7 @@ class Decider:
             planned_seeds=self.planned_seeds,
             selection=choice.selection,
             contaminated=list(choice.contaminated),
+            code=_code(method),
         )
 
     def _learn_truncation(self, baseline: Trial) -> None:
@@ -162,12 +162,39 @@ class Decider:
         if not self.scored:  # only now, so that a run which finishes nothing does not displace the last table
             self._save_protocol()
             self.scored = True
+        if trial.method.name not in self.compared and source_digests(trial.method):
+            self._record_code_of_earlier_rows(trial.method)
+            self.compared.add(trial.method.name)
         trainings = {role: self.stages.folder(stage).name for role, stage in trial.roles.items()}
         self.scores.save_scores(self.protocol, record, trial.seed, scores, trainings)
+
+    def _record_code_of_earlier_rows(self, method: Method) -> None:
+        """Format 2 did not record a row's code, but its fingerprint tells whether this code gave it."""
+        for row in self.scores.records(self.protocol, skip_damaged=True):
+            if row.method == method.name and row.code in ("", _OTHER_CODE) and not row.imported:
+                code = _code(method) if self._could_give(method, row) else _OTHER_CODE
+                self.scores.save_record(self.protocol, replace(row, code=code))
+
+    def _could_give(self, method: Method, row: MethodRecord) -> bool:
+        try:
+            fingerprint = row_fingerprint(self.experiment, method.with_stored(row.settings))
+            if row.oracle:
+                fingerprint = _oracle_fingerprint(fingerprint, list(self.scores.scores_by_seed(self.protocol, row)))
+        except Exception:  # the settings are another version's
+            return False
+        return fingerprint == row.fingerprint
 
     def _save_protocol(self) -> None:
         save_sets(self.data, self.scores)
         self.scores.save_protocol(self.protocol)
+
+
+def _code(method: Method) -> str:
+    return digest([method.version, source_digests(method)])[:8]
+
+
+def _oracle_fingerprint(fingerprint: str, seeds: list[int]) -> str:
+    return digest([fingerprint, seeds])[:8]
 
 
 def _what_varies(method: Method, among: Sequence[Method]) -> str:

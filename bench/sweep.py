@@ -1,6 +1,7 @@
 """One experiment's methods and seeds: check them, plan them, run what is missing, and score what is finished."""
 
 from collections.abc import Callable, Collection, Sequence
+from copy import deepcopy
 from dataclasses import replace
 from functools import cached_property
 from importlib.util import find_spec
@@ -9,6 +10,7 @@ from pathlib import Path
 
 from rich.console import Console
 
+from bench import hooks
 from bench.choices import Choice
 from bench.decisions import Decider
 from bench.execution.launch import Execution, execute
@@ -109,7 +111,7 @@ class Sweep:
             return False
         except InputError:
             raise
-        except Exception as error:  # a plug-in's hooks are first called here
+        except (Exception, SystemExit) as error:  # a plug-in's hooks are first called here
             raise InputError(f"{name} cannot run. {explain(error)}.") from error
         return True
 
@@ -118,14 +120,14 @@ class Sweep:
         if reason := data.task.skip_methods.get(method.name):
             raise Unavailable(reason)
         check_architecture(method, self.experiment.recipe.architecture)
-        method.check(data.task, data.train.rows)
+        hooks.check(method, data.task, data.train.rows)
         todo = agenda(self.experiment, plan_trials(self.experiment, [method], self.seeds), self.store.has).todo
         for generation in {stage.kind: stage.work for stage in todo if isinstance(stage.work, Generation)}.values():
             if missing := [name for name in generation.packages if not find_spec(name)]:
                 raise Unavailable(
                     f"It needs {' and '.join(missing)}. Install that, or copy the cache of a --prepare-only run here."
                 )
-            generation.check(data.task)
+            generation.check(deepcopy(data.task))
 
     @cached_property
     def _inspection(self) -> Inspection:

@@ -32,7 +32,11 @@ def select_method(typed: str, method_file: Path | None, settings: list[str]) -> 
     if method.alternatives():
         raise InputError(f"{method.name} is an oracle, with another setting on each test set, and not one model.")
     in_name = [f"{method.name}.{setting}" for setting in re.split(r",(?=\s*\w+=)", shown) if setting]
-    return apply_settings([[Choice(method, required=True)]], [*in_name, *settings])[0][0]
+    (choices,) = apply_settings(apply_settings([[Choice(method, required=True)]], in_name), settings)
+    if len(choices) > 1:
+        rows = ", ".join(method.name + choice.method.changes() for choice in choices)
+        raise InputError(f"export writes one model, and these settings name {len(choices)}: {rows}. Export each alone.")
+    return choices[0]
 
 
 def select_experiment(

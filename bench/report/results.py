@@ -1,13 +1,13 @@
 """A protocol's stored scores in memory, and the comparison of any two of its methods."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bench.stats import Difference, crossed_test, paired_test, unpaired_crossed_test, welch_test
-from bench.store.scores import Indices, Protocol, ScoreStore, StoredTraining
+from bench.store.scores import Indices, MethodRecord, Protocol, ScoreStore, StoredTraining
 from tasks.errors import InputError, unknown
 
 BASELINE, MAJORITY, CLAIM_ONLY = "bert", "majority", "claim-only"
@@ -25,7 +25,7 @@ class Results:
     def __init__(self, store: ScoreStore, protocol: Protocol) -> None:
         self.store, self.protocol = store, protocol
         self.sets = {name: store.gold_set(described["digest"]) for name, described in protocol.test_sets.items()}
-        records = sorted(store.methods(protocol), key=lambda method: method.name != CLAIM_ONLY)
+        records = sorted(_noting_left_out(store, protocol), key=lambda method: method.name != CLAIM_ONLY)
         self._arrays = {method.name: store.scores_by_seed(protocol, method) for method in records}
         self.methods = {method.name: method for method in records if self._arrays[method.name]}
         self._predictions: dict[tuple[str, str], dict[int, Indices]] = {}
@@ -90,3 +90,18 @@ class Results:
         if test == "crossed":
             return unpaired_crossed_test(ours, theirs, clusters)
         return welch_test(ours.mean(axis=1), theirs.mean(axis=1))
+
+
+def _noting_left_out(store: ScoreStore, protocol: Protocol) -> list[MethodRecord]:
+    """The table's rows. A method's first one names, for the caption, those that only other code of it has given."""
+    rows = store.methods(protocol)
+    shown = {row.name for row in rows}
+    left_out: dict[str, set[str]] = {}
+    for row in store.records(protocol):
+        if row.name not in shown:
+            left_out.setdefault(row.method, set()).add(row.name)
+    for index, row in enumerate(rows):
+        if names := left_out.pop(row.method, None):
+            note = f"Left out until run again, as the method's code has changed: {', '.join(sorted(names))}."
+            rows[index] = replace(row, caveat=f"{row.caveat} {note}".strip())
+    return rows

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bench.store.formats import Arrays, naming_damage, read_arrays, read_json, slug, write_arrays, write_json
+from bench.store.formats import Arrays, Damaged, naming_damage, read_arrays, read_json, slug, write_arrays, write_json
+from tasks.errors import InputError
 
 Indices = NDArray[np.int64]
 OWN = "own"  # the role of a method's own training, beside the names of those that it needs
@@ -53,6 +54,11 @@ class MethodRecord:
     selection: str = ""  # a sentence that names the rule by which it was tuned
     contaminated: list[str] = field(default_factory=list)  # the test sets that its tuning has seen rows of
     imported: bool = False
+    code: str = ""  # alike for the rows of one version of a method, whatever their settings; empty if not known
+
+    @property
+    def method(self) -> str:
+        return self.name.partition("[")[0]
 
 
 @dataclass(frozen=True)
@@ -132,18 +138,32 @@ class ScoreStore:
     ) -> None:
         """`scores` holds rows by classes for each test set's digest, and `trainings` the stage folders behind them."""
         folder = self._method_folder(protocol, method)
+        self.save_record(protocol, method)  # first, so that no reader finds scores without it
         write_arrays(folder / f"seed{seed}.npz", scores)
         if trainings:
             write_json(folder / f"seed{seed}.json", {"trainings": trainings})
-        write_json(folder / "method.json", asdict(method))
+
+    def save_record(self, protocol: Protocol, method: MethodRecord) -> None:
+        write_json(self._method_folder(protocol, method) / "method.json", asdict(method))
+
+    def records(self, protocol: Protocol, *, skip_damaged: bool = False) -> list[MethodRecord]:
+        """Of every version of every row, the one last run last."""
+        found = []
+        files = [*self._folder(protocol).glob("*/method.json"), *self._folder(protocol).glob("*/seed*.npz")]
+        for folder in sorted({path.parent for path in files}):
+            try:
+                with naming_damage(folder / "method.json"):
+                    found.append(MethodRecord(**read_json(folder / "method.json")))
+            except Damaged as damage:
+                if not skip_damaged:
+                    raise InputError(f"{damage} To do without that row, delete its folder.") from None
+        return sorted(found, key=lambda method: method.last_run)
 
     def methods(self, protocol: Protocol) -> list[MethodRecord]:
-        """In the order of the table. Of a method whose code has changed, only the version last run."""
-        found = []
-        for path in self._folder(protocol).glob("*/method.json"):
-            with naming_damage(path):
-                found.append(MethodRecord(**read_json(path)))
-        latest = {method.name: method for method in sorted(found, key=lambda method: method.last_run)}
+        """In the order of the table. Of a method whose code has changed, only the rows of the version last run."""
+        found = self.records(protocol)
+        last_code = {row.method: row.code for row in found if row.code}
+        latest = {row.name: row for row in found if not row.code or row.code == last_code[row.method]}
         return sorted(latest.values(), key=lambda method: (method.position, method.name.partition("[")))
 
     def scores_by_seed(self, protocol: Protocol, method: MethodRecord) -> dict[int, Arrays]:

@@ -1,5 +1,6 @@
 """Train every method's candidates as one sweep, so that they share their stages, and choose among them."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -47,16 +48,17 @@ class Search:
 
     def run(self) -> Outcome:
         outcome = self.sweep.train(self.sweep.agenda(), self.execution, self._remember)
-        by_method: dict[str, list[Method]] = {}
+        searches: dict[str, list[Choice]] = {}  # one for each method and each combination of its --set values
         for choice in self.sweep.choices:
-            by_method.setdefault(choice.method.name, []).append(choice.method)
-        for name, candidates in by_method.items():
-            scores = [self._score(candidate) for candidate in candidates]
+            searches.setdefault(_search_name(choice), []).append(choice)
+        counts = Counter(choices[0].method.name for choices in searches.values())
+        for name, choices in searches.items():
+            scores = [self._score(choice.method) for choice in choices]
             # A candidate that failed has had its chance. One that time ran out on has not.
             if all(score is None for score in scores) or (outcome.not_started and None in scores):
                 self.sweep.console.print(f"\n{name}: nothing is chosen, as its candidates did not finish.")
             else:
-                self._choose(candidates, scores)
+                self._choose(choices, scores, only_search=counts[choices[0].method.name] == 1)
         return replace(outcome, failures=outcome.failures + self.failures)
 
     def _remember(self, unfinished: set[str]) -> None:
@@ -78,7 +80,8 @@ class Search:
             final_scores(trial.method, *stored_outputs(self.sweep.store, trial, self.rule.rows), shape)
         )
 
-    def _choose(self, candidates: Sequence[Method], scores: Sequence[float | None]) -> None:
+    def _choose(self, choices: Sequence[Choice], scores: Sequence[float | None], *, only_search: bool) -> None:
+        candidates = [choice.method for choice in choices]
         best = candidates[scores.index(max(score for score in scores if score is not None))]  # a tie: the default
         rule, seeds, console = self.rule, self.sweep.seeds, self.sweep.console
         tuning = Tuning(
@@ -93,9 +96,13 @@ class Search:
                 {"settings": one.settings(), "score": score} for one, score in zip(candidates, scores, strict=True)
             ],
         )
-        save_tuning(self.sweep.out, self.experiment, best, tuning)
-        console.print(f"\n{best.name}, {counted(len(candidates), 'candidate')}", style="bold")
+        save_tuning(self.sweep.out, self.experiment, choices[0], tuning, only_search=only_search)
+        console.print(f"\n{_search_name(choices[0])}, {counted(len(candidates), 'candidate')}", style="bold")
         for candidate, score in sorted(zip(candidates, scores, strict=True), key=lambda pair: -(pair[1] or 0)):
             shown = "failed" if score is None else f"{100 * score:.1f}"
             marks = " (default)" * (not candidate.changes()) + " <- chosen" * (candidate is best)
             console.print(f"  {shown:>6}  {candidate.describe(candidate.search_space())}{marks}")
+
+
+def _search_name(choice: Choice) -> str:
+    return f"{choice.method.name} with {choice.method.describe(choice.fixed)}" if choice.fixed else choice.method.name

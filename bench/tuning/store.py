@@ -10,7 +10,6 @@ from rich.console import Console
 from bench.choices import Choice
 from bench.plan import Experiment
 from bench.store.formats import naming_damage, read_json, write_json
-from methods import Method
 from methods.plugins import source_digests
 from tasks import InputError
 from tasks.files import digest
@@ -27,21 +26,23 @@ class Tuning:
     candidates: list[dict[str, Any]]  # each one's settings and score
 
 
-def save_tuning(out: Path, experiment: Experiment, method: Method, tuning: Tuning) -> None:
-    write_json(_path(out, experiment, method), asdict(tuning))
+def save_tuning(out: Path, experiment: Experiment, choice: Choice, tuning: Tuning, *, only_search: bool) -> None:
+    """The method's only search also serves a run that does not repeat its --set."""
+    paths = _paths(out, experiment, choice)
+    for path in paths if only_search else paths[:1]:
+        write_json(path, asdict(tuning))
 
 
 def with_tuned_settings(choices: Sequence[Choice], experiment: Experiment, out: Path, console: Console) -> list[Choice]:
-    paths = {choice.method.name: _path(out, experiment, choice.method) for choice in choices}
-    if not any(path.is_file() for path in paths.values()):
+    found = [(choice, next(filter(Path.is_file, _paths(out, experiment, choice)), None)) for choice in choices]
+    if not any(path for _, path in found):
         raise InputError(
             f"--tuned finds no choice in {out} for these methods on {experiment.data.task.name}. "
-            "Run tune first, with the same data, model and recipe."
+            "Run tune first, with the same data, model, recipe and --set."
         )
-    untuned = [c.method.name for c in choices if c.method.search_space() and not paths[c.method.name].is_file()]
-    if untuned:
+    if untuned := [c.method.name + c.method.changes() for c, path in found if c.method.search_space() and not path]:
         console.print(f"Note: not tuned for this data and recipe, and so left as they are: {', '.join(untuned)}.")
-    return [_tuned(choice, path) if (path := paths[choice.method.name]).is_file() else choice for choice in choices]
+    return [_tuned(choice, path) if path else choice for choice, path in found]
 
 
 def _tuned(choice: Choice, path: Path) -> Choice:
@@ -57,6 +58,9 @@ def _tuned(choice: Choice, path: Path) -> Choice:
     return replace(choice, method=method, selection=tuning.sentence, contaminated=tuning.contaminated)
 
 
-def _path(out: Path, experiment: Experiment, method: Method) -> Path:
+def _paths(out: Path, experiment: Experiment, choice: Choice) -> list[Path]:
+    """The file for the values that --set fixes, if it fixes any, and then the method's own."""
+    method = choice.method
     key = digest([experiment.training_terms, method.version, source_digests(method)])[:8]
-    return out / "runs" / "tuning" / experiment.data.task.name / f"{method.name}-{key}.json"
+    endings = [f"-{digest(choice.fixed_settings)[:8]}", ""] if choice.fixed else [""]
+    return [out / "runs" / "tuning" / experiment.data.task.name / f"{method.name}-{key}{end}.json" for end in endings]

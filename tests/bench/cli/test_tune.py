@@ -126,3 +126,16 @@ def test_nothing_is_chosen_from_a_search_that_time_cut_short(tune, out):
 def test_a_wrong_search_is_refused(tune, out, arguments, message):
     result = tune(*arguments)
     assert (result.status, message in result.err, out.exists()) == (2, True, False)
+
+
+def test_each_value_of_a_repeated_set_is_tuned_alone_and_gets_its_row(tune, run, out):
+    flags = "--methods", "clever", "--set", "clever.subtract=logits", "--set", "clever.subtract=probabilities"
+    assert tune(*flags, "--budget", 3).status == 0
+    stored = [json.loads(path.read_text()) for path in out.glob("runs/tuning/towns/*")]
+    tried = sorted([candidate["settings"]["subtract"] for candidate in tuning["candidates"]] for tuning in stored)
+    assert tried == [["logits"] * 3, ["probabilities"] * 3]
+    assert run(*flags, "--tuned").status == 0
+    rows = [json.loads(path.read_text()) for path in out.glob("runs/scores/towns/*/clever*/method.json")]
+    assert len(rows) == 2
+    assert all(row["selection"] and row["settings"] in [tuning["settings"] for tuning in stored] for row in rows)
+    assert "recipe and --set" in run("--methods", "clever", "--tuned").err
