@@ -58,11 +58,6 @@ def source_of(work: Configured) -> Source | None:
     return sources.get(type(work).__module__)
 
 
-def source_text(work: Configured) -> str | None:
-    source = source_of(work)
-    return source.text if source else None
-
-
 def explain(error: BaseException, package: str = "") -> str:
     """The cause in one line, after the last line of a plug-in (or of `package`) that the error passed through."""
     cause = "" if isinstance(error, InputError) else f"{type(error).__name__}: "

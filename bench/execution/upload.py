@@ -109,7 +109,12 @@ class Upload:
             return name
         if not _is_file(name):
             raise InputError(f"Cannot read the method file {name}: there is no such file.")
-        return self._add(Path(_anchored(name)))
+        from methods.sources import read_source  # here, as the package imports torch
+
+        path = Path(_anchored(name))
+        for helper in read_source(path).helpers:
+            self._add(path.parent / helper)
+        return self._add(path)
 
     def _model(self, name: str | None) -> str | None:
         if name and name.startswith(ON_CLUSTER):

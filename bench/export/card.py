@@ -1,6 +1,6 @@
 """What an exported folder says about itself."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +27,7 @@ class Card:
     seed: int
     # By role: a weights `file` and the fitted `arrays`. Empty if the folder is a transformers classifier.
     trainings: dict[str, dict[str, Any]]
+    files: dict[str, str] = field(default_factory=dict)  # the SHA-256 of each one that the export wrote, by its path
 
     def save(self, folder: Path) -> None:
         write_json(folder / CARD_FILE, asdict(self))

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from safetensors import SafetensorError
 
+from bench import hooks
 from bench.choices import named_method
 from bench.export.card import METHOD_FILE, read_card
 from bench.export.classifier import classifier_logits
@@ -42,7 +43,9 @@ class Predictor:
             else:
                 self._classifier = checkpoint.model(AutoModelForSequenceClassification).to(best_device()).eval()
         except (OSError, ValueError, RuntimeError, SafetensorError) as error:
-            raise InputError(f"{folder} is damaged or incomplete ({first_line(error)}). Export it again.") from None
+            raise InputError(
+                f"{folder} is damaged or incomplete ({first_line(error)}). Export it again, to a new folder."
+            ) from None
 
     def __call__(self, pairs: Iterable[tuple[str, str | Sequence[str]]]) -> list[Prediction]:
         """One prediction for each (claim, evidence), where the evidence is a text or a list of sentences."""
@@ -63,7 +66,11 @@ class Predictor:
             )
             for role, model in self._models.items()
         }
-        return np.asarray(self._method.decide(outputs.pop(OWN, Outputs()), Needed(outputs)), dtype=np.float32)
+        own, shape = outputs.pop(OWN, Outputs()), (len(rows), len(self.labels))
+        try:
+            return hooks.decide(self._method, own, Needed(outputs), shape)
+        except Exception as error:
+            raise InputError(f"{self.card.method} failed in decide(). {plugins.explain(error)}.") from error
 
     def _tokens(self) -> TokenCache:
         """A new one for each call, or a server's memory would grow with every text."""

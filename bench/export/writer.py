@@ -1,19 +1,26 @@
 """Write one seed of one method as a folder, from its stored weights."""
 
+import errno
+import os
+import re
 import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from bench.export.card import CARD_FILE, METHOD_FILE, Card
 from bench.export.classifier import is_plain, stock_classifier
+from bench.export.replacing import replace_export
 from bench.plan import Experiment, Trial
 from bench.store.formats import naming_damage, read_arrays, slug
 from bench.store.stages import StageStore
 from bench.training.encoder import load_model
 from bench.training.model import build_model
 from bench.training.tokens import TokenCache
-from methods.plugins import source_digests, source_text
+from methods.plugins import source_digests, source_of
+from methods.sources import Source
 from tasks import InputError
-from tasks.files import aside
+from tasks.files import aside, write_text
 
 _PROOF_ROWS = 16
 
@@ -27,17 +34,28 @@ def write_export(experiment: Experiment, trial: Trial, store: StageStore, folder
     """Written aside first, so that a failure leaves an earlier export as it was."""
     fresh = aside(folder.absolute())
     try:
-        fresh.mkdir()
-        card = _write(experiment, trial, store, fresh)
-        folder.mkdir(exist_ok=True)
-        # Only what an export consists of is replaced: the folder may hold files of the user's by now.
-        for old in (*folder.glob("model.safetensors"), *folder.glob("training-*.safetensors")):
-            old.unlink()
-        for path in sorted(fresh.iterdir(), key=lambda path: path.name == CARD_FILE):
-            shutil.move(path, folder / path.name)
+        with _naming_write_errors(folder):
+            fresh.mkdir()
+            return replace_export(_write(experiment, trial, store, fresh), fresh, folder)
     finally:
         shutil.rmtree(fresh, ignore_errors=True)
-    return card
+
+
+@contextmanager
+def _naming_write_errors(folder: Path) -> Iterator[None]:
+    """safetensors and tokenizers are written in Rust, and give the system's error only as text."""
+    try:
+        yield
+    except InputError:
+        raise
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            error.filename = folder  # a failed write names no file, or a temporary one
+        raise
+    except Exception as error:
+        if not (found := re.search(r"\(os error (\d+)\)", str(error))):
+            raise
+        raise OSError(int(found[1]), os.strerror(int(found[1])), str(folder)) from None
 
 
 def _write(experiment: Experiment, trial: Trial, store: StageStore, folder: Path) -> Card:
@@ -62,9 +80,9 @@ def _write(experiment: Experiment, trial: Trial, store: StageStore, folder: Path
                 shutil.copyfile(store.weights_file(stage), folder / file)
                 arrays = read_arrays(store.folder(stage) / "arrays.npz")
                 trainings[role] = {"file": file, "arrays": {name: values.tolist() for name, values in arrays.items()}}
-        if text := source_text(method):
-            (folder / METHOD_FILE).write_text(text, encoding="utf-8")
-    card = Card(
+        if source := source_of(method):
+            _write_code(source, folder)
+    return Card(
         method=method.name,
         version=method.version,
         settings=method.settings(),
@@ -79,5 +97,10 @@ def _write(experiment: Experiment, trial: Trial, store: StageStore, folder: Path
         seed=trial.seed,
         trainings=trainings,
     )
-    card.save(folder)
-    return card
+
+
+def _write_code(source: Source, folder: Path) -> None:
+    if source.helpers.get(METHOD_FILE, source.text) != source.text:
+        raise InputError(f"An export keeps the plug-in as {METHOD_FILE}, so its helper of that name must be renamed.")
+    for name, text in {METHOD_FILE: source.text, **source.helpers}.items():
+        write_text(folder / name, text)

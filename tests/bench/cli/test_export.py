@@ -6,6 +6,7 @@ import shutil
 import numpy as np
 import pytest
 import torch
+from safetensors import SafetensorError
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 import bench
@@ -18,12 +19,13 @@ DEV = town_records(40, start=100)
 PAIRS = [(record["claim"], record["evidence"]) for record in DEV]
 LABELS = ["SUPPORTS", "REFUTES"]
 OWN_RULE = """
+from doubts import SIGN
 from methods import Method, register
 
 @register("doubter")
 class Doubter(Method):
     def decide(self, own, needed):
-        return -own.logits["pair"]
+        return SIGN * own.logits["pair"]
 """
 
 
@@ -113,8 +115,10 @@ def test_other_encoders_become_their_own_stock_classifiers(run, export, out, tmp
 
 def test_a_plug_ins_decision_rule_runs_only_when_its_file_is_named(run, export, out, tmp_path, registry):
     (tmp_path / "doubter.py").write_text(OWN_RULE)
+    (tmp_path / "doubts.py").write_text("SIGN = -1")
     run("--methods", tmp_path / "doubter.py", "--keep-weights")
     assert export(tmp_path / "doubter.py").status == 0
+    (tmp_path / "doubts.py").unlink()
     del registry._registered["doubter"]
     with pytest.raises(InputError, match="--method-file"):
         bench.load_predictor(tmp_path / "model")
@@ -141,6 +145,7 @@ def test_a_wrong_export_or_prediction_is_refused_and_loses_nothing(run, export, 
     run("--methods", "bert", "--keep-weights")
     model, dev = tmp_path / "model", task_file.parent / "dev.jsonl"
     assert "is an oracle" in export("clever-oracle").err
+    assert "writes one model" in export("poe", "--set", "poe.alpha=2", "--set", "poe.alpha=3").err
     assert "is not an exported model" in export("bert", "--to", task_file.parent).err
     assert "Give its file with --task" in cli("export", "bert", "--out", out).err
     assert "is not a folder that export wrote" in cli("predict", out, dev).err
@@ -163,3 +168,40 @@ def test_a_wrong_export_or_prediction_is_refused_and_loses_nothing(run, export, 
 def test_models_exported_by_a_release_still_predict_the_same(folder):
     card = json.loads((folder / "debias-bench.json").read_text())
     assert_predicts_as_scored(folder, scored(folder.parent.parent / "results", card["method"]))
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+def test_an_export_replaces_only_what_an_export_wrote(run, export, tmp_path):
+    run("--methods", "clever", "--keep-weights")
+    model = shutil.copytree(ROOT / "tests/fixtures/format-2/models/cicr-sum", tmp_path / "model")
+    mine = {"training-notes.safetensors": b"mine", "model.safetensors": b"mine", "method.py": b"mine"}
+    for name, content in mine.items():
+        (model / name).write_bytes(content)
+    assert export("clever").status == 0
+    before = contents(model)
+    assert mine.items() <= before.items()
+    assert "training-1-own.safetensors" not in before
+    (model / "config.json").write_bytes(edited := before["config.json"] + b"\n")
+    result = export("bert")
+    assert (result.status, contents(model)) == (2, before | {"config.json": edited})
+    assert "holds config.json, model.safetensors, which export did not write" in result.err
+    (model / "config.json").unlink()
+    (model / "model.safetensors").unlink()
+    assert export("bert").status == 0
+    assert [path.name for path in model.glob("training-*")] == ["training-notes.safetensors"]
+
+
+def test_a_full_disk_gives_one_line_and_keeps_the_earlier_export(run, export, tmp_path, monkeypatch):
+    def fail(*arguments, **options):
+        raise SafetensorError("Error while serializing: I/O error: No space left on device (os error 28)")
+
+    run("--methods", "bert", "--keep-weights")
+    export("bert")
+    before = contents(tmp_path / "model")
+    monkeypatch.setattr("transformers.PreTrainedModel.save_pretrained", fail)
+    result = export("bert")
+    assert (result.status, contents(tmp_path / "model")) == (2, before)
+    assert result.err.startswith(f"Error: No space left on device: {tmp_path / 'model'}. Free some space")

@@ -139,3 +139,17 @@ def test_a_suites_tables_come_back_too_and_an_exported_model_does_not(out, capsy
     on_head.tables(out)
     packed = base64.b64decode(capsys.readouterr().out.removeprefix(on_head.TABLES_MARK))
     assert sorted(zipfile.ZipFile(io.BytesIO(packed)).namelist()) == ["clever/fever.tex", "fever/table.tex"]
+
+
+def test_a_plug_ins_helpers_are_sent_and_its_other_neighbours_are_not(sent, tmp_path):
+    (tmp_path / "mine/parts").mkdir(parents=True)
+    for name, text in {
+        "m.py": "import near",
+        "near.py": "from parts import far",
+        "parts/far.py": "",
+        "x.py": "",
+    }.items():
+        (tmp_path / "mine" / name).write_text(text)
+    assert sent("--methods", tmp_path / "mine/m.py").status == 0
+    copy = tmp_path / f"job/inputs{tmp_path}/mine"
+    assert {path.relative_to(copy).as_posix() for path in copy.rglob("*.py")} == {"m.py", "near.py", "parts/far.py"}
