@@ -86,7 +86,7 @@ def _require(kind: type[T], value: object, demand: str) -> T:
 def _rows(hook: str, rows: object, classes: int) -> list[Row]:
     if not isinstance(rows, Iterable):
         raise TypeError(f"The rows of {hook} must be a list, not {type(rows).__name__}")
-    checked = []
+    checked: list[Row] = []
     for given in rows:
         row = _require(Row, given, f"Each row of {hook} must be")
         if not (isinstance(row.evidence, tuple | list) and all(isinstance(t, str) for t in (row.claim, *row.evidence))):
