@@ -45,7 +45,7 @@ def test_the_page_is_self_contained_and_users_text_stays_text(stored, texts, rep
     page = Parsed(folder / "report.html")
     assert not {"script", "link", "img", "iframe"} & set(page.tags)
     assert all(value.startswith("#") for name, value in page.attributes if name.endswith(("href", "src")))
-    for text in (CLAIM, "@evidence </dd>", ODD_NAME, "<script>$\\x$"):
+    for text in (CLAIM.replace("\x1b", "\ufffd"), "@evidence </dd>", ODD_NAME, "<script>$\\x$"):
         assert text in page.text
     drawn = sorted(path.stem for path in (folder / "figures").iterdir())
     assert (drawn, page.tags.count("svg")) == (["alpha", "differences", "trade-off"], 3)
