@@ -53,10 +53,10 @@ class Table:
         """For a format with one line of headers."""
         return [group, *self.columns[1:]]
 
-    def panels(self, width: int, gap: int) -> list[list[str]]:
+    def panels(self, width: int, gap: int, group_gap: int = 0) -> list[list[str]]:
         """The groups in even shares that fit `width` characters, with `gap` of them between columns."""
         first = max(len(row.title) for row in self.rows) + max(len(row.seeds) for row in self.rows) + gap
-        most = max(1, (width - first) // max(self._width(group, gap) for group in self.groups))
+        most = max(1, (width - first) // (group_gap + max(self._width(group, gap) for group in self.groups)))
         count = -(-len(self.groups) // most)
         size = -(-len(self.groups) // count)
         return [self.groups[start : start + size] for start in range(0, len(self.groups), size)]

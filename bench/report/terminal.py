@@ -10,15 +10,14 @@ from rich.text import Text
 from bench.report.table import Cell, Table
 
 _STYLES = {"best": "bold", "second": "underline", None: ""}
-_GAP = 3
 
 
 def show(table: Table, console: Console) -> None:
     """Rows go by the names that commands take."""
     table = replace(table, rows=[replace(row, title=row.name) for row in table.rows])
-    console.print(Text(f"\n{table.heading}", style="bold"))
-    for groups in table.panels(console.width - _GAP, _GAP):
-        panel = RichTable(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+    console.print(Text(f"\n{table.heading}\n", style="bold"))
+    for groups in table.panels(console.width, gap=1, group_gap=1):
+        panel = RichTable(box=box.SIMPLE_HEAD, padding=0, show_edge=False)
         panel.add_column(table.corner.lower(), overflow="fold")
         columns = [[Text(row.seeds) for row in table.rows]] * table.has_seeds
         if table.has_seeds:
@@ -26,12 +25,14 @@ def show(table: Table, console: Console) -> None:
         for name in groups:
             for index, header in enumerate(table.flat_headers(name)):
                 cells = [row.cells[name][index] for row in table.rows]
-                width = 1 + max(len(cell.value) for cell in cells)
-                panel.add_column(Text(f" {header}".rjust(width)), no_wrap=True)
+                indent = " " if index == 0 else ""  # sets the groups apart
+                width = len(indent) + max(len(cell.value) for cell in cells)
+                panel.add_column(Text(f"{indent}{header}".rjust(width)), no_wrap=True)
                 columns.append([_text(cell, width) for cell in cells])
         for row, *texts in zip(table.rows, *columns, strict=True):
             panel.add_row(Text(row.title), *texts, style="dim" if row.kind == "reference" else None)
         console.print(panel, soft_wrap=False)
+        console.print()
     for paragraph in (table.caption, *table.notes):
         console.print(Text(paragraph), soft_wrap=False)
 
