@@ -10,6 +10,7 @@ import typer
 
 from bench.characters import printable
 from bench.cli.audit import audit
+from bench.cli.check import check
 from bench.cli.compare import compare
 from bench.cli.export import export
 from bench.cli.import_predictions import import_predictions
@@ -32,7 +33,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (run, report, compare, status, tune, audit, export, predict):
+for command in (run, check, report, compare, status, tune, audit, export, predict):
     app.command()(command)
 app.command("submit", context_settings=SUBMIT_SETTINGS)(submit)
 app.command("import")(import_predictions)

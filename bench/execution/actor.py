@@ -1,9 +1,11 @@
 """The Ray side of a worker."""
 
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from bench.execution.parcels import Luggage
 from bench.execution.worker import Job, Result, Worker
+from bench.training.devices import gpu_problem
 
 
 class Actor:
@@ -11,6 +13,12 @@ class Actor:
         self.source: Any = None
         self.unpacked: set[str] = set()
         self.share: dict[str, float] = {}
+        # Ray calls an actor on any of its threads, but cuBLAS handles and CUDA streams belong to one.
+        self.thread = ThreadPoolExecutor(1)
+
+    def ready(self, *, has_gpu: bool) -> str:
+        """Why it cannot use the GPU that Ray gave it, if so."""
+        return self.thread.submit(gpu_problem).result() if has_gpu else ""
 
     def run(self, source: list[Any], job: Job, luggage: Luggage | None) -> Result:
         """`source` refers to the worker. Inside a list, Ray does not fetch it and its data again for every job."""
@@ -26,7 +34,7 @@ class Actor:
             self.share = {job.key: share}
 
         self.share = {}
-        return self.worker.run(job, report)
+        return self.thread.submit(self.worker.run, job, report).result()
 
     def progress(self) -> dict[str, float]:
         return self.share

@@ -6,6 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from bench.execution.autoscaler import autoscaler_report
+from bench.wording import counted
 from tasks.errors import InputError
 
 _WORKER_BYTES = 2**30
@@ -18,22 +20,29 @@ _AUTOSCALER_SECONDS = 15  # it looks every five
 class Shape:
     runs_per_gpu: int = 0  # 0 for a worker on a CPU core
     memory: int = 0
+    cores: int = 1
 
     @property
     def options(self) -> dict[str, Any]:
         if self.runs_per_gpu:
             return {"num_gpus": _GPU_PARTS // self.runs_per_gpu / _GPU_PARTS, "num_cpus": 0}
-        return {"num_cpus": 1, "memory": self.memory}
+        return {"num_cpus": self.cores, "memory": self.memory}
 
     @property
     def need(self) -> str:
-        return "a GPU" if self.runs_per_gpu else f"a CPU core and {self.memory / 2**30:.1f} GB of memory"
+        return (
+            "a GPU"
+            if self.runs_per_gpu
+            else f"{counted(self.cores, 'CPU core')} and {self.memory / 2**30:.1f} GB of memory"
+        )
 
     @property
     def placement(self) -> str:
         if self.runs_per_gpu > 1:
             return f"up to {self.runs_per_gpu} on each GPU"
-        return f"each on one {'GPU' if self.runs_per_gpu else 'CPU core'}"
+        if self.runs_per_gpu:
+            return "each on one GPU"
+        return "each on one CPU core" if self.cores == 1 else f"each on {self.cores} CPU cores"
 
     def capacity(self) -> int:
         return sum(self._fitting(node["Resources"]) for node in _nodes())
@@ -41,10 +50,22 @@ class Shape:
     def _fitting(self, resources: Mapping[str, float]) -> int:
         if self.runs_per_gpu:
             return int(resources.get("GPU", 0)) * self.runs_per_gpu
-        return int(min(resources.get("CPU", 0), resources.get("memory", 0) // self.memory))
+        return int(min(resources.get("CPU", 0) // self.cores, resources.get("memory", 0) // self.memory))
 
 
-def choose_shape(parameters: int, runs_per_gpu: int, stages: int, *, local: bool) -> Shape:
+def choose_shapes(
+    parameters: int, runs_per_gpu: int, threads: int, gpu_stages: int, cpu_stages: int, *, local: bool
+) -> tuple[Shape, Shape]:
+    """Of the workers for the stages that can use a GPU, and for the others. Without a GPU, the two are one."""
+    on_cpu = Shape(memory=_WORKER_BYTES)
+    if not gpu_stages and on_cpu.capacity():
+        return on_cpu, on_cpu
+    main = _main_shape(parameters, runs_per_gpu, threads, gpu_stages or cpu_stages, local=local)
+    apart = main.runs_per_gpu and cpu_stages and (on_cpu.capacity() or _can_be_added(on_cpu))
+    return main, on_cpu if apart else main
+
+
+def _main_shape(parameters: int, runs_per_gpu: int, threads: int, stages: int, *, local: bool) -> Shape:
     """GPUs if there are any or the autoscaler can add some, else cores. Ray itself would wait for ever for either."""
     if gpus := Shape(1).capacity():
         return Shape(min(runs_per_gpu, math.ceil(stages / gpus)))  # Ray fills one GPU before it uses the next
@@ -56,15 +77,17 @@ def choose_shape(parameters: int, runs_per_gpu: int, stages: int, *, local: bool
     memory = _WORKER_BYTES + _BYTES_PER_PARAMETER * parameters
     if local:  # the estimate is rough, and one training at a time is worth trying
         memory = min(memory, int(_nodes()[0]["Resources"]["memory"]))
-    on_cpu = Shape(memory=memory // 2**20 * 2**20)
+    on_cpu = Shape(memory=memory // 2**20 * 2**20, cores=threads)
     if not (on_cpu.capacity() or _can_be_added(on_cpu)):
-        raise InputError(f"A training needs a GPU, or {on_cpu.need}, and no node of the cluster offers either.")
+        lack = "this machine has neither" if local else "no node of the cluster offers either"
+        fix = " Lower --threads." if threads > 1 else ""
+        raise InputError(f"A training needs a GPU, or {on_cpu.need}, and {lack}.{fix}")
     return on_cpu
 
 
 def may_grow() -> bool:
-    """Ray's cluster launcher and KubeRay name each node's group. A cluster started by hand has no autoscaler."""
-    return any("ray.io/node-group" in node["Labels"] for node in _nodes())
+    """Ray's cluster launcher and KubeRay name each node's group, but KubeRay does so without an autoscaler too."""
+    return any("ray.io/node-group" in node["Labels"] for node in _nodes()) and autoscaler_report().is_running
 
 
 class _Probe:
@@ -72,22 +95,22 @@ class _Probe:
 
 
 def _can_be_added(shape: Shape) -> bool:
-    """Ask for such a worker, and see what the autoscaler makes of it. One that keeps silent is waited for."""
+    """Ask for such a worker, and see whether the autoscaler starts a node for it."""
     if not may_grow():
         return False
     import ray
-    from ray.autoscaler.v2.sdk import GetClusterStatusReply  # type: ignore[attr-defined]
-    from ray.experimental.internal_kv import internal_kv_get_gcs_client
 
     probe: Any = ray.remote(_Probe).options(**shape.options).remote()
-    gcs, give_up = internal_kv_get_gcs_client(), time.monotonic() + _AUTOSCALER_SECONDS
+    give_up = time.monotonic() + _AUTOSCALER_SECONDS
     resource = "GPU" if shape.runs_per_gpu else "memory"
     asked = shape.options["num_gpus" if shape.runs_per_gpu else "memory"]
     try:
-        while time.monotonic() < give_up and not shape.capacity():
-            state = GetClusterStatusReply.FromString(gcs.get_cluster_status()).autoscaling_state
-            if any(request.resources_bundle.get(resource) == asked for request in state.infeasible_resource_requests):
+        while not shape.capacity():
+            report = autoscaler_report()
+            if any(request.get(resource) == asked for request in report.infeasible):
                 return False
+            if time.monotonic() > give_up:  # only now, as an earlier report may be about other nodes
+                return report.is_adding_nodes
             time.sleep(0.5)
         return True
     finally:

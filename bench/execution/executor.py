@@ -1,11 +1,16 @@
 """What the scheduler asks of an executor, and the one that needs no Ray."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
+from dataclasses import replace
 from functools import partial
+from multiprocessing import get_context
 from typing import Protocol
 
-from bench.execution.worker import Job, Result, Worker
+from bench.execution.worker import Failure, Job, Result, Worker
+from bench.plan import Stage
+from bench.training.devices import best_device
 
 POLL_SECONDS = 0.5
 Report = Callable[[str, float], None]
@@ -13,36 +18,60 @@ Report = Callable[[str, float], None]
 
 
 class Executor(Protocol):
-    slots: int  # how many jobs it expects to run at once
-    description: str
+    @property
+    def slots(self) -> int:
+        """How many trainings it expects to run at once."""
 
-    def has_room(self) -> bool:
-        """Whether a job would start now."""
+    @property
+    def on_gpu(self) -> bool: ...
+
+    @property
+    def description(self) -> str: ...
+
+    def has_room(self, stage: Stage) -> bool:
+        """Whether that stage's job would start now."""
 
     def start(self, job: Job) -> None:
         """Called only while it has room."""
 
-    def wait(self, report: Report, unfinished: int) -> tuple[str, Result] | None:
-        """The key and result of a job that has ended, or None after a moment. `unfinished` jobs could use a worker."""
+    def wait(self, report: Report, unfinished: Sequence[Stage]) -> tuple[str, Result] | None:
+        """The key and result of a job that has ended, or None after a moment. The `unfinished` could use a worker."""
 
 
 class InlineExecutor:
     slots = 1
     description = "in this process"
+    _process_is_sound = True  # after a broken capture, each job gets a new process
 
     def __init__(self, worker: Worker) -> None:
         self.worker = worker
         self.job: Job | None = None
 
-    def has_room(self) -> bool:
+    @property
+    def on_gpu(self) -> bool:
+        return best_device().type == "cuda"
+
+    def has_room(self, stage: Stage) -> bool:
         return self.job is None
 
     def start(self, job: Job) -> None:
         self.job = job
 
-    def wait(self, report: Report, unfinished: int) -> tuple[str, Result] | None:
+    def wait(self, report: Report, unfinished: Sequence[Stage]) -> tuple[str, Result] | None:
         job, self.job = self.job, None
         if job is None:
             time.sleep(POLL_SECONDS)
             return None
-        return job.key, self.worker.run(job, partial(report, job.key))
+        if not InlineExecutor._process_is_sound:
+            return job.key, self._run_in_new_process(job)
+        result = self.worker.run(job, partial(report, job.key))
+        if isinstance(result, Failure) and result.broke_capture:
+            InlineExecutor._process_is_sound = False
+        return job.key, result
+
+    def _run_in_new_process(self, job: Job) -> Result:
+        try:
+            with ProcessPoolExecutor(1, get_context("spawn")) as process:
+                return process.submit(replace(self.worker).run, job).result()
+        except BrokenExecutor as error:
+            return Failure("Its worker was lost", str(error), lost=True)

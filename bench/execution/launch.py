@@ -5,18 +5,20 @@ from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass
 from importlib.util import find_spec
 
+import torch
 from rich.console import Console
 
 from bench.execution.command import kept
 from bench.execution.executor import Executor, InlineExecutor
-from bench.execution.progress import Display
+from bench.execution.progress import Display, slow_sweep_note
+from bench.execution.ray_executor import RayExecutor, ray_executor
 from bench.execution.ray_jobs import cluster_address, require_lasting
-from bench.execution.ray_pool import RayExecutor, ray_executor
 from bench.execution.scheduler import Outcome, Scheduler
 from bench.execution.worker import Worker
 from bench.plan import Agenda, Experiment, count_stages
 from bench.store.stages import StageStore, file_name
 from bench.store.sweeps import Entry, journal
+from bench.training.devices import driver_works, gpu_problem, unusable_gpu_note, uses_bf16
 from bench.training.encoder import Inspection
 from tasks import InputError
 
@@ -34,6 +36,8 @@ class Execution:
         if self.executor == "inline" and (self.address or self.runs_per_gpu > 1):
             flag = "--address" if self.address else "--runs-per-gpu"
             raise InputError(f"{flag} needs Ray, so it does not go with --executor inline.")
+        if self.precision == "bf16" and not (cluster_address(self.address) or torch.cuda.is_available()):
+            uses_bf16(self.precision, torch.device("cpu"))  # refuse now what every worker would refuse
 
 
 def execute(
@@ -58,11 +62,22 @@ def execute(
             if warning := require_lasting(store.runs.parent):
                 note(warning)
             opened = stack.enter_context(journal(store.runs, experiment.data.task.name, _entries(work)))
-        worker = Worker(experiment, inspection.packing)
+        worker = Worker(experiment, inspection.packing, execution.precision, execution.threads)
         executor: Executor = InlineExecutor(worker)
+        # Ray's workers try their own GPUs, if the driver lets them have any.
+        if (
+            torch.cuda.device_count()
+            and (execution.executor == "inline" or not driver_works())
+            and (problem := gpu_problem())
+        ):
+            note(unusable_gpu_note(problem))
         if execution.executor != "inline":
             executor = stack.enter_context(_ray_executor(cluster_address(execution.address)))
-            executor.take_on(worker, len(work.todo), inspection.parameters, execution.runs_per_gpu, note)
+            executor.take_on(worker, work.todo, inspection.parameters, execution.runs_per_gpu, note)
+        if not executor.on_gpu and (
+            warning := slow_sweep_note(experiment, work.todo, executor.slots * execution.threads)
+        ):
+            note(warning)
         console.print(f"Running {count_stages(work.todo)} {executor.description}.")
         display = Display(work.todo, lambda: executor.slots, console)
         with display.bars:

@@ -5,16 +5,25 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from statistics import mean
 
+import torch
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskID, TaskProgressColumn, TextColumn
 
-from bench.plan import Stage
+from bench.plan import Experiment, Stage
+from bench.training.cost import TRAINING_FLOPS, weights_per_token
+from bench.training.devices import has_bf16
+from bench.training.products import best_rate
+from bench.training.tokens import TokenCache
 from methods import Method
 from methods.heads import views_of
+from tasks.rows import sample
 
 _VIEW_COST = {"pair": 1.0, "evidence": 0.75, "claim": 0.4}
 _WITHOUT_AUTOGRAD = 1 / 3
 _GENERATION_COST = 0.1
+_ABOVE_FLOOR = 1.5  # a step's time against that of its matrix products
+_SLOW_SECONDS = 3600
+_SLOWEST_CORE = 2e10  # FLOP/s
 
 
 def guessed_cost(stage: Stage) -> float:
@@ -23,6 +32,25 @@ def guessed_cost(stage: Stage) -> float:
         return _GENERATION_COST
     views = views_of(stage.work.network())
     return sum(_VIEW_COST[view.text] * (1 if view.trains_encoder else _WITHOUT_AUTOGRAD) for view in views)
+
+
+def slow_sweep_note(experiment: Experiment, stages: Sequence[Stage], cores: int) -> str:
+    """For a sweep without a GPU in which one training alone takes over an hour of a core: how long, and what else."""
+    recipe, rows, cpu = experiment.recipe, experiment.data.train.rows, torch.device("cpu")
+    flops_per_token = _ABOVE_FLOOR * TRAINING_FLOPS * weights_per_token(experiment.encoder.config) * recipe.epochs
+    if not (cost := sum(guessed_cost(stage) for stage in stages if stage.trains)):
+        return ""
+    if flops_per_token * len(rows) * recipe.max_length < _SLOW_SECONDS * _SLOWEST_CORE:  # not worth measuring
+        return ""
+    tokens = TokenCache(experiment.encoder.tokenizer(), recipe.max_length, experiment.data.task.first)
+    length = mean(example.shape[1] for example in tokens.of(sample(rows, 500), "pair"))
+    seconds = flops_per_token * len(rows) * length / best_rate(cpu, bf16=has_bf16(cpu))
+    if seconds < _SLOW_SECONDS:
+        return ""
+    return (
+        f"There is no GPU, so this will take about {duration(seconds * cost / cores)}: "
+        f"a training takes {duration(seconds)} on one core. For real results on a CPU, add --preset laptop."
+    )
 
 
 class Estimate:
@@ -70,7 +98,9 @@ class Estimate:
 def duration(seconds: float) -> str:
     if seconds < 90:
         return f"{seconds:.0f} s"
-    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
+    if seconds < 5400:
+        return f"{seconds / 60:.0f} min"
+    return f"{seconds / 3600:.1f} h" if seconds < 3 * 86400 else f"{seconds / 86400:.0f} days"
 
 
 class Display:

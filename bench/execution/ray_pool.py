@@ -1,89 +1,52 @@
-"""Stages on Ray: long-lived workers, as many as the nodes hold, and replaced when they are lost.
+"""Long-lived Ray workers of one shape: as many as the nodes hold, and replaced when they are lost.
 
 The workers are actors. A plain task's process is either thrown away after using a GPU, which costs an import of
 torch for each stage, or reused with a GPU other than the one that CUDA already chose.
 """
 
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable
 from typing import Any
 
-import torch
-
 from bench.execution.actor import Actor
-from bench.execution.capacity import Shape, choose_shape, may_grow
-from bench.execution.executor import POLL_SECONDS, Report
-from bench.execution.joining import joined_cluster
-from bench.execution.local_ray import local_ray
-from bench.execution.parcels import Porter
-from bench.execution.worker import Failure, Job, Result, Worker
+from bench.execution.capacity import Shape, may_grow
+from bench.execution.worker import Failure, Result
+from bench.training.devices import unusable_gpu_note
 from tasks.errors import InputError, first_line
 
 _SURVEY_SECONDS = 5  # between looks at the cluster's nodes
 _SLOW_START_SECONDS = 60
-_SECONDS_WITHOUT_NODES = 300  # time for a lost node to come back
+_MINUTES_WITHOUT_NODES = 5  # time for a lost node to come back
+_MINUTES_FOR_AUTOSCALER = 60
 _FAILED_STARTS = 3
 
 
-class RayExecutor:
-    def __init__(self, *, local: bool) -> None:
-        self.local, self.porter = local, None if local else Porter()
-        self.shape, self.slots, self.description = Shape(), 0, ""
-        self.worker: Worker | None = None
+class Pool:
+    def __init__(self, shape: Shape) -> None:
+        self.shape = shape
         # A job goes only to a worker that has answered, so none is stuck behind a busy or missing node.
         self.starting: dict[Any, Any] = {}
         self.idle: list[Any] = []
         self.running: dict[Any, tuple[str, Any]] = {}
+        self.gpu_problems: set[str] = set()
 
-    def take_on(
-        self, worker: Worker, stages: int, parameters: int, runs_per_gpu: int, note: Callable[[str], None]
-    ) -> None:
-        """Get ready for an agenda, keeping the last one's workers if they suit it."""
-        import ray
-
-        shape = choose_shape(parameters, runs_per_gpu, stages, local=self.local)
-        self._dismiss([actor for _, actor in self.running.values()])  # left by an agenda that ended in an error
-        self.running = {}
-        if shape != self.shape:
-            self._dismiss([*self.idle, *self.starting.values()])
-            self.idle, self.starting = [], {}
-        if not (self.worker and self.worker.experiment is worker.experiment):
-            self.worker, self.stored_worker = worker, ray.put(worker)
-        self.shape, self.note, self.grows = shape, note, may_grow()
+    def begin(self, stages: int, note: Callable[[str], None]) -> None:
+        """Get ready for an agenda."""
+        _dismiss(actor for _, actor in self.running.values())  # left by an agenda that ended in an error
+        self.running, self.note, self.grows = {}, note, may_grow()
         self.failed_starts, self.said_waiting, self.last_busy = 0, False, time.monotonic()
         self._survey()
         self.slots = max(1, min(self.capacity, stages))
-        pace = "as many at a time as the autoscaler allows" if self.grows else f"{self.slots} at a time"
-        self.description = f"on {'Ray' if self.local else 'the Ray cluster'}, {pace}, {shape.placement}"
 
-    def has_room(self) -> bool:
-        return bool(self.idle)
+    def close(self) -> None:
+        _dismiss([*self.idle, *self.starting.values(), *(actor for _, actor in self.running.values())])
 
-    def start(self, job: Job) -> None:
-        assert self.worker
-        luggage = self.porter and self.porter.luggage(self.worker.experiment.encoder, job.work)
+    def start(self, key: str, *arguments: object) -> None:
         actor = self.idle.pop()
-        self.running[actor.run.remote([self.stored_worker], job, luggage)] = job.key, actor
+        self.running[actor.run.remote(*arguments)] = key, actor
 
-    def wait(self, report: Report, unfinished: int) -> tuple[str, Result] | None:
-        import ray
-
-        self._staff(unfinished)
-        if not (pending := [*self.running, *self.starting]):
-            time.sleep(POLL_SECONDS)
-        elif not (ended := ray.wait(pending, timeout=POLL_SECONDS)[0]):
-            self._poll(report)
-        elif ended[0] in self.running:
-            return self._collect(ended[0])
-        else:
-            self._welcome(ended[0])
-        return None
-
-    def _survey(self) -> None:
-        self.capacity, self.surveyed = self.shape.capacity(), time.monotonic()
-
-    def _staff(self, unfinished: int) -> None:
+    def resize(self, unfinished: int) -> None:
+        """Ask for as many workers as the unfinished stages could use."""
         import ray
 
         if time.monotonic() > self.surveyed + _SURVEY_SECONDS:
@@ -97,43 +60,30 @@ class RayExecutor:
                 # One thread answers `progress`.
                 self._await(ray.remote(Actor).options(max_concurrency=2, **self.shape.options).remote())
         while self.starting and working + len(self.starting) > unfinished:
-            self._dismiss([self.starting.popitem()[1]])
-        if working:
+            _dismiss([self.starting.popitem()[1]])
+        if working or not unfinished:
             self.said_waiting, self.last_busy = False, time.monotonic()
         else:
             self._explain_waiting()
 
-    def _explain_waiting(self) -> None:
-        waited, need = time.monotonic() - self.last_busy, self.shape.need
-        if self.failed_starts >= _FAILED_STARTS and not self.starting:
-            raise InputError(f"Workers cannot start: {self.start_error}. Every node needs this package's dependencies.")
-        if not (self.capacity or self.grows) and waited > _SECONDS_WITHOUT_NODES:
-            raise InputError(f"No node with {need} is left. Finished stages are stored, and the same command resumes.")
-        if not self.said_waiting and (not self.capacity or waited > _SLOW_START_SECONDS):
-            self.said_waiting = True
-            if self.capacity:
-                self.note(f"Waiting for a worker with {need}. Other jobs may be using the cluster.")
-            else:
-                self.note(f"Waiting for {'the autoscaler to add ' * self.grows}a node with {need}.")
-
-    def _await(self, actor: Any) -> None:
-        self.starting[actor.progress.remote()] = actor
-
-    def _welcome(self, answer: Any) -> None:
+    def welcome(self, answer: Any) -> None:
         import ray
 
         actor = self.starting.pop(answer)
         try:
-            ray.get(answer)
+            problem = ray.get(answer)
         except ray.exceptions.RayError as error:
-            self._dismiss([actor])
+            _dismiss([actor])
             if isinstance(error, ray.exceptions.RuntimeEnvSetupError) or getattr(error, "actor_init_failed", False):
                 self.failed_starts += 1
                 self.start_error = str(error).strip().rpartition("\n")[2].rstrip(".")
-        else:
-            self.idle.append(actor)
+            return
+        self.idle.append(actor)
+        if problem and problem not in self.gpu_problems:
+            self.gpu_problems.add(problem)
+            self.note(unusable_gpu_note(problem))
 
-    def _collect(self, answer: Any) -> tuple[str, Result]:
+    def collect(self, answer: Any) -> tuple[str, Result]:
         import ray
 
         key, actor = self.running.pop(answer)
@@ -147,34 +97,41 @@ class RayExecutor:
             result = Failure(cause, str(error), lost=True)
             while self.idle:  # they may have been on the same node
                 self._await(self.idle.pop())
-        # A CUDA error outlasts its stage, and would fail every later one.
+        # A CUDA error or a broken capture outlasts its stage, and would fail every later one.
         if isinstance(result, Failure) and (result.lost or self.shape.runs_per_gpu):
-            self._dismiss([actor])
+            _dismiss([actor])
         else:
             self.idle.append(actor)
         return key, result
 
-    def _poll(self, report: Report) -> None:
-        import ray
+    def _survey(self) -> None:
+        self.capacity, self.surveyed = self.shape.capacity(), time.monotonic()
 
-        try:
-            shares = ray.get([actor.progress.remote() for _, actor in self.running.values()], timeout=POLL_SECONDS)
-        except ray.exceptions.RayError:  # busy, or dead: `wait` finds out which
-            return
-        for share in shares:
-            for key, done in share.items():
-                report(key, done)
+    def _await(self, actor: Any) -> None:
+        self.starting[actor.ready.remote(has_gpu=bool(self.shape.runs_per_gpu))] = actor
 
-    def _dismiss(self, actors: list[Any]) -> None:
-        import ray
+    def _explain_waiting(self) -> None:
+        waited, need = time.monotonic() - self.last_busy, self.shape.need
+        if self.failed_starts >= _FAILED_STARTS and not self.starting:
+            raise InputError(f"Workers cannot start: {self.start_error}. Every node needs this package's dependencies.")
+        patience = _MINUTES_FOR_AUTOSCALER if self.grows else _MINUTES_WITHOUT_NODES
+        if not self.capacity and waited > 60 * patience:
+            raise InputError(
+                f"No node with {need} came in {patience} minutes. "
+                "Finished stages are stored, and the same command resumes."
+            )
+        if not self.said_waiting and (not self.capacity or waited > _SLOW_START_SECONDS):
+            self.said_waiting = True
+            if self.capacity:
+                self.note(f"Waiting for a worker with {need}. Other jobs may be using the cluster.")
+            elif self.grows:
+                self.note(f"Waiting for the autoscaler to add a node with {need}.")
+            else:
+                self.note(f"Waiting for a node with {need}.")
 
-        for actor in actors:
-            ray.kill(actor)
 
+def _dismiss(actors: Iterable[Any]) -> None:
+    import ray
 
-@contextmanager
-def ray_executor(address: str | None) -> Iterator[RayExecutor]:
-    """Workers end with the connection that made them."""
-    # Not Ray's own count of GPUs: a CPU build of torch can use none.
-    with joined_cluster(address) if address else local_ray(gpus=torch.cuda.device_count()):
-        yield RayExecutor(local=not address)
+    for actor in actors:
+        ray.kill(actor)

@@ -41,6 +41,7 @@ class Scheduler:
         self.unfinished = set(self.waiting)
         self.running: dict[str, tuple[Stage, Lock]] = {}
         self.attempts: Counter[str] = Counter()
+        self.without_graphs: set[str] = set()  # the kinds of stage that broke a capture
         self.met_another_sweep = False
 
     def run(self, deadline: float) -> Outcome:
@@ -52,7 +53,10 @@ class Scheduler:
                 if not (self.running or (self.waiting and in_time)):
                     self.outcome.not_started = len(self.waiting)
                     return self.outcome
-                if ended := self.executor.wait(self._advanced, len(self.running) + len(self.waiting) * in_time):
+                running = [stage for stage, _ in self.running.values()]
+                if ended := self.executor.wait(
+                    self._advanced, [*running, *self.waiting.values()] if in_time else running
+                ):
                     self._end(*ended)
         finally:
             for _, claim in self.running.values():
@@ -60,9 +64,7 @@ class Scheduler:
 
     def _start_ready(self) -> None:
         for stage in list(self.waiting.values()):
-            if not self.executor.has_room():
-                return
-            if any(need.key in self.unfinished for need in stage.needs.values()):
+            if not self.executor.has_room(stage) or any(need.key in self.unfinished for need in stage.needs.values()):
                 continue
             if claim := self.store.claim(stage):
                 self._start(stage, claim)
@@ -95,15 +97,22 @@ class Scheduler:
             self.display.finished(stage, result.note if isinstance(result, Generated) else "")
             for note in [] if isinstance(result, Generated) else cast(list[str], result.record.get("notes", [])):
                 self.display.note(note)
+        elif result.broke_capture and self.attempts[key] < ATTEMPTS:
+            self.without_graphs.add(stage.kind)
+            self._start_again(stage, result.cause)
+            self.display.note(f"{stage.kind} runs without a CUDA graph from now on, which is slower.")
         elif not result.lost:
             self._failed(stage, result.cause, result.log)
         elif self.attempts[key] < ATTEMPTS:
-            self.waiting = {key: stage} | self.waiting
-            self._let_go(stage, "waiting")
-            self.display.lost(stage, result.cause)
+            self._start_again(stage, result.cause)
         else:
             advice = f"If memory was short: {LESS_MEMORY}"
             self._failed(stage, f"{result.cause}, in each of {ATTEMPTS} attempts. {advice}", result.log)
+
+    def _start_again(self, stage: Stage, cause: str) -> None:
+        self.waiting = {stage.key: stage} | self.waiting
+        self._let_go(stage, "waiting")
+        self.display.lost(stage, cause)
 
     def _stored(self, stage: Stage) -> None:
         self._let_go(stage, "done")
@@ -141,7 +150,7 @@ class Scheduler:
             {name: self.store.generated(need) for name, need in needs if not need.trains},
         )
         wants = key in self.agenda.on_training_rows, key in self.agenda.keep_weights
-        return Job(key, stage.work, stage.seed, needed, *wants)
+        return Job(key, stage.work, stage.seed, needed, *wants, graphs=stage.kind not in self.without_graphs)
 
 
 def _dependants(failed: Stage, waiting: list[Stage]) -> list[Stage]:

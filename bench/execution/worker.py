@@ -8,9 +8,12 @@ from functools import cache, cached_property
 
 import torch
 
+from bench import hooks
 from bench.plan import Experiment
 from bench.store.stages import Training
+from bench.training.devices import prepare_process
 from bench.training.encoder import Packing
+from bench.training.graphs import BrokenCapture
 from bench.training.run import Trainings
 from methods import Generated, Generation, Method, Needed
 from methods.plugins import explain
@@ -27,6 +30,7 @@ class Job:
     needed: Needed
     on_training_rows: bool
     keep_weights: bool = False
+    graphs: bool = True  # whether its steps may be captured as CUDA graphs
 
 
 @dataclass(frozen=True)
@@ -34,33 +38,40 @@ class Failure:
     cause: str
     log: str
     lost: bool = False  # its worker died, so another may succeed
+    broke_capture: bool = False  # its worker is unsound, and another may succeed without graphs
 
 
 Result = Training | Generated | Failure
 
 
+@dataclass(frozen=True)
 class Worker:
-    def __init__(self, experiment: Experiment, packing: Packing | None) -> None:
-        self.experiment, self.packing = experiment, packing
+    experiment: Experiment
+    packing: Packing | None
+    precision: str = "fp32"
+    threads: int = 1  # sums come out differently on different numbers of them
 
     @cached_property
     def trainings(self) -> Trainings:
-        return Trainings(self.experiment, self.packing)
+        return Trainings(self.experiment, self.packing, self.precision)
 
-    def run(self, job: Job, report: Callable[[float], None]) -> Result:
-        # Sums come out differently on different numbers of threads, and a seed must mean the same logits.
-        torch.set_num_threads(1)
+    def run(self, job: Job, report: Callable[[float], None] = lambda share: None) -> Result:
+        prepare_process(self.threads)
         try:
-            if isinstance(job.work, Generation):
-                return job.work.generate(self.experiment.data.train.rows, self.experiment.data.task, job.seed)
+            work, data = hooks.fresh(job.work), self.experiment.data
+            if isinstance(work, Generation):
+                return hooks.generate(work, data.train.rows, data.task, job.seed)
             return self.trainings.run(
-                job.work,
+                work,
                 job.seed,
                 job.needed,
                 report,
                 on_training_rows=job.on_training_rows,
                 keep_weights=job.keep_weights,
+                graphs=job.graphs,
             )
+        except BrokenCapture as error:
+            return Failure(f"Capturing a CUDA graph failed ({error})", traceback.format_exc(), broke_capture=True)
         except (Exception, SystemExit) as error:  # a plug-in may call sys.exit
             return Failure(_cause(error), traceback.format_exc())
         finally:

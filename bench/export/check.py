@@ -5,7 +5,6 @@ from pathlib import Path
 from bench.export.predictor import Predictor
 from bench.plan import Experiment, Trial
 from bench.store.scores import Protocol, ScoreStore
-from bench.training.model import best_device, has_bf16
 
 _CHECKED_ROWS = 500
 _TIE, _TIE_IN_BF16 = 1e-4, 0.1  # rounding decides between scores that lie this close
@@ -18,12 +17,14 @@ def compare_with_table(
     name, split = next(iter(experiment.data.tests.items()))
     row = next((method for method in store.methods(protocol) if method.fingerprint == trial.fingerprint), None)
     scored = store.scores_by_seed(protocol, row).get(trial.seed, {}) if row else {}
-    if split.digest not in scored:
+    if row is None or split.digest not in scored:
         return f"Note: this method and seed have not been scored on {name}. The run command adds them to the table."
     rows = split.rows[:_CHECKED_ROWS]
     scores = scored[split.digest][: len(rows)]
     behind = scores.max(axis=1) - scores[range(len(rows)), predictor.scores(rows).argmax(axis=1)]
-    differing = int((behind > (_TIE_IN_BF16 if has_bf16(best_device()) else _TIE)).sum())
+    records = [training.record for training in store.trainings(protocol, row, trial.seed).values()]
+    in_bf16 = any(record.get("precision") == "bf16" for record in records)
+    differing = int((behind > (_TIE_IN_BF16 if in_bf16 else _TIE)).sum())
     if not differing:
         return f"Checked on {len(rows)} rows of {name}: its predictions are those scored in the table."
     return (

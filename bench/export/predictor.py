@@ -12,8 +12,9 @@ from bench.choices import named_method
 from bench.export.card import METHOD_FILE, read_card
 from bench.export.classifier import classifier_logits
 from bench.store.scores import OWN
+from bench.training.devices import best_device
 from bench.training.encoder import proof_examples, prove_packing
-from bench.training.model import Model, best_device, build_model
+from bench.training.model import Model, build_model
 from bench.training.tokens import TokenCache
 from methods import Method, Needed, Outputs, plugins
 from methods.base import Array

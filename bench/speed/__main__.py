@@ -19,11 +19,12 @@ from tabulate import tabulate
 
 from bench.cli.console import plain_console
 from bench.plan import Experiment
+from bench.presets import PRESETS
 from bench.request import Setup
-from bench.speed.contenders import Field
-from bench.speed.steps import floor, time_steps
+from bench.speed.contenders import Contenders
+from bench.speed.steps import Floor, time_evaluation, time_steps
+from bench.training.devices import best_device, device_name, prepare_process, uses_bf16
 from bench.training.encoder import inspect_encoder
-from bench.training.model import best_device
 from bench.training.tokens import TokenCache
 from methods import Unavailable
 from methods.eda import EdaRows
@@ -33,14 +34,14 @@ from tasks.data import TaskData
 
 _PARTS = ("steps", "generations", "commands")
 _DEFAULTS: dict[str, dict[str, object]] = {
-    "cpu": {"model": "google/bert_uncased_L-2_H-128_A-2", "max_train": 20_000, "steps": 8, "compiled_peer": False},
+    "cpu": {"model": PRESETS["laptop"].recipe["model"], "max_train": 4000, "steps": 4, "compiled_peer": False},
     "cuda": {"steps": 100, "compiled_peer": True},
 }
 
 
 def main(arguments: Sequence[str]) -> int:
     options = _parser().parse_args(arguments)
-    torch.set_num_threads(1)  # as in a worker
+    prepare_process(threads=1)
     parts = options.only or _PARTS
     try:
         if {"steps", "generations"} & set(parts):
@@ -70,10 +71,11 @@ def _parser() -> argparse.ArgumentParser:
     add("--only", action="append", choices=_PARTS, help="Run this part. May be repeated.")
     add("--task", default="fever", help="Whose training rows to use (fever).")
     add("--data-dir", type=Path, help="The folder that holds the task's files, or its parent.")
-    add("--model", help="The encoder (the task's, or on a CPU BERT-tiny).")
-    add("--max-train", type=positive, help="The rows that steps draw from (all, or on a CPU 20,000).")
-    add("--steps", type=positive, help="Timed steps in a round (100, or on a CPU 8).")
+    add("--model", help="The encoder (the task's, or on a CPU the laptop preset's).")
+    add("--max-train", type=positive, help="The rows that steps draw from (all, or on a CPU 4,000).")
+    add("--steps", type=positive, help="Timed steps in a round (100, or on a CPU 4).")
     add("--rounds", type=positive, default=5, help="How often each contender has its turn (5).")
+    add("--precision", choices=("auto", "fp32", "bf16"), default="auto", help="Ours and Trainer's (auto).")
     add("--compiled-peer", action=argparse.BooleanOptionalAction, help="Time a compiled Trainer too (on a GPU).")
     add("--sweep", default="--methods poe,cicr-sum --seeds 1", help="The flags of the timed run (%(default)s).")
     parser.set_defaults(**_DEFAULTS[best_device().type])
@@ -90,19 +92,31 @@ def _steps(experiment: Experiment, options: argparse.Namespace) -> None:
     tokens = TokenCache(encoder.tokenizer(), recipe.max_length, data.task.first)
     for text in ("pair", "claim", "evidence"):
         tokens.of(data.train.rows, text)
-    field = Field(experiment, packing, device, tokens)
+    contenders = Contenders(experiment, packing, device, uses_bf16(options.precision, device), tokens)
 
-    hardware = torch.cuda.get_device_name() if device.type == "cuda" else "one CPU thread"
-    print(f"\nBatches of {recipe.batch_size} on {hardware}, with torch {torch.__version__}.", flush=True)
-    timings = time_steps(field.contenders(compiled_peer=options.compiled_peer), device, options.steps, options.rounds)
-    timings["floor"], rates = floor(field, options.steps)
+    hardware = device_name(device) + (", one thread" if device.type == "cpu" else "")
+    precision = "bf16" if contenders.bf16 else "fp32"
+    print(f"\nBatches of {recipe.batch_size} in {precision} on {hardware}, with torch {torch.__version__}.", flush=True)
+    floor, steps, rounds = Floor(contenders), options.steps, options.rounds
+    timings = time_steps(contenders.by_name(compiled_peer=options.compiled_peer), floor, device, steps, rounds)
+    evaluation, evaluated = time_evaluation(contenders, 2 * steps * recipe.batch_size, rounds)
     ours = timings["ours, bert"].step
     rows = []
     for name, ((wall, cpu), setup, peak) in timings.items():
-        rows.append([name, 1000 * wall, wall / ours.wall, 1000 * cpu, cpu / ours.cpu, peak and peak / 1e6, setup])
+        rows.append([name, 1000 * wall, wall / ours.wall, 1000 * cpu, cpu / ours.cpu, peak / 1e6, setup])
     headers = ["step", "wall ms", "ratio", "CPU ms", "ratio", "peak MB", "set-up s"]
     print(tabulate(rows, headers, floatfmt=["", ".1f", ".2f", ".1f", ".2f", ",.0f", ".1f"]))
-    print(f"Medians of {options.rounds} rounds of {options.steps} steps. The floor is from {rates}.\n", flush=True)
+    trained = sum(example.shape[1] for example, _ in contenders.examples[: steps * recipe.batch_size]) / steps
+    print(f"Medians of {rounds} rounds of {steps} steps. The best product ran at {floor.rate / 1e9:,.0f} GFLOP/s.")
+    for what, took, least in (
+        (f"Our step, {trained:,.0f} tokens", ours, floor.training(trained)),
+        (f"Our evaluation, {evaluated:,} tokens", evaluation, floor.evaluation(evaluated)),
+    ):
+        ratios = (
+            f"{took.wall / least:.2f} times its floor of {1000 * least:,.1f} ms ({took.cpu / least:.2f} in CPU time)"
+        )
+        print(f"{what}: {ratios}.")
+    print(flush=True)
 
 
 def _generations(data: TaskData) -> None:
@@ -145,6 +159,6 @@ def _timed(work: Callable[[], object]) -> tuple[float, str]:
 if __name__ == "__main__":
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     os.environ.setdefault("KINETO_LOG_LEVEL", "6")  # the memory profiler would announce each start and stop
-    # Given several cards, Trainer would take a larger batch.
+    # Given several GPUs, Trainer would take a larger batch.
     os.environ["CUDA_VISIBLE_DEVICES"] = os.environ.get("CUDA_VISIBLE_DEVICES", "0").partition(",")[0]
     sys.exit(main(sys.argv[1:]))

@@ -2,7 +2,8 @@
 
 import math
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import chain, islice
@@ -13,7 +14,6 @@ from torch import Tensor
 
 from bench.plan import Experiment
 from bench.training.encoder import Packing
-from bench.training.model import has_bf16
 from bench.training.packing import Tokens, lay_out
 from bench.training.tokens import TokenCache
 from bench.training.trainers import Trainers
@@ -27,14 +27,28 @@ Contender = Callable[[Sequence[int], Tick], None]
 _SEED = 1
 
 
+@contextmanager
+def _as_torch_starts() -> Iterator[None]:
+    """A peer gets the attention back end that we turn off, and may not leave TF32 on, as the compiled Trainer would."""
+    backends: Any = torch.backends
+    precision, cudnn = backends.fp32_precision, backends.cuda.cudnn_sdp_enabled()
+    backends.cuda.enable_cudnn_sdp(True)
+    try:
+        yield
+    finally:
+        backends.fp32_precision = precision
+        backends.cuda.enable_cudnn_sdp(cudnn)
+
+
 @dataclass(frozen=True)
-class Field:
+class Contenders:
     experiment: Experiment
     packing: Packing | None
     device: torch.device
+    bf16: bool
     tokens: TokenCache  # shared, so that tokenising counts for nobody
 
-    def contenders(self, *, compiled_peer: bool) -> dict[str, Contender]:
+    def by_name(self, *, compiled_peer: bool) -> dict[str, Contender]:
         ours = {f"ours, {name}": partial(self._ours, name) for name in ("bert", "poe", "cicr-sum")}
         peers = {"Trainer": partial(self._trainer, compiled=False)}
         if compiled_peer:
@@ -48,22 +62,21 @@ class Field:
         pairs = self.tokens.of(rows, "pair")
         return [(pairs[index], rows[index].label) for index in shuffled(len(rows), _SEED, 0)]
 
+    def trainers(self) -> Trainers:
+        data, recipe = self.experiment.data, self.experiment.recipe
+        whole_run = recipe.epochs * math.ceil(len(data.train.rows) / recipe.batch_size)
+        encoder, classes = self.experiment.encoder, len(data.task.labels)
+        return Trainers(encoder, self.packing, recipe, classes, self.tokens, whole_run, self.device, self.bf16)
+
     def _ours(self, name: str, passes: Sequence[int], tick: Tick) -> None:
-        task, recipe, data = (
-            self.experiment.data.task,
-            self.experiment.recipe,
-            TrainingSet(self.experiment.data.train.rows),
-        )
-        whole_run = recipe.epochs * math.ceil(len(data.rows) / recipe.batch_size)
-        trainers = Trainers(
-            self.experiment.encoder, self.packing, recipe, len(task.labels), self.tokens, whole_run, self.device
-        )
+        trainers, recipe, data = self.trainers(), self.experiment.recipe, TrainingSet(self.experiment.data.train.rows)
         with trainers.started(find_method(name), _SEED, data) as (trainer, batcher):
             batches = [islice(batcher.training(data, recipe.batch_size, 1, _SEED), steps) for steps in passes]
             trainer.fit(chain(*batches), sum(passes), lambda share: tick())
         for note in trainers.notes(trainer):
             print(f"Note: {note}")
 
+    @_as_torch_starts()
     def _trainer(self, passes: Sequence[int], tick: Tick, *, compiled: bool) -> None:
         from transformers import PrinterCallback, Trainer, TrainerCallback, TrainingArguments
 
@@ -71,8 +84,8 @@ class Field:
             def on_step_end(self, *arguments: Any, **more: Any) -> None:
                 tick()
 
-        recipe, on_card = self.experiment.recipe, self.device.type == "cuda"
-        graphs = compiled and on_card  # they need one shape
+        recipe, on_gpu = self.experiment.recipe, self.device.type == "cuda"
+        graphs = compiled and on_gpu  # they need one shape
         with tempfile.TemporaryDirectory() as folder:
             arguments = TrainingArguments(
                 folder,
@@ -80,15 +93,15 @@ class Field:
                 max_steps=sum(passes),
                 learning_rate=recipe.lr,
                 train_sampling_strategy="sequential",
-                use_cpu=not on_card,
-                bf16=has_bf16(self.device),
+                use_cpu=not on_gpu,
+                bf16=self.bf16,
                 torch_compile=compiled,
                 torch_compile_mode="reduce-overhead" if graphs else None,
-                dataloader_pin_memory=on_card,
+                dataloader_pin_memory=on_gpu,
                 remove_unused_columns=False,
                 save_strategy="no",
                 logging_strategy="no",
-                logging_nan_inf_filter=False,  # it would make the host wait for every step's loss
+                logging_nan_inf_filter=False,  # it would make the CPU wait for every step's loss
                 report_to=[],
                 disable_tqdm=True,
             )
@@ -98,6 +111,7 @@ class Field:
             trainer.remove_callback(PrinterCallback)
             trainer.train()
 
+    @_as_torch_starts()
     def _paper(self, passes: Sequence[int], tick: Tick) -> None:
         recipe, examples = self.experiment.recipe, self._examples_of(passes)
         model = self._classifier().to(self.device).train()
@@ -114,9 +128,9 @@ class Field:
     def _classifier(self) -> Any:
         from transformers import AutoModelForSequenceClassification
 
-        encoder, classes = self.experiment.encoder, len(self.experiment.data.task.labels)
-        return AutoModelForSequenceClassification.from_pretrained(
-            encoder.location, revision=encoder.revision, num_labels=classes, dtype="float32", local_files_only=True
+        options = {"num_labels": len(self.experiment.data.task.labels), "problem_type": None}
+        return self.experiment.encoder.model(
+            AutoModelForSequenceClassification, ignore_mismatched_sizes=True, **options
         )
 
     def _examples_of(self, passes: Sequence[int]) -> list[tuple[Tokens, int]]:

@@ -3,19 +3,18 @@
 import gc
 import time
 from collections import defaultdict
-from collections.abc import Callable
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from statistics import median
 from typing import NamedTuple
 
 import torch
 
-from bench.speed.contenders import Contender, Field
-from bench.training.encoder import load_model
-from bench.training.model import has_bf16
+from bench.speed.contenders import Contender, Contenders
+from bench.training.cost import EVALUATION_FLOPS, TRAINING_FLOPS, weights_per_token
+from bench.training.products import best_rate
+from methods import Method, TrainingSet
 
-_ADAMW_BYTES = 28  # for each weight: itself, its gradient and two moments are read, and three of them written
-_CPU_WARM_UP = 2
+_CPU_WARM_UP = 1
 
 
 class Seconds(NamedTuple):
@@ -25,8 +24,8 @@ class Seconds(NamedTuple):
 
 class Timing(NamedTuple):
     step: Seconds  # the median over the rounds
-    setup: float | None = None  # in the first round: loading, compiling, capturing and the warm-up's steps
-    peak_bytes: int | None = None
+    setup: float  # in the first round: loading, compiling, capturing and the warm-up's steps
+    peak_bytes: int
 
 
 def now(device: torch.device) -> Seconds:
@@ -35,12 +34,15 @@ def now(device: torch.device) -> Seconds:
     return Seconds(time.perf_counter(), time.process_time())
 
 
-def time_steps(contenders: dict[str, Contender], device: torch.device, steps: int, rounds: int) -> dict[str, Timing]:
-    # A shape's first batch warms up and its second is captured, so on a card the timed batches go by twice before.
+def time_steps(
+    contenders: dict[str, Contender], floor: "Floor", device: torch.device, steps: int, rounds: int
+) -> dict[str, Timing]:
+    # A shape's first batch warms up and its second is captured, so on a GPU the timed batches go by twice before.
     passes = [steps, steps, steps] if device.type == "cuda" else [min(_CPU_WARM_UP, steps), steps]
     marks = defaultdict(list)
     for _ in range(rounds):
         for name, contender in contenders.items():
+            floor.measure()
             marks[name].append(_marks(contender, passes, device))
     timings = {}
     for name, contender in contenders.items():
@@ -81,29 +83,31 @@ def _peak_bytes(contender: Contender, passes: list[int], device: torch.device) -
     return max(accumulate(event.nbytes() for event in sorted(events, key=lambda event: event.start_ns())))
 
 
-def floor(field: Field, steps: int) -> tuple[Timing, str]:
-    """The matrix products of all layers but the last on real tokens, and AdamW's memory traffic, at measured rates."""
-    device, model = field.device, load_model(field.experiment.encoder)
-    size, dtype = (8192, 1024)[device.type == "cpu"], torch.bfloat16 if has_bf16(device) else torch.float32
-    matrix, block = torch.randn(size, size, device=device, dtype=dtype), torch.zeros(size * 2**14, device=device)
-    flops = 2 * size**3 / _quickest(lambda: matrix @ matrix, device)
-    bandwidth = 2 * block.nbytes / _quickest(lambda: block.add_(1), device)
-
-    examples = field.examples[: steps * field.experiment.recipe.batch_size]
-    tokens = sum(example.shape[1] for example, _ in examples) / steps
-    width, inner = model.config.hidden_size, getattr(model.config, "intermediate_size", 4 * model.config.hidden_size)
-    weights = (model.config.num_hidden_layers - 1) * (4 * width**2 + 2 * width * inner)
-    seconds = 6 * weights * tokens / flops + _ADAMW_BYTES * model.num_parameters() / bandwidth
-    rates = f"{flops / 1e9:,.0f} GFLOP/s, {bandwidth / 1e9:,.0f} GB/s and {tokens:,.0f} tokens a batch"
-    return Timing(Seconds(seconds, seconds)), rates
+def time_evaluation(contenders: Contenders, rows: int, rounds: int) -> tuple[Seconds, int]:
+    """The median time that the baseline takes to predict so many rows, and their tokens."""
+    data, device, tokens = contenders.experiment.data, contenders.device, contenders.tokens
+    distinct = list({(row.claim, row.evidence_text): row for row in data.train.rows[:rows]}.values())
+    with contenders.trainers().started(Method(), 1, TrainingSet(distinct)) as (trainer, _):
+        marks = [now(device)]
+        for _round in range(rounds):
+            trainer.model.predict(distinct, tokens)
+            marks.append(now(device))
+    took = (median(ended[clock] - started[clock] for started, ended in pairwise(marks)) for clock in (0, 1))
+    return Seconds(*took), sum(example.shape[1] for example in tokens.of(distinct, "pair"))
 
 
-def _quickest(work: Callable[[], object], device: torch.device) -> float:
-    """On a CPU by the process's clock, which other processes disturb less."""
-    times = []
-    for _ in range(10):
-        started = now(device)
-        work()
-        ended = now(device)
-        times.append(ended.cpu - started.cpu if device.type == "cpu" else ended.wall - started.wall)
-    return min(times)
+class Floor:
+    """The time of the linear layers' products for the real tokens, at the best rate that the device has shown."""
+
+    def __init__(self, contenders: Contenders) -> None:
+        self.contenders, self.rate = contenders, 0.0
+        self.weights = weights_per_token(contenders.experiment.encoder.config)
+
+    def measure(self) -> None:
+        self.rate = max(self.rate, best_rate(self.contenders.device, bf16=self.contenders.bf16))
+
+    def training(self, tokens: float) -> float:
+        return TRAINING_FLOPS * self.weights * tokens / self.rate
+
+    def evaluation(self, tokens: float) -> float:
+        return EVALUATION_FLOPS * self.weights * tokens / self.rate

@@ -46,9 +46,6 @@ class Batcher:
         labels = torch.tensor([row.label for row in data.rows])
         weights = torch.ones(len(labels)) if data.weights is None else _tensor(data.weights)
         columns = {_COLUMN + name: _tensor(column) for name, column in data.columns.items()}
-        for name, column in {"weights": weights, **columns}.items():
-            if len(column) != len(labels):
-                raise ValueError(f"prepare() gave {len(labels)} rows, but {len(column)} entries in {name}.")
 
         def batch(chosen: NDArray[np.int64]) -> Inputs:
             filled = torch.arange(size) < len(chosen)
@@ -108,7 +105,7 @@ def on_device(inputs: Inputs, device: torch.device) -> Inputs:
 
 
 def staged(inputs: Inputs, device: torch.device) -> Inputs:
-    """A copy from pinned memory does not wait for the card, so the host packs the next batches meanwhile."""
+    """A copy from pinned memory does not wait for the GPU, so the CPU packs the next batches meanwhile."""
     return {name: tensor.pin_memory() for name, tensor in inputs.items()} if device.type == "cuda" else inputs
 
 

@@ -18,12 +18,12 @@ class CompiledLayer:
         self._compiled: Layer | None = None
 
     def __call__(self, layer: Any, states: Tensor, mask: Tensor) -> Tensor:
-        if layer.training and not self.failure:
+        if (layer.training or torch.is_grad_enabled()) and not self.failure:
             try:
                 return self._run(layer, states, mask)
             except torch.OutOfMemoryError:
                 raise
-            except Exception as error:  # no Triton, no C compiler, too old a card: each raises its own kind
+            except Exception as error:  # no Triton, no C compiler, too old a GPU: each raises its own kind
                 self.failure = first_line(error)
         return whole_layer(layer, states, mask)
 

@@ -1,5 +1,8 @@
 """Dropout whose masks are cheap on the CPU, where torch's own cost half as much as the matrix products."""
 
+import math
+from collections.abc import Sequence
+
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -10,13 +13,19 @@ _LEVELS = 2**16
 class QuickDropout(nn.Dropout):
     """Cuts four draws of 16 bits from each random number. Torch's generator seeds it, so a seed still means a mask."""
 
+    def factors(self, shape: Sequence[int]) -> Tensor | None:
+        """What dropout multiplies values of that shape by. None if it drops nothing."""
+        if not (self.training and (dropped := round(self.p * _LEVELS))):
+            return None
+        count = math.prod(shape)
+        numbers = np.random.SFC64(int(torch.randint(2**62, ()))).random_raw(count // 4 + 1)
+        factors = (numbers.view(np.uint16)[:count] >= dropped).astype(np.float32)
+        factors *= _LEVELS / max(1, _LEVELS - dropped)
+        return torch.from_numpy(factors).view(shape)
+
     def forward(self, values: Tensor) -> Tensor:
-        if not (self.training and values.is_cpu and 0 < (dropped := round(self.p * _LEVELS)) < _LEVELS):
-            return super().forward(values)
-        numbers = np.random.SFC64(int(torch.randint(2**62, ()))).random_raw(values.numel() // 4 + 1)
-        mask = (numbers.view(np.uint16)[: values.numel()] >= dropped).astype(np.float32)
-        mask *= _LEVELS / (_LEVELS - dropped)
-        return values * torch.from_numpy(mask).view(values.shape)
+        factors = self.factors(values.shape) if values.is_cpu else None
+        return super().forward(values) if factors is None else values * factors
 
 
 def quicken_dropout(model: nn.Module) -> None:

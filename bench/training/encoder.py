@@ -11,9 +11,11 @@ import torch
 from torch import Tensor, nn
 
 from bench.training.dropout import quicken_dropout
-from bench.training.layers import FAMILIES, Layer, additive, block_mask, run_layers, unpacked, whole_layer
+from bench.training.layers import FAMILIES, Layer, additive, block_mask, run_layers, token_states, whole_layer
 from bench.training.packing import Tokens, lay_out
+from bench.training.products import PRODUCTS
 from bench.training.tokens import TokenCache
+from bench.training.unpadded import run_unpadded
 from tasks import InputError, Row
 from tasks.checkpoints import Checkpoint
 from tasks.errors import first_line
@@ -41,7 +43,8 @@ class Encoder(nn.Module):
         super().__init__()
         self.model, self.packing = model, packing
         self.width: int = model.config.hidden_size
-        self.run_layer: Layer = whole_layer
+        self.run_layer: Layer | None = None  # given one, the CPU too computes packed rows as a GPU does
+        self.products = "torch"
         self._takes_types = "token_type_ids" in inspect.signature(model.forward).parameters
         if packing and packing.own_layers:
             quicken_dropout(model)
@@ -52,21 +55,23 @@ class Encoder(nn.Module):
         inputs = {"input_ids": ids} | ({"token_type_ids": types} if self._takes_types else {})
         if self.packing is None:
             output = self.model(**inputs, attention_mask=(owners > 0).long(), output_hidden_states=bool(depths))
-            pooled, states = getattr(output, "pooler_output", None), output.hidden_states
+            pooled, states = getattr(output, "pooler_output", None), token_states(output.hidden_states, owners, first)
             pooled = (output.last_hidden_state[:, 0] if pooled is None else pooled)[first // ids.shape[1]]
         else:
             inputs["position_ids"] = positions + self.packing.first_position
             if self.packing.own_layers:
                 every_token = self.model.config.num_hidden_layers in numbers.values()
-                first_states, states = run_layers(self.model, inputs, owners, first, every_token, self.run_layer)
+                batch = self.model, inputs, owners, first, every_token
+                if grid.is_cpu and self.run_layer is None:
+                    first_states, states = run_unpadded(*batch, PRODUCTS[self.products])
+                else:
+                    first_states, states = run_layers(*batch, self.run_layer or whole_layer)
             else:
                 output = self.model(**inputs, attention_mask=self._mask(owners), output_hidden_states=bool(depths))
-                first_states, states = (
-                    output.last_hidden_state.flatten(0, 1).index_select(0, first),
-                    output.hidden_states,
-                )
+                first_states = output.last_hidden_state.flatten(0, 1).index_select(0, first)
+                states = token_states(output.hidden_states, owners, first)
             pooled = self._pool(first_states)
-        return Encoded(pooled, {depth: unpacked(states[number], owners, first) for depth, number in numbers.items()})
+        return Encoded(pooled, {depth: states(number) for depth, number in numbers.items()})
 
     def _mask(self, owners: Tensor) -> Tensor:
         together = block_mask(owners)

@@ -1,4 +1,4 @@
-"""Replay whole training steps from CUDA graphs: Python cannot launch kernels as fast as a card finishes them."""
+"""Replay whole training steps from CUDA graphs: Python cannot launch kernels as fast as a GPU finishes them."""
 
 import warnings
 from collections.abc import Callable, Mapping, Sequence
@@ -20,11 +20,15 @@ _WATCHED_STEPS = 2
 _aten = torch.ops.aten
 
 
+class BrokenCapture(Exception):
+    """It leaves the allocator and the random generator of the process unsound, so nothing more may train there."""
+
+
 class CudaRecorder:
     """Warms up and captures on one side stream. The graphs never run at once, so they share their memory."""
 
     def __init__(self) -> None:
-        self.stream = torch.cuda.Stream()
+        self.stream, self.pool = torch.cuda.Stream(), torch.cuda.graph_pool_handle()
         self._anchor: torch.cuda.CUDAGraph | None = None
 
     def warm_up(self, work: Callable[[], None]) -> None:
@@ -35,26 +39,22 @@ class CudaRecorder:
         torch.cuda.current_stream().wait_stream(self.stream)
 
     def capture(self, work: Callable[[], object]) -> Callable[[], None]:
-        if self._anchor is None:
-            self._start_pool()
         try:
+            # A pool can be used only while one of its graphs lives, so a trivial one is kept.
+            self._anchor = self._anchor or self._captured(partial(torch.zeros, 1, device="cuda"))
             return self._captured(work).replay
-        except Exception:
-            self._start_pool()  # a whole capture also takes the random generator out of the broken one
-            raise
-
-    def _start_pool(self) -> None:
-        """A pool can be used only while one of its graphs lives, so a trivial one is kept."""
-        self.pool = torch.cuda.graph_pool_handle()
-        self._anchor = self._captured(partial(torch.zeros, 1, device="cuda"))
+        except Exception as error:  # CUDA, the allocator and the method's own code each raise their own kinds
+            raise BrokenCapture(first_line(error)) from error
 
     def _captured(self, work: Callable[[], object]) -> torch.cuda.CUDAGraph:
         graph = torch.cuda.CUDAGraph()
-        with (
-            torch.cuda.stream(torch.cuda.current_stream()),  # a broken capture would not restore the stream
-            torch.cuda.graph(graph, pool=self.pool, stream=self.stream),
-        ):
-            work()
+        # A graph that is destroyed frees its stream's cuBLAS workspace, so no two graphs may share one.
+        torch._C._cuda_clearCublasWorkspaces()
+        try:
+            with torch.cuda.graph(graph, pool=self.pool, stream=self.stream):
+                work()
+        finally:
+            torch._C._cuda_clearCublasWorkspaces()
         return graph
 
 
@@ -81,7 +81,7 @@ class Watch(TorchDispatchMode):
         if reads_values:
             self.obstacle = "its heads or loss read a tensor's values"
         elif func is _aten.lift_fresh.default or any(tensor.device.type != self.device.type for tensor in tensors):
-            self.obstacle = "its heads or loss move data between the host and the card"
+            self.obstacle = "its heads or loss move data between the CPU and the GPU"
         return result
 
 
@@ -108,11 +108,8 @@ class Graphs:
         for name, tensor in staged(inputs, self.device).items():
             self.buffers[shape][name].copy_(tensor, non_blocking=True)
         if shape not in self.replays:
-            try:
-                self.replays[shape] = self.recorder.capture(partial(step, self.buffers[shape], nullcontext()))
-            except Exception as error:  # CUDA, the allocator and the method's own code each raise their own kinds
-                self.obstacle = f"the capture failed ({first_line(error)})"
-        return self._run_plainly(step, self.buffers[shape]) if self.obstacle else self.replays[shape]()
+            self.replays[shape] = self.recorder.capture(partial(step, self.buffers[shape], nullcontext()))
+        return self.replays[shape]()
 
     def _run_plainly(self, step: Step, buffers: Inputs) -> None:
         """A graph would silently freeze a counter or a random draw in Python, so the first steps are compared."""

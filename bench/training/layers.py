@@ -1,6 +1,6 @@
 """BERT's layers over packed rows, computed from the stock model's own modules with less work than its forward does."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import torch
@@ -10,20 +10,31 @@ from torch.nn.functional import linear, scaled_dot_product_attention
 # A proof runs without dropout, so it is tried only on families whose dropout is known to lie where BERT's does.
 FAMILIES = ("bert", "roberta", "xlm-roberta", "camembert", "electra")
 Layer = Callable[[Any, Tensor, Tensor], Tensor]
+TokenStates = Callable[[int], tuple[Tensor, Tensor]]
+"""Gives what `unpacked` gives, for the states after so many layers."""
 
 
 def run_layers(
     model: Any, inputs: Mapping[str, Tensor], owners: Tensor, first: Tensor, every_token: bool, run_layer: Layer
-) -> tuple[Tensor, list[Tensor]]:
-    """The examples' last first-token states, and all states from the embeddings up: the last only if `every_token`."""
-    embedded = model.embeddings(**inputs)
-    states = [model.embeddings_project(embedded) if hasattr(model, "embeddings_project") else embedded]  # ELECTRA
-    layers, mask = list(model.encoder.layer), additive(block_mask(owners)).to(embedded.dtype)
+) -> tuple[Tensor, TokenStates]:
+    """The examples' last first-token states, and all token states: the last layer's only if `every_token`."""
+    states = [embed(model, inputs)]
+    layers, mask = list(model.encoder.layer), additive(block_mask(owners)).to(states[0].dtype)
     for layer in layers if every_token else layers[:-1]:
         states.append(run_layer(layer, states[-1], mask))
+    padded = token_states(states, owners, first)
     if every_token:
-        return states[-1].flatten(0, 1).index_select(0, first), states
-    return first_token_layer(layers[-1], *unpacked(states[-1], owners, first)), states
+        return states[-1].flatten(0, 1).index_select(0, first), padded
+    return first_token_layer(layers[-1], *padded(-1)), padded
+
+
+def embed(model: Any, inputs: Mapping[str, Tensor]) -> Tensor:
+    embedded = model.embeddings(**inputs)
+    return model.embeddings_project(embedded) if hasattr(model, "embeddings_project") else embedded  # ELECTRA
+
+
+def token_states(states: Sequence[Tensor], owners: Tensor, first: Tensor) -> TokenStates:
+    return lambda number: unpacked(states[number], owners, first)
 
 
 def whole_layer(layer: Any, states: Tensor, mask: Tensor) -> Tensor:
@@ -35,11 +46,7 @@ def whole_layer(layer: Any, states: Tensor, mask: Tensor) -> Tensor:
         part.transpose(1, 2) for part in projected.unflatten(-1, (3, attention.num_attention_heads, -1)).unbind(2)
     )
     rate = attention.dropout.p if attention.training else 0.0
-    if states.is_cpu and rate:  # there torch has no fused attention with dropout, and would draw its own masks
-        scores = (query * query.shape[-1] ** -0.5) @ key.mT
-        context = attention.dropout(scores.add_(mask).softmax(-1)) @ value
-    else:
-        context = scaled_dot_product_attention(query, key, value, mask, dropout_p=rate)
+    context = scaled_dot_product_attention(query, key, value, mask, dropout_p=rate)
     return _feed_forward(layer, context.transpose(1, 2).flatten(2), states)
 
 

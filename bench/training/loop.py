@@ -67,7 +67,7 @@ class Trainer:
             self.optimiser.step()
             self.loss.copy_(loss.detach())
         finally:
-            self.optimiser.zero_grad()  # also after a broken capture, whose gradients were never computed
+            self.optimiser.zero_grad()  # also after an error, since a worker's next training may use the same weights
 
 
 def _require_finite(losses: Tensor) -> None:

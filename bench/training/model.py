@@ -1,6 +1,7 @@
 """An encoder with a method's heads on it."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from bench.training.batches import Batcher, Inputs, layout_of, on_device
+from bench.training.devices import best_device
 from bench.training.encoder import Encoder, Packing
 from bench.training.kernelgat import heads_for
 from bench.training.tokens import TokenCache
@@ -17,23 +19,21 @@ from methods.base import Array
 from methods.heads import Encodings, Network, views_of
 from tasks import Row
 
-_EVALUATION_TOKENS = {"cpu": 2048, "cuda": 16384}  # in a batch
-
-
-def best_device() -> torch.device:
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
-
-
-def has_bf16(device: torch.device) -> bool:
-    return device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
+_CPU_TOKENS, _GPU_TOKENS = 2048, 16384  # in a batch of an evaluation
 
 
 class Model(nn.Module):
     def __init__(
-        self, encoder: Encoder, heads: Mapping[str, Head], classes: int, seed: int, device: torch.device
+        self,
+        encoder: Encoder,
+        heads: Mapping[str, Head],
+        classes: int,
+        seed: int,
+        device: torch.device,
+        bf16: bool = False,
     ) -> None:
         super().__init__()
-        self.encoder, self.device, self.bf16 = encoder, device, has_bf16(device)
+        self.encoder, self.device, self.bf16 = encoder, device, bf16
         self.views = views_of(heads)
         self._read = [head.reads for head in heads.values() if isinstance(head.reads, View)]
         self.network = Network(heads, encoder.width, classes, seed)
@@ -47,7 +47,7 @@ class Model(nn.Module):
             with (
                 torch.set_grad_enabled(torch.is_grad_enabled() and view.trains_encoder),
                 # A graph cannot hold autocast's cache.
-                torch.autocast(self.device.type, torch.bfloat16, enabled=self.bf16, cache_enabled=False),
+                torch.autocast(self.device.type, torch.bfloat16, cache_enabled=False) if self.bf16 else nullcontext(),
             ):
                 pooled, tokens = self.encoder(*layout_of(inputs, view), depths)
             encodings[view.key] = pooled = pooled.float()
@@ -60,13 +60,17 @@ class Model(nn.Module):
         return self.network(self.encode(inputs))
 
     @torch.no_grad()
-    def predict(self, rows: Sequence[Row], tokens: TokenCache) -> dict[str, Array]:
-        """Every head's output for each row."""
+    def evaluate(self, rows: Sequence[Row], tokens: TokenCache) -> dict[str, Tensor]:
+        """Every head's output for each row, on the model's device."""
         self.eval()
         batcher = Batcher(tokens, self.views, packed=self.encoder.packing is not None)
-        batches, places = batcher.evaluation(rows, _EVALUATION_TOKENS[self.device.type])
+        batches, places = batcher.evaluation(rows, _CPU_TOKENS if self.device.type == "cpu" else _GPU_TOKENS)
         parts = [self(on_device(inputs, self.device)) for inputs in batches]
-        logits = {name: torch.cat([part[name] for part in parts]).cpu().numpy()[places] for name in parts[0]}
+        order = torch.from_numpy(places).to(self.device)
+        return {name: torch.cat([part[name] for part in parts])[order] for name in parts[0]}
+
+    def predict(self, rows: Sequence[Row], tokens: TokenCache) -> dict[str, Array]:
+        logits = {name: values.cpu().numpy() for name, values in self.evaluate(rows, tokens).items()}
         if not all(np.isfinite(values).all() for values in logits.values()):
             raise FloatingPointError("The trained model gives logits that are not finite. Try a lower --lr.")
         return logits
@@ -83,5 +87,5 @@ class Model(nn.Module):
 def build_model(
     stock: Any, packing: Packing | None, method: Method, classes: int, architecture: str, seed: int = 0
 ) -> Model:
-    """A method's untrained model around a transformers encoder, on the best device."""
+    """A method's untrained model around a transformers encoder, on the best device and in fp32."""
     return Model(Encoder(stock, packing), heads_for(method, architecture), classes, seed, best_device())

@@ -25,7 +25,11 @@ def main():
         cluster.add_node(num_cpus=0, include_dashboard=True, dashboard_host="127.0.0.1", no_monitor=True, **ports)
         print(json.dumps([cluster.address, f"http://{cluster.webui_url}"]), flush=True)
         for line in sys.stdin:
-            node = cluster.add_node(**json.loads(line))
+            options = json.loads(line)
+            if report := options.pop("autoscaler_report", None):  # as an autoscaler of version 1 leaves it
+                status = json.dumps({"autoscaler_report": report}).encode()
+                cluster.head_node.get_gcs_client().internal_kv_put(b"__autoscaling_status", status, True, None)
+            node = cluster.add_node(**options)
             print(node.all_processes["raylet"][0].process.pid, flush=True)
     finally:
         cluster.shutdown()

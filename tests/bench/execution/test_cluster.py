@@ -197,7 +197,10 @@ def test_a_stage_outlives_a_killed_worker_and_a_killed_node(
 
 def test_a_gpu_is_waited_for_and_then_shared_by_as_many_runs_as_asked(cluster, joined, gate, cli, out):
     """Last, since a GPU in the cluster, even a dead one that Ray has not yet missed, draws every training."""
-    cluster.add_node(num_cpus=0, labels={"ray.io/node-group": "small"})  # the mark of a cluster that may grow
+    cluster.add_node(num_cpus=0, labels={"ray.io/node-group": "small"})  # as every KubeRay node has
+    assert "no node of the cluster has or can get one" in said(joined("--runs-per-gpu", 2), 2)
+    report = {"active_nodes": {"small": 1}, "pending_launches": {"gpu": 1}, "pending_nodes": []}
+    cluster.add_node(num_cpus=0, autoscaler_report=report)
     command = joined("--methods", gate.file, "--seeds", 4, "--runs-per-gpu", 2)
     command.says("Waiting for the autoscaler to add a node with a GPU.")
     cluster.add_node(num_cpus=0, num_gpus=1)

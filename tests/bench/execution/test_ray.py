@@ -4,6 +4,7 @@ import re
 
 import numpy as np
 import pytest
+import torch
 
 from tests.bench.execution.processes import assert_loopback_only, socket_tracer
 from tests.support import read_csv, run_python, run_records
@@ -12,7 +13,7 @@ SCRIPT = """
 import os, sys
 import torch
 from bench.cli import main
-from methods import Method, register
+from methods import Generated, Generation, Method, register
 
 def note(what):
     with open(os.environ["TEST_LOG"], "a") as log:
@@ -26,6 +27,17 @@ class Where(Method):
         guarded = get_authentication_mode() == AuthenticationMode.TOKEN
         note(f"{os.getpid()} {','.join(map(str, ray.get_gpu_ids())) or 'cpu'} {guarded}")
         return {}
+
+class Rows(Generation):
+    def generate(self, rows, task, seed):
+        import ray
+        note(f"generation {len(ray.get_gpu_ids())}")
+        return Generated()
+
+@register("generates")
+class Generates(Method):
+    def needs(self):
+        return {"rows": Rows()}
 
 @register("dies")
 class Dies(Method):
@@ -96,11 +108,12 @@ def test_each_worker_keeps_one_gpu_to_itself_from_task_to_task(on_ray, task_file
     assert len(pairs) == len({process for process, _ in pairs}) == len({gpu for _, gpu in pairs})
 
 
-def test_a_stage_that_loses_three_workers_fails_alone(on_ray, tmp_path):
-    result = on_ray("--seeds", 2, "--methods", "dies", env={"TEST_GPUS": "1"})
-    assert noted(tmp_path) == [["died"]] * 3
+def test_a_stage_that_loses_three_workers_fails_alone_and_a_generation_holds_no_gpu(on_ray, tmp_path):
+    result = on_ray("--seeds", 2, "--methods", "dies,generates", env={"TEST_GPUS": "1"})
+    assert sorted(noted(tmp_path)) == [*[["died"]] * 3, ["generation", "0"]]
+    assert torch.cuda.is_available() or result.stdout.count("torch cannot use the GPU") == 1
     assert result.returncode == 1
     assert "dies seed 1 failed. Its worker was lost, in each of 3 attempts" in result.stderr
-    assert len(run_records(tmp_path / "ray")) == 5
+    assert len(run_records(tmp_path / "ray")) == 7
     seeds = {row["method"]: row["n_seeds"] for row in read_csv(tmp_path / "ray/towns/summary.csv")}
     assert (seeds["bert"], seeds["dies"]) == ("2", "1")

@@ -1,12 +1,15 @@
 """That the benchmark runs and is fair. Nothing here is timed."""
 
+import shutil
+
 import pytest
 import torch
+from transformers import BertForSequenceClassification, Trainer
 
 from bench.cli.console import plain_console
 from bench.request import Setup
 from bench.speed.__main__ import main
-from bench.speed.contenders import Field
+from bench.speed.contenders import Contenders
 from bench.training.encoder import Packing
 from bench.training.tokens import TokenCache
 
@@ -17,7 +20,23 @@ def test_every_contender_gets_a_row(task_file, capsys):
     for name in ("ours, bert", "ours, poe", "ours, cicr-sum", "Trainer", "papers' recipe"):
         (row,) = (line for line in lines if line.startswith(name + " "))
         assert len(row.removeprefix(name).split()) == 6
+    assert sum("times its floor" in line for line in lines) == 2
     assert [line.split()[0] for line in lines[-2:]] == ["eda-rows", "rew-weights"]
+
+
+def test_a_checkpoint_whose_head_has_one_output_is_timed_too(task_file, encoder_folder, tmp_path, capsys):
+    ranker = shutil.copytree(encoder_folder, tmp_path / "ranker")
+    BertForSequenceClassification.from_pretrained(encoder_folder, num_labels=1).save_pretrained(ranker)
+    assert main(["--task", str(task_file), *small(task_file), "--model", str(ranker), "--only", "steps"]) == 0
+    assert "Trainer " in capsys.readouterr().out
+
+
+def test_a_peer_that_turns_tf32_on_does_not_leave_it_on(task_file, monkeypatch):
+    experiment = Setup().experiment(Setup().task(str(task_file)), plain_console())
+    tokens, before = TokenCache(experiment.encoder.tokenizer(), 32, "claim"), torch.backends.fp32_precision
+    monkeypatch.setattr(Trainer, "train", lambda trainer: setattr(torch.backends, "fp32_precision", "tf32"))
+    Contenders(experiment, None, torch.device("cpu"), False, tokens).by_name(compiled_peer=False)["Trainer"]([1], None)
+    assert torch.backends.fp32_precision == before != "tf32"
 
 
 def small(task_file):
@@ -41,7 +60,7 @@ def test_more_steps_than_the_rows_fill_are_refused(task_file, capsys):
 def test_every_contender_trains_on_the_same_batches(task_file, monkeypatch, name):
     experiment = Setup().experiment(Setup().task(str(task_file)), plain_console())
     tokens, seen = TokenCache(experiment.encoder.tokenizer(), 32, "claim"), []
-    field = Field(experiment, Packing(0), torch.device("cpu"), tokens)
+    contenders = Contenders(experiment, Packing(0), torch.device("cpu"), False, tokens)
     embed = torch.nn.Embedding.forward
 
     def spy(table, ids):
@@ -50,6 +69,6 @@ def test_every_contender_trains_on_the_same_batches(task_file, monkeypatch, name
         return embed(table, ids)
 
     monkeypatch.setattr(torch.nn.Embedding, "forward", spy)
-    field.contenders(compiled_peer=False)[name]([1, 2], lambda: None)
-    batches = [field.examples[start : start + 16] for start in (0, 0, 16)]
+    contenders.by_name(compiled_peer=False)[name]([1, 2], lambda: None)
+    batches = [contenders.examples[start : start + 16] for start in (0, 0, 16)]
     assert seen == [sorted(token for example, _ in batch for token in example[0]) for batch in batches]

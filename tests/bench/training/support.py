@@ -19,12 +19,26 @@ DATA = TrainingSet(ROWS, columns={"log_bias": np.linspace(-2, 0, 74).reshape(37,
 RECIPE = Recipe(lr=1e-3, max_length=32)
 
 
-def trainers_of(folder, recipe=RECIPE, *, packed=True, device="cpu", recorder=None, steps=STEPS):
+class StandInRecorder:
+    """Acts as a CUDA graph does: capturing computes nothing, and a replay reads the tensors that were captured."""
+
+    def __init__(self):
+        self.captures = 0
+
+    def warm_up(self, work):
+        work()
+
+    def capture(self, work):
+        self.captures += 1
+        return work
+
+
+def trainers_of(folder, recipe=RECIPE, *, packed=True, device="cpu", recorder=None, steps=STEPS, bf16=False):
     torch.set_num_threads(1)  # as a worker does
     checkpoint = find_checkpoint(str(folder))
     packing = inspect_encoder(checkpoint, recipe.max_length).packing if packed else None
     tokens = TokenCache(checkpoint.tokenizer(), recipe.max_length, "claim")
-    trainers = Trainers(checkpoint, packing, recipe, 2, tokens, steps, torch.device(device))
+    trainers = Trainers(checkpoint, packing, recipe, 2, tokens, steps, torch.device(device), bf16)
     trainers.recorder = recorder or trainers.recorder
     return trainers
 

@@ -1,40 +1,41 @@
-"""The GPU's path: on the CPU with stand-ins, and on a card where there is one."""
+"""The GPU's path: on the CPU with stand-ins, and on a GPU where there is one."""
 
 import itertools
 import random
+import sys
+from contextlib import contextmanager
+from unittest.mock import Mock
 
 import pytest
 import torch
 from torch._subclasses.fake_tensor import FakeTensorMode
+from torch.utils._pytree import tree_leaves
 
 from bench.training.batches import batch_of
 from bench.training.compiled import CompiledLayer
-from bench.training.graphs import Watch
+from bench.training.graphs import BrokenCapture, CudaRecorder, Watch
 from bench.training.layers import whole_layer
-from methods import Method
+from methods import Batch, Method
 from methods.registry import find_method, registered
-from tests.bench.training.support import fit, started, trainers_of
+from tests.bench.training.support import ROWS, StandInRecorder, fit, started, trainers_of
+from tests.support import run_python, run_records
 
+WAITS_FOR_THE_GPU = """
+import torch
+from methods import Method, register
+
+@register("waits")
+class Waits(Method):
+    def loss(self, heads, batch):
+        torch.cuda.synchronize()
+        return super().loss(heads, batch)
+"""
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 
 
-class StandInRecorder:
-    """Acts as a CUDA graph does: capturing computes nothing, and a replay reads the tensors that were captured."""
-
-    def __init__(self):
-        self.captures = 0
-
-    def warm_up(self, work):
-        work()
-
-    def capture(self, work):
-        self.captures += 1
-        return work
-
-
-class BrokenRecorder(StandInRecorder):
-    def capture(self, work):
-        raise RuntimeError("operation not permitted when stream is capturing")
+class AnyColumn(dict):
+    def __missing__(self, name):
+        return self["log_bias"]
 
 
 def weighted(weight):
@@ -73,10 +74,6 @@ def test_the_tensors_that_a_graph_holds_never_move(encoder_folder):
 
 @pytest.mark.parametrize("name", [name for name, method in registered().items() if method.trains])
 def test_no_built_in_method_is_an_obstacle_to_a_graph(plain, name):
-    class AnyColumn(dict):
-        def __missing__(self, name):
-            return self["log_bias"]
-
     method = find_method(name)
     with started(plain, method) as ours:
         encodings, batch = ours.model.encode(ours.batches[0]), batch_of(ours.batches[0])
@@ -84,6 +81,26 @@ def test_no_built_in_method_is_an_obstacle_to_a_graph(plain, name):
         method.loss(ours.model.network(encodings), type(batch)(batch.label, AnyColumn(batch.columns)))
     assert watch.operations
     assert not watch.obstacle
+
+
+@pytest.mark.parametrize("name", [name for name, method in registered().items() if method.trains])
+def test_a_step_and_an_evaluation_leave_no_tensor_on_the_cpu_and_read_no_value(encoder_folder, monkeypatch, name):
+    """On the meta device, a tensor has no values and mixes with none from the CPU."""
+    monkeypatch.setattr(sys.modules["torch.optim.adam"], "_device_dtype_check_for_fused", lambda weight: None)
+    monkeypatch.setattr(torch, "_fused_adamw_", update := Mock())  # it has no kernel for that device
+    monkeypatch.setattr(
+        "bench.training.loop.batch_of", lambda inputs: Batch(inputs["label"], AnyColumn(batch_of(inputs).columns))
+    )
+    trainers = trainers_of(encoder_folder, device="meta", recorder=StandInRecorder())
+    with started(trainers, find_method(name)) as ours:
+        ours.model.train()
+        for inputs in ours.batches[:3]:  # the third is captured
+            ours.trainer.graphs.run(ours.trainer._step, inputs)
+    updated = [leaf for leaf in tree_leaves([*update.call_args.args, update.call_args.kwargs]) if torch.is_tensor(leaf)]
+    outputs = ours.model.evaluate(ROWS, trainers.tokens).values()
+    assert not ours.trainer.graphs.obstacle
+    assert {tensor.device.type for tensor in (*updated, *outputs)} == {"meta"}
+    assert {len(output) for output in outputs} == {len(ROWS)}
 
 
 @pytest.mark.parametrize("name", ["cicr-sum", "self-debias"])
@@ -118,11 +135,25 @@ def test_a_loss_that_no_graph_can_hold_runs_without_one_with_a_note(encoder_fold
     )
 
 
-def test_a_failed_capture_loses_no_batch(encoder_folder, plain):
-    graphed = trainers_of(encoder_folder, recorder=BrokenRecorder())
-    with started(graphed, Method()) as ours:
-        assert ours.fit() == pytest.approx(fit(plain, Method()), abs=1e-5)
-    assert "the capture failed (operation not permitted" in graphed.notes(ours.trainer)[-1]
+def test_each_graph_is_captured_with_a_cublas_workspace_of_its_own(monkeypatch):
+    events = []
+
+    @contextmanager
+    def graph(*arguments, **options):
+        yield events.append("capture")
+
+    def broken():
+        raise RuntimeError("operation not permitted when stream is capturing")
+
+    for name in ("Stream", "graph_pool_handle", "CUDAGraph"):
+        monkeypatch.setattr(torch.cuda, name, Mock())
+    monkeypatch.setattr(torch.cuda, "graph", graph)
+    monkeypatch.setattr(torch, "zeros", Mock())
+    monkeypatch.setattr(torch._C, "_cuda_clearCublasWorkspaces", lambda: events.append("clear"), raising=False)
+    (recorder := CudaRecorder()).capture(lambda: None)
+    with pytest.raises(BrokenCapture, match="not permitted"):
+        recorder.capture(broken)
+    assert events == ["clear", "capture", "clear"] * 3  # the first graph keeps the pool alive
 
 
 def test_the_layer_is_compiled_once_for_all_layers_shapes_and_seeds(encoder_folder, plain):
@@ -158,14 +189,14 @@ def test_a_failed_compilation_falls_back_with_a_note(encoder_folder, plain):
     def backend(graph, inputs):
         raise RuntimeError("no compiler")
 
-    compiled = trainers_of(encoder_folder)
+    compiled = trainers_of(encoder_folder, recorder=StandInRecorder())
     compiled.compiled = CompiledLayer(backend)
     with started(compiled, Method()) as ours:
         assert ours.fit() == pytest.approx(fit(plain, Method()), abs=1e-5)
     assert "compiling failed" in compiled.notes(ours.trainer)[-1]
 
 
-def test_an_apple_gpu_and_a_card_without_bf16_are_noted(plain, monkeypatch):
+def test_an_apple_gpu_and_a_gpu_without_bf16_are_noted(plain, monkeypatch):
     with started(plain, Method()) as ours:
         monkeypatch.setattr(torch.backends.mps, "is_available", lambda: True)
         assert plain.notes(ours.trainer) == ["An Apple GPU is not supported, so training runs on the CPU."]
@@ -176,20 +207,28 @@ def test_an_apple_gpu_and_a_card_without_bf16_are_noted(plain, monkeypatch):
 
 @needs_cuda
 @pytest.mark.parametrize("steps", [10, 10_000], ids=["uncompiled", "compiled"])
-def test_on_a_card_graphs_follow_the_plain_steps_through_methods_and_seeds(encoder_folder, plain, steps):
-    card = trainers_of(encoder_folder, device="cuda", steps=steps)
+def test_on_a_gpu_graphs_follow_the_plain_steps_through_methods_and_seeds(encoder_folder, plain, steps):
+    gpu = trainers_of(encoder_folder, device="cuda", steps=steps)
     for seed, name in itertools.product((1, 2), ("bert", "poe-temps", "cicr-fc", "self-debias")):
-        with started(card, find_method(name), seed) as ours:
+        with started(gpu, find_method(name), seed) as ours:
             assert ours.fit() == pytest.approx(fit(plain, find_method(name), seed), abs=0.03)
         assert ours.trainer.graphs.replays
-        assert not [note for note in card.notes(ours.trainer) if "bf16" not in note]
+        assert not [note for note in gpu.notes(ours.trainer) if "bf16" not in note]
 
 
 @needs_cuda
-def test_on_a_card_training_goes_on_after_a_broken_capture(encoder_folder, plain):
-    card = trainers_of(encoder_folder, device="cuda")
-    with started(card, weighted(lambda logits, label: torch.cuda.synchronize() or 1)) as ours:
-        assert ours.fit() == pytest.approx(fit(plain, Method()), abs=0.03)
-    assert "the capture failed" in card.notes(ours.trainer)[-1]
-    assert torch.nn.functional.dropout(torch.ones(999, device="cuda")).any()
-    assert fit(card, Method()) == pytest.approx(fit(plain, Method()), abs=0.03)
+@pytest.mark.parametrize("bf16", [False, True])
+def test_on_a_gpu_the_compiled_and_captured_step_passes_its_proof(encoder_folder, bf16):
+    trainers = trainers_of(encoder_folder, device="cuda", steps=10_000, bf16=bf16 and torch.cuda.is_bf16_supported())
+    trainers.prove(ROWS[:16])
+    assert (trainers.fallback, trainers.compiled.failure) == ("", "")
+
+
+@needs_cuda
+def test_on_a_gpu_a_stage_runs_again_after_a_broken_capture(task_file, tmp_path, out):
+    (tmp_path / "waits.py").write_text(WAITS_FOR_THE_GPU)
+    flags = "--task", task_file, "--out", out, "--seeds", 1, "--epochs", 3, "--executor", "inline"
+    result = run_python("-m", "bench", "run", *flags, "--methods", f"{tmp_path / 'waits.py'},poe")
+    assert result.returncode == 0, result.stderr
+    graphs = {record["name"]: record["cuda_graphs"] for record in run_records(out).values()}
+    assert (graphs["waits"], graphs["poe"]) == (False, True)

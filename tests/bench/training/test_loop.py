@@ -6,8 +6,11 @@ import pytest
 import torch
 from transformers import AutoModelForSequenceClassification, get_linear_schedule_with_warmup
 
+from bench.training import products
 from bench.training.batches import batch_of
 from bench.training.dropout import QuickDropout
+from bench.training.products import PRODUCTS
+from bench.training.unpadded import Group, _Attention
 from methods import Method, TrainingSet
 from methods.registry import find_method
 from tasks.rows import shuffled
@@ -86,6 +89,36 @@ def test_our_layers_are_as_noisy_under_dropout_as_the_stock_ones(tmp_path, rate)
             spreads.append(trainer.model.train().encode(inputs)["pair"].std(0).mean().item())
     assert spreads[0] == pytest.approx(spreads[1], rel=0.04)
     assert spreads[0] > 0.01
+
+
+def test_the_cpus_attention_has_the_right_gradient_under_dropout():
+    def attend(projected):
+        torch.manual_seed(0)
+        return _Attention.apply(projected, [Group(1, 1), Group(3, 2), Group(4, 1)], DoubleDropout(0.3))
+
+    class DoubleDropout(QuickDropout):
+        def factors(self, shape):
+            return super().factors(shape).double()
+
+    assert torch.autograd.gradcheck(attend, torch.randn(11, 2, 3, 2, dtype=torch.double, requires_grad=True))
+
+
+@pytest.mark.skipif("oneDNN" not in PRODUCTS, reason="this torch has no oneDNN")
+def test_onednns_products_train_as_torchs_do(encoder_folder, trainers):
+    other = trainers_of(encoder_folder)
+    trainers.products, other.products = "torch", "oneDNN"
+    assert fit(other, find_method("poe")) == pytest.approx(fit(trainers, find_method("poe")), abs=1e-5)
+
+
+@pytest.mark.skipif("oneDNN" not in PRODUCTS, reason="this torch has no oneDNN")
+def test_the_products_first_found_faster_are_kept_so_that_runs_repeat(monkeypatch):
+    def rates(onednn):
+        monkeypatch.setattr(products, "_training_rate", lambda one, width: 1 if one is PRODUCTS["torch"] else onednn)
+
+    rates(onednn=2)
+    assert products.faster_products(256) == "oneDNN"
+    rates(onednn=1.05)
+    assert (products.faster_products(256), products.faster_products(768)) == ("oneDNN", "torch")
 
 
 def test_every_row_counts_once_an_epoch_with_its_own_weight_and_columns(trainers):

@@ -4,7 +4,7 @@ import torch
 
 from bench.training.batches import Batcher, batch_of
 from bench.training.encoder import Encoder, Packing, inspect_encoder, load_model, proof_examples, prove_packing
-from bench.training.layers import unpacked
+from bench.training.layers import unpacked, whole_layer
 from bench.training.loop import weighted_mean
 from bench.training.model import Model
 from bench.training.packing import lay_out
@@ -41,6 +41,7 @@ def logits_and_gradients(checkpoint, method, packing, few_shapes=False):
         if name.endswith("bias"):  # they start at 0, where a mistake with them would not show
             torch.nn.init.normal_(weight, std=0.1)
     model.encoder.double()
+    model.encoder.run_layer = whole_layer if few_shapes else None  # the GPU's layers, or the CPU's
     tokens = TokenCache(checkpoint.tokenizer(), 64, "claim")
     batcher = Batcher(tokens, model.views, packing is not None, few_shapes)
     (inputs,) = batcher.training(TrainingSet(town_rows(13)), size=16, epochs=1, seed=1)

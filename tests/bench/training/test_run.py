@@ -68,7 +68,9 @@ def test_a_seed_gives_the_same_logits_whatever_ran_before(worker, tmp_path, enco
     np.testing.assert_equal(train(used, find_method("poe"), 2).logits, expected.logits)
     assert other.record["loss_curve"] != expected.record["loss_curve"]
     assert other.weights is None
-    assert len(loads) == (1 if pooler else 3)  # a pooler that is not pretrained is drawn from each seed
+    assert len(loads) == (
+        1 if pooler else 2 + 3
+    )  # two for the proof; a pooler that is not pretrained is drawn from each seed
 
 
 def test_predictions_come_back_in_the_rows_order_whatever_a_heads_shape(worker, encoder_folder):
