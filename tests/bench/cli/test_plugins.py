@@ -4,6 +4,7 @@ import sys
 
 import pytest
 
+from bench.store.formats import read_arrays
 from methods import plugins
 from tests.support import ROOT, read_csv, run_python, run_records
 
@@ -122,3 +123,41 @@ def test_a_plug_in_that_raises_in_training_fails_alone_with_its_line(run, out, m
 
 def test_a_missing_file_is_named(run):
     assert "Cannot read the method file absent.py" in run("--methods", "absent.py").err
+
+
+UNRULY = """
+from methods import Method, TrainingSet, register
+
+seen = []
+
+@register("sorter")
+class Sorter(Method):
+    def prepare(self, rows, needed, seed):
+        rows.sort(key=lambda row: row.claim)
+        seen.append(rows.pop())
+        return TrainingSet(rows + seen)
+
+@register("no-array")
+class NoArray(Method):
+    def finish(self, trained):
+        return {"fitted": {}}
+"""
+
+
+def test_a_plug_in_reaches_neither_other_methods_nor_its_next_seed(run, out, mine, tmp_path):
+    mine.write_text(UNRULY)
+    result = run("--methods", mine, "--seeds", 2)
+    assert (result.status, methods_in_table(out)[-1]) == (1, "sorter")
+    assert "finish() must give an array of numbers as 'fitted'" in result.err
+    assert [record["rows"] for record in run_records(out).values() if record["name"] == "sorter"] == [70, 70]
+    run("--methods", "bert", "--seeds", 2, "--out", tmp_path / "alone")
+    alone = read_arrays_by_path(tmp_path / "alone")
+    assert len(alone) == 4
+    assert alone.items() <= read_arrays_by_path(out).items()
+
+
+def read_arrays_by_path(out):
+    return {
+        path.relative_to(out): [scores.tolist() for scores in read_arrays(path).values()]
+        for path in out.glob("runs/scores/*/*/*/seed*.npz")
+    }
