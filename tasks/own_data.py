@@ -19,7 +19,7 @@ from tasks.rejections import rejection
 from tasks.rows import Row
 from tasks.sources import open_split
 from tasks.spec import DATA_FILE, HUB_PREFIX, STORE_FOLDERS, Columns, Source, SplitSpec, Task, builtin_names
-from tasks.split_column import SplitColumn, SplitColumnFinder
+from tasks.split_column import MOST_SETS, SplitColumn, SplitColumnFinder
 
 HELD_OUT = 0.2
 _HUB_NAME = re.compile(r"(?P<hub>[\w.-]+(/[\w.-]+)?)(:(?P<config>[^@]+))?(@(?P<revision>.+))?")
@@ -114,6 +114,11 @@ def _divide(
     if not column.training:
         notes.append(column.unused_note())
         return whole, {}
+    if len(column.testing) > MOST_SETS:
+        raise InputError(
+            f"The column {column.name!r} names {len(column.testing):,} test sets, and the limit is {MOST_SETS}. "
+            "Choose among them with `where` in a task file."
+        )
     counts = ", ".join(f"{value[:40]} ({column.rows[value]:,})" for value in (*column.training, *column.testing))
     notes.append(f"The column {column.name!r} gives the sets, with their rows: {counts}.")
     if column.rows[""]:

@@ -41,6 +41,8 @@ def lookup(record: Record, name: str, passed: list[Mapping[str, Any]] | None = N
 
 
 def has(record: Record, name: str) -> bool:
+    if name in record.fields or len(steps(name)) == 1:  # asked several times a row, so kept quick
+        return name in record.fields
     try:
         lookup(record, name)
     except KeyError:

@@ -13,7 +13,7 @@ from tasks.spec import Columns, SplitSpec
 MOST_SETS = 20
 _NAME = re.compile(r"(.*[ ._-])?(split|partition|fold|(is|for)[ _-]?(train|test))([ _-]?(name|id|\d+))?")
 _LOOSE_NAME = re.compile(r"(.*[ ._-])?(sub)?set")  # as often a topic or a source
-_TRAINING = re.compile(r"(.*[ ._-])?train(ing)?([ ._\d-].*)?")
+_TRAINING = re.compile(r"(?!.*((?<![a-z])(test|dev|val)|\bno[nt]?[ _-]))(.*[ ._-])?train(ing)?([ ._\d-].*)?")
 _USUAL_SET = re.compile(r"(train(ing)?|test(ing)?|dev(elopment)?|val(id(ation)?)?|eval(uation)?|h[eo]ld.?out)(.?set)?")
 
 
@@ -31,7 +31,7 @@ class SplitColumn(NamedTuple):
         return sorted(others, key=lambda value: (not value.startswith("test"), not _USUAL_SET.fullmatch(value), value))
 
     def unused_note(self) -> str:
-        values = ", ".join(value[:40] for value in sorted(self.rows) if value)
+        values = ", ".join(value[:40] for value in sorted(self.rows)[:MOST_SETS] if value)
         return (
             f"The column {self.name!r} ({values}) seems to divide the rows into sets, and is not used. "
             f'To train on some only, give [train] in a task file: where = {{ "{self.name}" = ["VALUE"] }}.'
@@ -64,7 +64,7 @@ class SplitColumnFinder:
             value = value[0]
         if isinstance(value, str | int | float) and (key := name_key(str(value))) not in NO_VALUE:
             self._values[name][key] += 1
-            if len(self._values[name]) > MOST_SETS:
+            if len(self._values[name]) > MOST_SETS and not _NAME.fullmatch(name):
                 self._ruled_out.add(name)
 
     def found(self) -> SplitColumn | None:

@@ -122,6 +122,13 @@ def test_a_split_column_gives_the_training_and_test_sets(save, column):
     assert "Left out 6 of the rows, which have no value" in "\n".join(data.notes)
 
 
+def test_only_values_that_mean_training_are_trained_on(save):
+    task = load_task(str(save(divided(lambda v: {"split": v}, ["r1_train", "train2", "train-dev", "not train", "x"]))))
+    assert task.train.where == {"split": ("r1_train", "train2")}
+    with pytest.raises(InputError, match="names 29 test sets, and the limit is 20"):
+        load_task(str(save([record | {"split": record["id"] or "train"} for record in RECORDS])))
+
+
 def test_a_split_without_labels_is_not_trained_on_nor_tested(save):
     records = divided(lambda value: {"split": value}, ["train"] * 4 + ["test"])
     data = load_data(load_task(str(save(records[:24] + [record | {"label": ""} for record in records[24:]]))))
