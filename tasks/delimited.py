@@ -31,7 +31,8 @@ def delimited_records(
     fits = {separator: _fit(sample, separator, expect) for separator in usual_first[: 1 if columns else None]}
     separator = max(fits, key=fits.__getitem__)
     needed = len(columns) or fits[separator].needed_width
-    if separator == "\t" and _quotes_are_text(file, fits[separator].width, needed):
+    quoted_header = not columns and bool(sample) and sample[0].startswith('"') and '"\t"' in sample[0]
+    if separator == "\t" and not quoted_header and _quotes_are_text(file, fits[separator].width, needed):
         lines = enumerate(file.lines(), 1)
         rows = ((f"{file.path}, line {number}", line.rstrip("\n").split("\t")) for number, line in lines)
         return table_records(rows, expect, columns, fewest_cells=needed, ragged=ragged)

@@ -21,6 +21,7 @@ def predict(
     """Label new rows with an exported model. Needs no Ray and no network."""
     from bench.export.card import read_card
     from bench.report.csv_files import as_text, render
+    from bench.report.own_files import PREDICTIONS, require_ours
     from tasks import InputError
     from tasks.files import write_text
     from tasks.own_data import read_unlabelled
@@ -31,6 +32,8 @@ def predict(
     labels, rows = card.labels, read_unlabelled(file, Columns(claim, evidence), Columns(*card.columns))
     if to and to.exists() and (to.is_dir() or to.samefile(file)):
         raise InputError(f"--to {to} is {'a folder' if to.is_dir() else 'the file to read'}. Name a new file.")
+    if to:
+        require_ours([to], PREDICTIONS, "Name a new file for --to.")
     if empty := [row.id for row in rows if not (row.claim and row.evidence)]:
         typer.echo(f"Note: {len(empty):,} of the rows lack a claim or evidence (first: {empty[0]}).", err=True)
     from bench.export.predictor import Predictor

@@ -130,6 +130,11 @@ def test_bare_quotes_join_no_rows_that_leave_off_an_optional_column(tmp_path, en
     assert read(tmp_path / "rows.tsv", text) == [["a", '"open', "SUPPORTS"], ["b", '2"', "REFUTES"]]
 
 
+def test_a_tsv_with_a_quoted_header_has_no_bare_quotes(tmp_path):
+    table = [["a\tb\tc\nd\te", "f", "SUPPORTS"]]
+    assert read(tmp_path / "rows.tsv", as_csv([HEADER, *table], delimiter="\t", quoting=csv.QUOTE_ALL)) == table
+
+
 def test_a_quoted_tab_is_text_in_a_full_row_and_doubtful_among_short_ones(tmp_path):
     path, header = tmp_path / "rows.tsv", "label\tclaim\tevidence\tnote\n"
     assert read(path, header + 'SUPPORTS\t"a\tb"\tc\t\n') == [["a\tb", "c", "SUPPORTS"]]

@@ -153,7 +153,8 @@ def test_a_wrong_export_or_prediction_is_refused_and_loses_nothing(run, export, 
     (model / "NOTES.md").write_text("mine")
     assert (export("bert").status, (model / "NOTES.md").read_text()) == (0, "mine")
     assert "the file to read" in cli("predict", model, dev, "--to", dev).err
-    assert cli("predict", model, dev, "--to", tmp_path / "labels.csv").status == 0
+    assert "left as it is" in cli("predict", model, dev, "--to", task_file).err
+    assert [cli("predict", model, dev, "--to", tmp_path / "labels.csv").status for _ in range(2)] == [0, 0]
     assert [row["id"] for row in read_csv(tmp_path / "labels.csv")] == [str(record["id"]) for record in DEV]
     with pytest.raises(TypeError, match="pairs of texts"):
         bench.load_predictor(model)(PAIRS[0])
