@@ -30,7 +30,7 @@ def import_predictions(
     Each row has an id, and a prediction (a label's name) or a score for each label in a column named after it. Columns
     test_set and seed let one file hold several.
     """
-    from bench.report import importing, write_report
+    from bench.report import importing, require_room, write_report
     from bench.report.prediction_files import read_predictions, which_column, write_sets
     from bench.report.results import MAJORITY, Results
     from bench.store.scores import ScoreStore
@@ -59,6 +59,7 @@ def import_predictions(
     all_right = all((scores.argmax(axis=1) == stored.sets[one].gold).all() for (one, _), scores in matched.items())
     if all_right and rows_read[0].unread:
         raise which_column(str(file), ["label", *rows_read[0].unread])
+    require_room(out, [stored.protocol.task])
     added = importing.save(stored, name, matched, replace=replace)
     write_report(out, stored.protocol, console)
     console.print(f"Imported {name}: {added}.")

@@ -137,9 +137,7 @@ def _method_notes(summary: Summary) -> list[str]:
 
 def _hard_set_notes(summary: Summary) -> list[str]:
     stored, protocol = summary.stored, summary.stored.protocol
-    hard = [
-        name for name in summary.test_sets if stored.sets[name].is_subset or (protocol.task, name) == ("snli", "hard")
-    ]
+    hard = [name for name in summary.test_sets if stored.is_hard(name) or (protocol.task, name) == ("snli", "hard")]
     constants = []
     for name in hard:
         counts = np.bincount(stored.sets[name].gold)

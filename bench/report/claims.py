@@ -101,7 +101,7 @@ def _judge(claim: Claim, experiment: Experiment, stored: Results, test: Test, *,
             ours += " [{}, {}]".format(*map(points, difference.interval))
         if any(stored.has_seen(name, claim.test_set) for name in (claim.method, claim.over)):
             reason = "tuning saw this test set"
-        if leaning is Verdict.HOLDS and stored.sets[claim.test_set].is_subset:
+        if leaning is Verdict.HOLDS and stored.is_hard(claim.test_set):
             reason += ", on a circular set"
         if claim.published_as != claim.method and (
             oracle := stored.difference(claim.published_as, claim.over, claim.test_set, test)

@@ -59,6 +59,10 @@ class Results:
         """By seed and role."""
         return {seed: self.store.trainings(self.protocol, self.methods[method], seed) for seed in self._arrays[method]}
 
+    def is_hard(self, test_set: str) -> bool:
+        """Whether it is made of a claim-only model's errors, as its origin says in every stored format."""
+        return self.sets[test_set].is_subset and self.protocol.test_sets[test_set]["origin"].endswith("misses")
+
     def has_seen(self, method: str, test_set: str) -> bool:
         """Whether one of its settings was chosen on rows of the test set."""
         return self.methods[method].oracle or test_set in self.methods[method].contaminated

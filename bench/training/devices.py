@@ -9,7 +9,7 @@ from tasks.errors import InputError, first_line
 GPU_FIX = "Install a build of torch that suits this GPU and its driver (pytorch.org/get-started), or update the driver"
 
 
-def gpu_problem(index: int | None = None) -> str:
+def gpu_problem(index: int = 0) -> str:
     """Why torch cannot compute on that GPU, or nothing if it can. Being counted proves neither driver nor build."""
     try:
         ones = torch.ones(2, 2, device=torch.device("cuda", index))

@@ -72,7 +72,7 @@ def _add_and_normalise(block: Any, values: Tensor, residual: Tensor, linear: Lin
 def _by_group(groups: Sequence[Group], *tensors: Tensor) -> Iterator[list[Tensor]]:
     """For each group, the tensors (tokens x heads x width) as views of (examples x heads) x positions x width."""
     start, (_, heads, width) = 0, tensors[0].shape
-    layouts = [(tensor, *tensor.stride()[:2], tensor.storage_offset()) for tensor in tensors]
+    layouts = [(tensor, tensor.stride(0), tensor.stride(1), tensor.storage_offset()) for tensor in tensors]
     for length, examples in groups:
         yield [
             tensor.as_strided((examples * heads, length, width), (head, examples * token, 1), offset + start * token)

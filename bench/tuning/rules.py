@@ -50,7 +50,7 @@ def make_rule(name: str, experiment: Experiment, data_dir: Path | None, notes: l
     contaminated = [
         test
         for test, spec in task.test.items()
-        if {test, spec.missed_by_probe, spec.missed_by_encoder} & {*task.tuning[name].contaminates}
+        if {test, spec.missed_by_probe, spec.missed_by_encoder, spec.subset_of} & {*task.tuning[name].contaminates}
     ]
     return Rule(name, criterion, replace(experiment, data=data), rows, [everything], contaminated)
 

@@ -20,6 +20,8 @@ def load_generator(checkpoint: Checkpoint) -> tuple[Any, Any]:
         raise InputError(f"The generator {checkpoint.name} is not a sequence-to-sequence model.")
     try:
         return checkpoint.model(AutoModelForSeq2SeqLM).eval(), checkpoint.tokenizer()
+    except InputError:
+        raise
     except Exception as error:  # transformers raises many unrelated kinds
         raise InputError(f"The generator {checkpoint.name} cannot be loaded: {first_line(error)}.") from None
 

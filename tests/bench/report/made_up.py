@@ -34,7 +34,9 @@ class MadeUp:
         self.store.save_set("whole", {"ids": IDS, "gold": GOLD.tolist(), "clusters": CLUSTERS.tolist()})
         self.store.save_set("part", {"parent": "whole", "positions": list(range(50, 100))})
         sets = {
-            name: {"digest": "part" if name.startswith("hard") else "whole", "origin": "my_file.jsonl"}
+            name: {"digest": "part", "origin": "rows that a probe misses"}
+            if name.startswith("hard")
+            else {"digest": "whole", "origin": "my_file.jsonl"}
             for name in test_sets
         }
         plain = Protocol(
