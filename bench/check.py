@@ -9,23 +9,25 @@ from contextlib import suppress
 from importlib.metadata import PackageNotFoundError, requires, version
 from itertools import cycle, islice
 from statistics import NormalDist
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import torch
 from packaging.requirements import Requirement
 
 from bench.execution.progress import duration
-from bench.presets import PRESETS
-from bench.training.cost import weights_per_token
-from bench.training.devices import GPU_FIX, best_device, device_name, gpu_problem, has_bf16, prepare_process, uses_bf16
-from bench.training.encoder import inspect_encoder
-from bench.training.graphs import BrokenCapture
-from bench.training.tokens import TokenCache
-from bench.training.trainers import Trainers
+from bench.models.cost import weights_per_token
+from bench.models.devices import GPU_FIX, best_device, device_name, gpu_problem, has_bf16, prepare_process, uses_bf16
+from bench.models.tokens import TokenCache
+from bench.planning.presets import PRESETS
+from bench.training.fast.encoder import inspect_encoder
+from bench.training.fast.graphs import BrokenCapture
+from bench.training.fast.path import FastPath
+from bench.training.path import PlainPath
 from methods import Method, TrainingSet
+from methods.pretrained.checkpoints import find_checkpoint
 from tasks import InputError, Row
-from tasks.checkpoints import find_checkpoint
-from tasks.spec import Recipe, load_task
+from tasks.loading import load_task
+from tasks.spec import Recipe
 
 _SHOWN = ("torch", "transformers", "ray")
 _BERT_BASE = {"hidden_size": 768, "num_hidden_layers": 12}
@@ -36,12 +38,12 @@ _TRAINING_PASSES, _TEST_PASSES, _TRAINING_ROW_EVALUATIONS = 15, 12, 5
 _SEEDS = 5
 
 
-class Finding(NamedTuple):
+class CheckLine(NamedTuple):
     verdict: Literal["ok", "note", "FAILED"]
     text: str
 
 
-def findings(model: str | None, precision: str, threads: int) -> Iterator[Finding]:
+def findings(model: str | None, precision: str, threads: int) -> Iterator[CheckLine]:
     """One by one, as some take a while. By default it tries FEVER's encoder on a GPU, and the laptop's on a CPU."""
     prepare_process(threads)
     yield from _versions()
@@ -49,26 +51,28 @@ def findings(model: str | None, precision: str, threads: int) -> Iterator[Findin
     try:
         yield from _training(model, precision)
     except InputError as error:
-        yield Finding("FAILED", str(error))
+        yield CheckLine("FAILED", str(error))
     except BrokenCapture as error:
-        yield Finding("FAILED", f"Capturing a CUDA graph failed ({error}). A run would do without, slowly. {GPU_FIX}.")
+        yield CheckLine(
+            "FAILED", f"Capturing a CUDA graph failed ({error}). A run would do without, slowly. {GPU_FIX}."
+        )
     except (MemoryError, torch.OutOfMemoryError):
-        yield Finding("FAILED", "A batch does not fit in memory. Stop other programs, or choose a smaller --model.")
+        yield CheckLine("FAILED", "A batch does not fit in memory. Stop other programs, or choose a smaller --model.")
 
 
-def _versions() -> Iterator[Finding]:
+def _versions() -> Iterator[CheckLine]:
     shown = ", ".join(f"{name} {found}" for name in _SHOWN if (found := _installed(name)))
-    yield Finding("ok", f"Python {platform.python_version()}, {shown}.")
+    yield CheckLine("ok", f"Python {platform.python_version()}, {shown}.")
     needed = []
     with suppress(PackageNotFoundError):  # a checkout that was not installed
         needed = [Requirement(text) for text in requires("debias-bench") or []]
     for need in (need for need in needed if not need.marker):
         if not (found := _installed(need.name)):
-            yield Finding("note", f"{need.name} is missing, which some commands need. Run: pip install '{need}'")
+            yield CheckLine("note", f"{need.name} is missing, which some commands need. Run: pip install '{need}'")
         elif not need.specifier.contains(found, prereleases=True):
-            yield Finding("FAILED", f"{need.name} {found} is not supported. Run: pip install '{need}'")
+            yield CheckLine("FAILED", f"{need.name} {found} is not supported. Run: pip install '{need}'")
     if not _installed("ray"):
-        yield Finding("note", "Without Ray, add --executor inline to each run.")
+        yield CheckLine("note", "Without Ray, add --executor inline to each run.")
 
 
 def _installed(package: str) -> str | None:
@@ -77,46 +81,43 @@ def _installed(package: str) -> str | None:
     return None
 
 
-def _devices() -> Iterator[Finding]:
+def _devices() -> Iterator[CheckLine]:
     def described(device: torch.device) -> str:
         return f"{device_name(device)}, {'with' if has_bf16(device) else 'without'} native bf16"
 
-    yield Finding("ok", f"CPU: {described(torch.device('cpu'))}.")
+    yield CheckLine("ok", f"CPU: {described(torch.device('cpu'))}.")
     for index in range(torch.cuda.device_count()):
         if problem := gpu_problem(index):
-            yield Finding("FAILED", f"GPU {index}: torch cannot use it ({problem}). {GPU_FIX}.")
+            yield CheckLine("FAILED", f"GPU {index}: torch cannot use it ({problem}). {GPU_FIX}.")
         else:
-            yield Finding("ok", f"GPU {index}: {described(torch.device('cuda', index))}.")
+            yield CheckLine("ok", f"GPU {index}: {described(torch.device('cuda', index))}.")
     if not torch.cuda.device_count():
         has_driver = shutil.which("nvidia-smi") and not torch.backends.cuda.is_built()
         fix = f" There is an NVIDIA driver, but this torch is a CPU build. {GPU_FIX}." if has_driver else ""
-        yield Finding("note", f"No GPU, so training runs on the CPU.{fix}")
+        yield CheckLine("note", f"No GPU, so training runs on the CPU.{fix}")
 
 
-def _training(model: str | None, precision: str) -> Iterator[Finding]:
+def _training(model: str | None, precision: str) -> Iterator[CheckLine]:
     device, recipe, laptop = best_device(), load_task("fever").recipe, PRESETS["laptop"]
     stands_in = model is None and device.type == "cpu"
     checkpoint = find_checkpoint(model or str(laptop.recipe["model"] if stands_in else recipe.model))
     bf16, packing = uses_bf16(precision, device), inspect_encoder(checkpoint, recipe.max_length).packing
     tokens, rows = TokenCache(checkpoint.tokenizer(), recipe.max_length, "claim"), _rows_like_fevers(recipe.batch_size)
     steps = recipe.epochs * math.ceil(_FEVER_TRAIN_ROWS / recipe.batch_size)
-    trainers = Trainers(checkpoint, packing, recipe, 2, tokens, steps, device, bf16)
-    trainers.prove(rows)
-    if trainers.fallback:
+    path = plain = PlainPath(checkpoint, recipe, 2, tokens, device)
+    fast = FastPath(plain, packing, steps, bf16=bf16)
+    if fault := fast.fault(rows):
         fix = "Try --precision fp32" if bf16 else "Install the versions in constraints.txt"
-        yield Finding("FAILED", f"The fast path is unfit for {checkpoint.name}: {trainers.fallback}. {fix}.")
-    elif trainers.difference is None:
-        yield Finding("note", f"{checkpoint.name} cannot read packed rows, so it takes the plain path.")
+        yield CheckLine("FAILED", f"The fast path is unfit for {checkpoint.name}: {fault}. {fix}.")
     else:
-        yield Finding(
-            "ok", f"Fast against plain, {checkpoint.name}: loss and gradients within {trainers.difference:.0e}."
+        path = fast
+        yield CheckLine(
+            "ok", f"Fast against plain, {checkpoint.name}: loss and gradients within {fast.difference:.0e}."
         )
-    seconds, notes = _step_seconds(trainers, rows, recipe)
-    yield from (Finding("note", note) for note in notes)
-    yield Finding(
-        "ok",
-        f"A step of {recipe.batch_size} rows takes {1000 * seconds:,.0f} ms in {'bf16' if trainers.bf16 else 'fp32'}.",
-    )
+    seconds, record = _step_seconds(path, rows, recipe)
+    yield from (CheckLine("note", note) for note in record["notes"])
+    how = f"in {record['precision']} on the {record['path']} path"
+    yield CheckLine("ok", f"A step of {recipe.batch_size} rows takes {1000 * seconds:,.0f} ms {how}.")
 
     small = _table_seconds(seconds / recipe.batch_size, laptop.max_train, 1, laptop.max_test + _FEVER_SMALL_TEST_ROWS)
     whole = _table_seconds(seconds / recipe.batch_size, _FEVER_TRAIN_ROWS, recipe.epochs, _FEVER_TEST_ROWS)
@@ -126,7 +127,7 @@ def _training(model: str | None, precision: str) -> Iterator[Finding]:
     times = f"{duration(whole)} with {'BERT-base' if stands_in else checkpoint.name} and all rows"
     if device.type == "cpu":
         times = f"{duration(small)} with --preset laptop, or {times}"
-    yield Finding("ok", f"The FEVER table (--methods all, {_SEEDS} seeds) would take one {worker} about {times}.")
+    yield CheckLine("ok", f"The FEVER table (--methods all, {_SEEDS} seeds) would take one {worker} about {times}.")
 
 
 def _rows_like_fevers(count: int) -> list[Row]:
@@ -139,13 +140,13 @@ def _rows_like_fevers(count: int) -> list[Row]:
     ]
 
 
-def _step_seconds(trainers: Trainers, rows: list[Row], recipe: Recipe) -> tuple[float, list[str]]:
-    warm_up, timed = (10, 100) if trainers.device.type == "cuda" else (1, 3)
-    with trainers.started(Method(), 1, data := TrainingSet(rows)) as (trainer, batcher):
-        trainer.fit(batcher.training(data, recipe.batch_size, warm_up, 1), warm_up, lambda share: None)
+def _step_seconds(path: PlainPath, rows: list[Row], recipe: Recipe) -> tuple[float, dict[str, Any]]:
+    warm_up, timed = (10, 100) if path.device.type == "cuda" else (1, 3)
+    with path.started(Method(), 1, data := TrainingSet(rows)) as (loop, batcher):
+        loop.fit(batcher.training(data, recipe.batch_size, warm_up, 1), warm_up, lambda share: None)
         started = time.perf_counter()
-        trainer.fit(batcher.training(data, recipe.batch_size, timed, 1), timed, lambda share: None)
-        return (time.perf_counter() - started) / timed, trainers.notes(trainer)
+        loop.fit(batcher.training(data, recipe.batch_size, timed, 1), timed, lambda share: None)
+        return (time.perf_counter() - started) / timed, path.record(loop)
 
 
 def _table_seconds(seconds_per_row: float, train_rows: int, epochs: int, test_rows: int) -> float:

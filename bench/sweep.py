@@ -10,18 +10,17 @@ from pathlib import Path
 
 from rich.console import Console
 
-from bench import hooks
-from bench.choices import Choice
-from bench.decisions import Decider
 from bench.execution.launch import Execution, execute
 from bench.execution.scheduler import Outcome
-from bench.plan import Agenda, Experiment, Stage, Trial, agenda, count_stages, plan_trials
+from bench.judging.decisions import Decider
+from bench.models.architectures import ARCHITECTURES
+from bench.planning.choices import Choice
+from bench.planning.plan import Experiment, PendingStages, Stage, Trial, count_stages, pending, plan_trials
 from bench.report import write_report
 from bench.store.scores import Protocol, ScoreStore
 from bench.store.stages import StageStore
-from bench.training.encoder import Inspection, inspect_encoder
-from bench.training.kernelgat import check_architecture
-from methods import Generation, Method, Unavailable
+from bench.training.fast.encoder import Inspection, inspect_encoder
+from methods import Generation, Method, Unavailable, hooks
 from methods.plugins import explain
 from tasks import InputError
 
@@ -37,14 +36,14 @@ class Sweep:
         self.trials = plan_trials(experiment, [choice.method for choice in self.choices], seeds)
         self.protocol: Protocol | None = None  # once something is scored
 
-    def agenda(self, weights_of: Collection[Stage] = ()) -> Agenda:
+    def pending(self, weights_of: Collection[Stage] = ()) -> PendingStages:
         """What is missing now. An earlier sweep of the same command may have trained some of it."""
         keys = {stage.key for stage in weights_of}
 
         def is_stored(stage: Stage, sets: Collection[str]) -> bool:
             return self.store.has(stage, sets) and (stage.key not in keys or self.store.weights_file(stage).is_file())
 
-        return replace(agenda(self.experiment, self.trials, is_stored), keep_weights=keys)
+        return replace(pending(self.experiment, self.trials, is_stored), keep_weights=keys)
 
     def keep_last_seed(self) -> Trial:
         """Narrow a sweep of one method to one trial."""
@@ -52,7 +51,7 @@ class Sweep:
         return self.trials[0]
 
     def describe(self, *, keep_weights: bool) -> None:
-        work = self.agenda(self._deciding_stages() if keep_weights else ())
+        work = self.pending(self._deciding_stages() if keep_weights else ())
         for heading, stages in (("Would run", work.todo), ("Already stored", work.stored)):
             self.console.print(f"{heading}: {count_stages(stages)}")
             for kind, group in groupby(sorted(stages, key=lambda stage: stage.kind), key=lambda stage: stage.kind):
@@ -61,11 +60,13 @@ class Sweep:
 
     def prepare(self, execution: Execution) -> Outcome:
         """Fetch the encoder and generate rows, so that training needs no network and no augmentation library."""
-        work = self.agenda()
+        work = self.pending()
         generations = replace(work, todo=[stage for stage in work.todo if not stage.trains])
         return execute(self.experiment, generations, self._inspection, execution, self.store, self.console, _ignore)
 
-    def train(self, work: Agenda, execution: Execution, on_stored: Callable[[set[str]], None] | None = None) -> Outcome:
+    def train(
+        self, work: PendingStages, execution: Execution, on_stored: Callable[[set[str]], None] | None = None
+    ) -> Outcome:
         """`on_stored` is told the keys that are unfinished: at the start, and after each stage."""
         on_stored = on_stored or _ignore
         if not work.todo:
@@ -80,7 +81,7 @@ class Sweep:
     def run(self, execution: Execution, *, keep_weights: bool) -> Outcome:
         """Run what is missing, and write the tables if any method is finished."""
         decider = Decider(self.experiment, self.trials, self.choices, self.store, ScoreStore(self.out))
-        work = self.agenda(self._deciding_stages() if keep_weights else ())
+        work = self.pending(self._deciding_stages() if keep_weights else ())
         outcome = self.train(work, execution, decider.decide_ready)
         decider.decide_oracles()
         if decider.scored:
@@ -91,7 +92,7 @@ class Sweep:
     def _deciding_stages(self) -> list[Stage]:
         return [stage for trial in self.trials for stage in trial.deciding_trainings]
 
-    def _note_retrainings(self, work: Agenda) -> None:
+    def _note_retrainings(self, work: PendingStages) -> None:
         for stage in work.todo:
             if stage.trains and self.store.folder(stage).is_dir() and not self.store.is_damaged(stage):
                 lacks_weights = stage.key in work.keep_weights and not self.store.weights_file(stage).is_file()
@@ -119,9 +120,9 @@ class Sweep:
         data = self.experiment.data
         if reason := data.task.skip_methods.get(method.name):
             raise Unavailable(reason)
-        check_architecture(method, self.experiment.recipe.architecture)
+        ARCHITECTURES[self.experiment.recipe.architecture].check(method)
         hooks.check(method, data.task, data.train.rows)
-        todo = agenda(self.experiment, plan_trials(self.experiment, [method], self.seeds), self.store.has).todo
+        todo = pending(self.experiment, plan_trials(self.experiment, [method], self.seeds), self.store.has).todo
         for generation in {stage.kind: stage.work for stage in todo if isinstance(stage.work, Generation)}.values():
             if missing := [name for name in generation.packages if not find_spec(name)]:
                 raise Unavailable(

@@ -1,5 +1,16 @@
 """Small helpers for messages and captions."""
 
+import re
+
+REPLACEMENT = "\N{REPLACEMENT CHARACTER}"
+# Control codes other than tab and newline, switches of the writing direction, and what cannot be encoded.
+_UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+
+
+def printable(text: str) -> str:
+    """Without the characters that a terminal, a page or LaTeX would obey rather than show."""
+    return _UNPRINTABLE.sub(REPLACEMENT, text.replace("\r\n", "\n"))
+
 
 def counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'s' * (count != 1)}"
+    return f"1 {noun}" if count == 1 else f"{count} {noun}s"

@@ -6,10 +6,10 @@ from functools import cached_property
 from pathlib import Path
 
 from methods.base import Generated, Generation, Method, Unavailable
+from methods.pretrained.checkpoints import find_checkpoint, folder_digest
 from methods.registry import register
 from methods.settings import tunable
 from tasks import InputError, Row, Task
-from tasks.checkpoints import find_checkpoint, folder_digest
 from tasks.network import NotFetched
 
 AUTHORS_GENERATOR = "minwhoo/bart-base-negative-claim-generation"

@@ -15,23 +15,23 @@ from typing import Any, SupportsIndex, TypeVar
 from methods.base import Method
 from methods.registry import OWN_REGISTRY
 from methods.settings import Configured
-from methods.sources import Source, absolute_name, module_files
+from methods.sources import PluginCode, absolute_name, module_files
 
 C = TypeVar("C", bound=Configured)
-sources: dict[str, Source] = {}  # by the name of each module that has been executed
+sources: dict[str, PluginCode] = {}  # by the name of each module that has been executed
 
 
 @dataclass(frozen=True)
 class _Origin:
     """How to find a class again in another execution of its plug-in."""
 
-    source: Source
+    source: PluginCode
     helper: str  # empty for the plug-in's own file
     name: str
 
 
 class LoadedPlugin:
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: PluginCode) -> None:
         self.source = source
         self.methods: dict[str, type[Method]] = {}  # what it and its helpers register
         self.modules: dict[str, ModuleType] = {}  # by the name that it imports them by; its own is ""
@@ -103,7 +103,7 @@ class LoadedPlugin:
 
 
 def mark_origins(
-    source: Source, helper: str, module: ModuleType, methods: Mapping[str, type[Method]]
+    source: PluginCode, helper: str, module: ModuleType, methods: Mapping[str, type[Method]]
 ) -> dict[tuple[str, str], Any]:
     """Let `fresh`, and a worker that lacks the plug-in, find the module's methods and generations. Returns them."""
     named = vars(module) | {f"registered as {name}": cls for name, cls in methods.items()}

@@ -9,7 +9,7 @@ from pathlib import Path
 from methods.loading import LoadedPlugin, mark_origins, sources
 from methods.registry import offer, registered
 from methods.settings import Configured
-from methods.sources import Source, read_code, read_source
+from methods.sources import PluginCode, read_code, read_source
 from tasks.errors import InputError, first_line
 
 ENTRY_POINT_GROUP = "debias_bench.methods"
@@ -44,7 +44,7 @@ def load_installed(entry: EntryPoint) -> None:
         raise InputError(f"The entry point {entry.name} = {entry.value} registers no method called {entry.name!r}.")
     module = sys.modules[registered()[entry.name].__module__]
     file = str(module.__file__)
-    source = sources[module.__name__] = Source(module.__name__, file, read_code(Path(file)))
+    source = sources[module.__name__] = PluginCode(module.__name__, file, read_code(Path(file)))
     mark_origins(source, "", module, registered())
 
 
@@ -54,7 +54,7 @@ def source_digests(work: Configured) -> list[str]:
     return [digest for source in found.values() for digest in source.digests]
 
 
-def source_of(work: Configured) -> Source | None:
+def source_of(work: Configured) -> PluginCode | None:
     return sources.get(type(work).__module__)
 
 

@@ -16,7 +16,7 @@ _OUR_PACKAGES = ("bench", "methods", "tasks")
 
 
 @dataclass(frozen=True)
-class Source:
+class PluginCode:
     module: str
     file: str
     text: str
@@ -27,7 +27,7 @@ class Source:
         return [digest(self.text), digest(self.helpers)] if self.helpers else [digest(self.text)]
 
 
-def read_source(path: Path) -> Source:
+def read_source(path: Path) -> PluginCode:
     """Imports are found in the text, so one inside a function counts before it has run."""
     file = path.expanduser().absolute()
     text = read_code(path)
@@ -39,7 +39,7 @@ def read_source(path: Path) -> Source:
             if found and found not in helpers and not _is_installed(name.partition(".")[0]):
                 helpers[found] = read_code(file.parent / found)
                 unread.append((found, helpers[found]))
-    return Source(f"_plugin_{digest(str(file))}", str(file), text, helpers)
+    return PluginCode(f"_plugin_{digest(str(file))}", str(file), text, helpers)
 
 
 def read_code(path: Path) -> str:

@@ -9,11 +9,11 @@ from pathlib import Path
 from tasks import probe
 from tasks.errors import InputError, unknown
 from tasks.files import digest
-from tasks.readers import NO_EVIDENCE, to_rows
+from tasks.reading.readers import NO_EVIDENCE, to_rows
+from tasks.reading.split_column import SplitColumnFinder
 from tasks.rows import Row, hold_out, sample, sample_clusters, training_digest
-from tasks.sources import open_split, split_folders, task_folders
+from tasks.sources.folders import open_split, split_folders, task_folders
 from tasks.spec import SplitSpec, Task
-from tasks.split_column import SplitColumnFinder
 from tasks.words import words
 
 
@@ -81,7 +81,7 @@ class SetReader:
         if column := finder.found():
             self.notes.append(f"{name}: {column.unused_note()}")
         # Only users' own files are theirs to mend.
-        places = {fault: f" (first at {where})" * bool(self.task.folder) for fault, where in firsts.items()}
+        places = {fault: (f" (first at {where})" if self.task.folder else "") for fault, where in firsts.items()}
         reasons = ", ".join(f"{count:,} {reason}{places[reason]}" for reason, count in self.left_out[name].items())
         if not rows:
             raise InputError(f"The {name} set ({origin}) has no usable rows{reasons and f': left out {reasons}'}.")

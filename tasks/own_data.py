@@ -8,18 +8,19 @@ from functools import partial
 from itertools import chain
 from pathlib import Path
 
-from tasks.downloads import hub_splits
 from tasks.errors import InputError
-from tasks.fields import USUAL_FIELDS, expected_names, field_name, text, text_of, texts_of
-from tasks.labels import infer_labels, opposites
-from tasks.paths import has
-from tasks.readers import NO_LABEL, Ids, read_records, selected
-from tasks.records import Record, name_key
-from tasks.rejections import rejection
+from tasks.reading.fields import USUAL_FIELDS, expected_names, field_name, text, text_of, texts_of
+from tasks.reading.labels import infer_labels, opposites
+from tasks.reading.paths import has
+from tasks.reading.readers import NO_LABEL, Ids, read_records, selected
+from tasks.reading.records import Record
+from tasks.reading.rejections import rejection
+from tasks.reading.split_column import MOST_SETS, SplitColumn, SplitColumnFinder
 from tasks.rows import Row
-from tasks.sources import open_split
+from tasks.sources.downloads import hub_splits
+from tasks.sources.folders import open_split
 from tasks.spec import DATA_FILE, HUB_PREFIX, STORE_FOLDERS, Columns, Source, SplitSpec, Task, builtin_names
-from tasks.split_column import MOST_SETS, SplitColumn, SplitColumnFinder
+from tasks.words import name_key
 
 HELD_OUT = 0.2
 _HUB_NAME = re.compile(r"(?P<hub>[\w.-]+(/[\w.-]+)?)(:(?P<config>[^@]+))?(@(?P<revision>.+))?")
@@ -79,7 +80,7 @@ def _task(
 ) -> Task:
     if (first := next((record for record in records() if not rejection(record, columns)), None)) is None:
         raise InputError(f"{shown} has no rows under a header, or only rows that are marked as rejected.")
-    roles = ("claim", "evidence", "label", *["group"] * bool(columns.group))
+    roles = ("claim", "evidence", "label", *(["group"] if columns.group else []))
     fields = {role: field_name(first, columns, role) for role in roles}
     _require_different(fields, shown)
     finder = SplitColumnFinder(columns)

@@ -1,14 +1,12 @@
 """The task file. The fields of these classes are its keys."""
 
 import re
-import tomllib
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from tasks.errors import InputError, first_line, unknown
-from tasks.records import name_key
-from tasks.schema import from_table
+from tasks.errors import InputError, unknown
+from tasks.words import name_key
 
 BUILTIN_FOLDER = Path(__file__).parent / "builtin"
 STORE_FOLDERS = ("runs", "sets", "reference")  # a task's tables go in a folder beside these
@@ -178,45 +176,3 @@ class Columns(NamedTuple):
 
 def builtin_names() -> list[str]:
     return sorted(path.stem for path in BUILTIN_FOLDER.glob("*.toml"))
-
-
-def load_task(name_or_path: str, columns: Columns | None = None) -> Task:
-    """A built-in task by its name, or a user's from a TOML file, a data file or hf:OWNER/NAME."""
-    from tasks.own_data import file_task, hub_task  # which build on this module
-
-    columns, path = columns or Columns(), Path(name_or_path).expanduser()
-    if name_or_path.startswith(HUB_PREFIX):
-        return hub_task(name_or_path, columns)
-    if DATA_FILE.fullmatch(name_or_path):
-        return file_task(path, columns)
-    if name_or_path not in builtin_names() and path.suffix.lower() != ".toml":
-        others = [
-            "the path of a .toml file",
-            "a data file (.csv, .tsv, .jsonl, .json, .parquet, .xlsx)",
-            "hf:OWNER/NAME",
-        ]
-        raise unknown("task", name_or_path, [*builtin_names(), *others])
-    for role, column in columns._asdict().items():
-        if column:
-            raise InputError(
-                f'--{role} is for a bare data file. A task file names it for each set: {role} = "{column}".'
-            )
-    if name_or_path in builtin_names():
-        return _read_task(BUILTIN_FOLDER / f"{name_or_path}.toml", folder=None, file=None)
-    if path.stem.lower() in STORE_FOLDERS or path.stem.startswith("."):
-        raise InputError(f"{path}: a task cannot be called {path.stem!r}. Rename the file.")
-    return _read_task(path, folder=path.parent, file=path)
-
-
-def _read_task(path: Path, folder: Path | None, file: Path | None) -> Task:
-    try:
-        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-        return from_table(Task, table, name=path.stem, folder=folder, file=file, notes=())
-    except OSError as error:
-        raise InputError(f"Cannot read the task file {path}: {error.strerror}.") from None
-    except RecursionError:
-        raise InputError(f"{path}: its lists or tables are nested too deeply for a task file.") from None
-    except ValueError as error:
-        raise InputError(f"{path} is not valid UTF-8 TOML: {first_line(error)}.") from None
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None

@@ -2,9 +2,17 @@
 
 import re
 import unicodedata
+from functools import lru_cache
 
 _MINUS = re.compile(r"[-\u2010-\u2013](?<![\w)%-].)(?=[$€£.]?\d)")  # not the hyphen of "3-5" or "B-52"
 _SIGNS = "%‰#"  # Unicode counts these as punctuation
+
+
+@lru_cache(maxsize=4096)
+def name_key(name: str) -> str:
+    """What the spellings of one column's or label's name share."""
+    key = " ".join(unicodedata.normalize("NFKC", name).replace("\ufeff", "").split()).casefold()
+    return key.removesuffix(".") or key
 
 
 class _Spacing(dict[int, str]):

@@ -1,32 +1,74 @@
 import ast
+from graphlib import TopologicalSorter
 
 import pytest
 
 from tests.support import ROOT, run_python
 
+# Each may import only from those before it. docs/architecture.md lists the same order.
+ORDER = [
+    *("tasks.errors", "tasks.files", "tasks.network", "tasks.words", "tasks.schema", "tasks.rows", "tasks.spec"),
+    *("tasks.reading", "tasks.sources", "tasks", "methods", "bench.names", "bench.wording"),
+    *("bench.models", "bench.planning", "bench.store", "bench.training", "bench.execution", "bench.judging"),
+    *("bench.report", "bench.sweep", "bench.audit", "bench.tuning", "bench.export", "bench.check", "bench.cli"),
+    *("bench.speed", "bench.__main__"),
+]
+SOURCES = {
+    ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): path
+    for package in ("bench", "methods", "tasks")
+    for path in (ROOT / package).rglob("*.py")
+}
 
-def imported_packages(package):
-    names = set()
-    for path in (ROOT / package).rglob("*.py"):
-        for node in ast.walk(ast.parse(path.read_text())):
-            if isinstance(node, ast.Import):
-                names.update(alias.name for alias in node.names)
-            elif isinstance(node, ast.ImportFrom):
-                names.add(node.module)
-    return {name.partition(".")[0] for name in names}
+
+def imports_of(module):
+    """Also those inside functions."""
+    for node in ast.walk(ast.parse(SOURCES[module].read_text())):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            names = (f"{node.module}.{alias.name}" for alias in node.names)
+            yield from (name if name in SOURCES else node.module for name in names)
+
+
+IMPORTS = {module: set(imports_of(module)) - {"bench"} for module in SOURCES if module != "bench"}
+
+
+def within(module, part):
+    return f"{module}.".startswith(f"{part}.")
+
+
+def place(module):
+    return ORDER.index(max((part for part in ORDER if within(module, part)), key=len))
+
+
+def test_each_folder_imports_only_from_those_before_it():
+    pairs = [(module, other) for module, others in IMPORTS.items() for other in others if other in SOURCES]
+    assert len(pairs) > 500
+    assert [(module, other) for module, other in pairs if place(other) > place(module)] == []
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    assert set(TopologicalSorter(IMPORTS).static_order()) >= set(IMPORTS)
 
 
 @pytest.mark.parametrize(
-    ("package", "forbidden"), [("tasks", {"bench", "methods", "torch", "ray"}), ("methods", {"bench", "ray"})]
+    ("part", "forbidden"),
+    [
+        ("tasks", ["torch", "transformers", "ray"]),
+        ("methods", ["ray"]),
+        ("bench.store", ["bench.planning", "bench.models"]),
+        ("bench.training.loop", ["bench.training.fast"]),
+        ("bench.training.path", ["bench.training.fast"]),
+    ],
 )
-def test_packages_import_in_one_direction(package, forbidden):
-    assert "tasks" in imported_packages(package)
-    assert not imported_packages(package) & forbidden
+def test_a_part_does_without_what_is_not_its_concern(part, forbidden):
+    imported = {other for module, others in IMPORTS.items() if within(module, part) for other in others}
+    assert imported
+    assert not [other for other in imported for name in forbidden if within(other, name)]
 
 
 def test_ray_is_started_in_one_place():
-    sources = [path for package in ("bench", "methods", "tasks") for path in (ROOT / package).rglob("*.py")]
-    assert [path.name for path in sources if "ray.init(" in path.read_text()] == ["local_ray.py"]
+    assert [path.name for path in SOURCES.values() if "ray.init(" in path.read_text()] == ["local_ray.py"]
 
 
 def test_help_imports_nothing_heavy():

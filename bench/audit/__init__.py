@@ -13,7 +13,7 @@ from bench.audit.probes import Probe, run_probe
 from tasks import Task
 from tasks.data import SetReader
 from tasks.rows import hold_out, sample
-from tasks.sources import NotAtHand
+from tasks.sources.folders import NotAtHand
 
 MOST_PROBED_ROWS = 150_000
 MOST_ROWS_TIMES_LABELS = 1_500_000  # a probe fits one model for each label

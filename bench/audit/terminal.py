@@ -8,15 +8,15 @@ from bench.audit import Audit
 from bench.audit.overlap import Finding
 from bench.audit.phrases import GiveAway
 from bench.audit.probes import FEWEST_TEXTS, FOLDS, Probe
-from bench.audit.verdict import Verdict
+from bench.audit.verdict import Conclusion
 
 
-def audit_lines(audit: Audit, verdict: Verdict) -> Iterator[str]:
+def audit_lines(audit: Audit, verdict: Conclusion) -> Iterator[str]:
     for paragraph in _paragraphs(audit, verdict):
         yield from map(_printable, paragraph.split("\n"))
 
 
-def _paragraphs(audit: Audit, verdict: Verdict) -> Iterator[str]:
+def _paragraphs(audit: Audit, verdict: Conclusion) -> Iterator[str]:
     yield f"{audit.task} ({audit.origin}): {audit.rows_read:,} rows read, {audit.rows_used:,} used."
     yield from (f"Note: {note}" for note in audit.notes)
     yield f"\nAccuracy from one side alone, in percent with 95% intervals ({FOLDS} folds, grouped by the text read)"

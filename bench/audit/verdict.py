@@ -13,13 +13,13 @@ _LARGEST_UNSEEN_GAIN = 10  # points that may lie within the interval for "none f
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Conclusion:
     verdict: Literal["shortcut", "none found", "too little data"]
     explanation: str
     next_command: str
 
 
-def judge(audit: Audit, task: str, flags: Sequence[str]) -> Verdict:
+def judge(audit: Audit, task: str, flags: Sequence[str]) -> Conclusion:
     """`task` and `flags` name the data as the user did."""
 
     def run(methods: str) -> str:
@@ -32,7 +32,7 @@ def judge(audit: Audit, task: str, flags: Sequence[str]) -> Verdict:
             for side, probe in audit.shortcuts.items()
         )
         advice = "A model trained on these rows can lean on that. Compare the debiasing methods on them."
-        return Verdict("shortcut", f"{findings} {advice}", run("all"))
+        return Conclusion("shortcut", f"{findings} {advice}", run("all"))
     measured = {side: probe for side, probe in audit.probes.items() if probe}
     unseen = max([0, *(probe.gain_interval[1] for probe in measured.values())])
     if audit.rows_used < _FEWEST_ROWS or not audit.claim_only:
@@ -46,6 +46,6 @@ def judge(audit: Audit, task: str, flags: Sequence[str]) -> Verdict:
             f"(at most {unseen:.1f} points). It sees words and word pairs, and an encoder may find more. "
             "The baseline's table has a claim-only encoder."
         )
-        return Verdict("none found", explanation, run("bert"))
+        return Conclusion("none found", explanation, run("bert"))
     again = "python -m bench audit " + shlex.join([task, *flags])
-    return Verdict("too little data", f"{lack} Add rows, and audit again.", again)
+    return Conclusion("too little data", f"{lack} Add rows, and audit again.", again)

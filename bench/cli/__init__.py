@@ -8,7 +8,6 @@ from collections.abc import Sequence
 
 import typer
 
-from bench.characters import printable
 from bench.cli.audit import audit
 from bench.cli.check import check
 from bench.cli.compare import compare
@@ -23,6 +22,7 @@ from bench.cli.submit import CONTEXT_SETTINGS as SUBMIT_SETTINGS
 from bench.cli.submit import submit
 from bench.cli.tune import tune
 from bench.execution.command import command_scope
+from bench.wording import printable
 
 _RESUME = "Finished stages are stored, and the same command runs the rest."
 

@@ -20,9 +20,9 @@ def compare(
     flips: Annotated[Path | None, Option(help="Write every flipped row to this CSV file.")] = None,
 ) -> None:
     """Show A minus B on each test set: interval, p, the smallest detectable difference, and rows that flipped."""
+    from bench.judging.results import Results
     from bench.report.comparison import Comparison
-    from bench.report.own_files import FLIPS, require_ours
-    from bench.report.results import Results
+    from bench.store.own_files import FLIPS, require_ours
     from bench.store.scores import ScoreStore
     from tasks.files import write_text
 

@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
-from bench.characters import printable
+from bench.wording import printable
 
 if TYPE_CHECKING:
     from rich.console import Console

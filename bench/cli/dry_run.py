@@ -9,7 +9,7 @@ from bench.cli.console import plain_console
 if TYPE_CHECKING:
     from rich.console import Console
 
-    from bench.request import Request
+    from bench.planning.request import Request
 
 Flags = ParamSpec("Flags")
 
@@ -38,7 +38,7 @@ def offline_in_a_dry_run(command: Callable[Flags, None]) -> Callable[Flags, None
 
 def describe_unplanned(request: "Request", seeds: int, console: "Console") -> None:
     """A stage is named after its rows and its encoder, so without them nothing can be looked up."""
-    from bench.request import describe
+    from bench.planning.request import describe
     from bench.wording import counted
 
     methods = ", ".join(choice.method.name + choice.method.changes() for choice in request.choices)

@@ -47,7 +47,7 @@ def export(
     from bench.export.predictor import Predictor
     from bench.export.selection import select_experiment, select_method
     from bench.export.writer import require_replaceable, write_export
-    from bench.request import Setup
+    from bench.planning.request import Setup
     from bench.store.formats import slug
     from bench.sweep import Sweep
     from bench.tuning.store import with_tuned_settings
@@ -66,7 +66,7 @@ def export(
     sweep = Sweep(experiment, [choice], seed, out, console)
     trial = sweep.keep_last_seed()
     execution = Execution(executor, math.inf, address, precision=precision, threads=threads)
-    outcome = sweep.train(sweep.agenda(trial.deciding_trainings), execution)
+    outcome = sweep.train(sweep.pending(trial.deciding_trainings), execution)
     if status := options.report_outcomes([outcome], console):
         raise typer.Exit(status)
 

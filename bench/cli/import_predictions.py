@@ -30,9 +30,10 @@ def import_predictions(
     Each row has an id, and a prediction (a label's name) or a score for each label in a column named after it. Columns
     test_set and seed let one file hold several.
     """
+    from bench.judging.results import Results
+    from bench.names import MAJORITY
     from bench.report import importing, require_room, write_report
     from bench.report.prediction_files import read_predictions, which_column, write_sets
-    from bench.report.results import MAJORITY, Results
     from bench.store.scores import ScoreStore
     from tasks.errors import InputError
 

@@ -9,7 +9,8 @@ def list_offers() -> None:
     """Show the methods with their settings, and the built-in tasks."""
     from methods.plugins import installed
     from methods.registry import ALL, EXTRA, registered
-    from tasks.spec import builtin_names, load_task
+    from tasks.loading import load_task
+    from tasks.spec import builtin_names
 
     console = plain_console()
     console.print("Methods (* belongs to all, + to extra)", style="bold")
@@ -27,5 +28,5 @@ def list_offers() -> None:
         console.print(f"  {name:<15} Installed, in {entry.module}.")
     console.print("\nTasks", style="bold")
     for task in map(load_task, builtin_names()):
-        data = task.title + " (synthetic data)" * task.synthetic
+        data = task.title + (" (synthetic data)" if task.synthetic else "")
         console.print(f"  {task.name:<15} {data}, {task.recipe.model}; tests on {', '.join(task.test)}")

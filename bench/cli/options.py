@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Option
 
-from bench.characters import printable
+from bench.wording import printable
 
 if TYPE_CHECKING:
     from rich.console import Console

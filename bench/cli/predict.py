@@ -21,7 +21,7 @@ def predict(
     """Label new rows with an exported model. Needs no Ray and no network."""
     from bench.export.card import read_card
     from bench.report.csv_files import as_text, render
-    from bench.report.own_files import PREDICTIONS, require_ours
+    from bench.store.own_files import PREDICTIONS, require_ours
     from tasks import InputError
     from tasks.files import write_text
     from tasks.own_data import read_unlabelled
@@ -41,10 +41,10 @@ def predict(
     scores = Predictor(folder, method_file).scores(rows)
     in_sets = any(row.cluster for row in rows)  # as import --write-set wrote them
     table = render(
-        [*["test_set"] * in_sets, "id", "claim", "prediction", *(f"score_{label}" for label in labels)],
+        [*(["test_set"] if in_sets else []), "id", "claim", "prediction", *(f"score_{label}" for label in labels)],
         (
             [
-                *map(as_text, (*[row.cluster] * in_sets, row.id, row.claim, labels[values.argmax()])),
+                *map(as_text, (*([row.cluster] if in_sets else []), row.id, row.claim, labels[values.argmax()])),
                 *(f"{value:.7g}" for value in values),
             ]
             for row, values in zip(rows, scores, strict=True)

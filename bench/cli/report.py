@@ -19,10 +19,10 @@ def report(
     examples: Annotated[bool, Option(help="Show rows of the data in report.html, if the cache has them.")] = True,
 ) -> None:
     """Rebuild the tables, figures and report.html from stored runs. Needs no GPU, model or data."""
+    from bench.judging.results import Options
     from bench.report import require_room, write_report, write_suite_report
     from bench.report.captions import describe_protocols
     from bench.report.papers import experiment_of, experiments
-    from bench.report.results import Options
     from tasks.errors import InputError, unknown
 
     console, out, options = plain_console(), out.expanduser(), Options(against, test.value, examples)

@@ -48,8 +48,8 @@ def run(
     """Train what is missing, and write the tables. Model and recipe default to the task's."""
     deadline, out, console = options.deadline(time_limit), options.results_folder(out), plain_console()
     from bench.execution.launch import Execution
+    from bench.planning.request import Setup, describe, suite_requests, task_requests
     from bench.report import require_room, write_suite_report
-    from bench.request import Setup, describe, suite_requests, task_requests
     from bench.sweep import Sweep
     from bench.tuning.store import with_tuned_settings
     from tasks import InputError

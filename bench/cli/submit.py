@@ -39,7 +39,7 @@ def submit(
     console = plain_console()
     actions = {"--follow": follow, "--status": status, "--stop": stop, "--fetch": fetch}
     asked = [flag for flag, job in actions.items() if job is not None]
-    if asked and (others := [*asked[1:], *context.args, *["--no-wait"] * no_wait]):
+    if asked and (others := [*asked[1:], *context.args, *(["--no-wait"] if no_wait else [])]):
         raise InputError(f"{asked[0]} is about a job that exists, so it does not go with {others[0]}.")
     if not asked:
         root: Any = context.find_root()
@@ -74,8 +74,8 @@ def submit(
 
 def _require_room(to: Path, flags: dict[str, Any]) -> None:
     from bench.execution.upload import ON_CLUSTER
+    from bench.planning.suites import SUITES
     from bench.report import require_room
-    from bench.suites import SUITES
     from tasks.own_data import task_name
 
     suite = (flags["suite"] or "").lower()

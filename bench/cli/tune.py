@@ -48,7 +48,7 @@ def tune(
     """Choose each method's settings, with one budget for all and no test labels. Then use run --tuned."""
     deadline, out, console = options.deadline(time_limit), options.results_folder(out), plain_console()
     from bench.execution.launch import Execution
-    from bench.request import Setup, task_requests
+    from bench.planning.request import Setup, task_requests
     from bench.tuning.rules import make_rule
     from bench.tuning.search import Search
     from tasks.network import NotFetched

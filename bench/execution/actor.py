@@ -3,9 +3,9 @@
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from bench.execution.parcels import Luggage
+from bench.execution.transfer import StageFiles
 from bench.execution.worker import Job, Result, Worker
-from bench.training.devices import gpu_problem
+from bench.models.devices import gpu_problem
 
 
 class Actor:
@@ -20,15 +20,15 @@ class Actor:
         """Why it cannot use the GPU that Ray gave it, if so."""
         return self.thread.submit(gpu_problem).result() if has_gpu else ""
 
-    def run(self, source: list[Any], job: Job, luggage: Luggage | None) -> Result:
+    def run(self, source: list[Any], job: Job, files: StageFiles | None) -> Result:
         """`source` refers to the worker. Inside a list, Ray does not fetch it and its data again for every job."""
         import ray
 
         if source != self.source:
             self.worker: Worker = ray.get(source[0])
             self.source = source
-        if luggage:
-            luggage.unpack(self.unpacked)
+        if files:
+            files.unpack(self.unpacked)
 
         def report(share: float) -> None:
             self.share = {job.key: share}

@@ -1,4 +1,4 @@
-"""What lasts for one whole command: its answer to SIGTERM, and a Ray that several agendas share."""
+"""What lasts for one whole command: its answer to SIGTERM, and a Ray that several sweeps share."""
 
 import signal
 import threading

@@ -9,8 +9,8 @@ from multiprocessing import get_context
 from typing import Protocol
 
 from bench.execution.worker import Failure, Job, Result, Worker
-from bench.plan import Stage
-from bench.training.devices import best_device
+from bench.models.devices import best_device
+from bench.planning.plan import Stage
 
 POLL_SECONDS = 0.5
 Report = Callable[[str, float], None]

@@ -19,7 +19,7 @@ from bench.execution.local_ray import environment, importing_ray
 from bench.execution.on_head import TABLES_MARK
 from bench.execution.ray_jobs import TOKEN_REFUSED, worker_variables
 from bench.execution.upload import Upload
-from bench.report.own_files import REPORT, require_ours
+from bench.store.own_files import REPORT, require_ours
 from tasks.errors import InputError, first_line
 
 _OUT_KEY = "debias-bench-out"
@@ -33,7 +33,7 @@ class JobsServer:
         self.client = client
 
     def submit(self, upload: Upload, arguments: Sequence[str], out: str, *, with_tuning: bool) -> str:
-        commands = [[*_ON_HEAD, "adopt-tuning", out]] * with_tuning
+        commands = [[*_ON_HEAD, "adopt-tuning", out]] if with_tuning else []
         commands.append(["python", "-m", "bench", "run", f"--out={out}", *arguments])
         job = f"bench-{datetime.now(UTC):%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
         return self._start(upload, commands, submission_id=job, metadata={_OUT_KEY: out})

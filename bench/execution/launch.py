@@ -1,4 +1,4 @@
-"""Run an agenda on the executor that the user chose."""
+"""Run the pending stages on the executor that the user chose."""
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack
@@ -15,11 +15,11 @@ from bench.execution.ray_executor import RayExecutor, ray_executor
 from bench.execution.ray_jobs import cluster_address, require_lasting
 from bench.execution.scheduler import Outcome, Scheduler
 from bench.execution.worker import Worker
-from bench.plan import Agenda, Experiment, count_stages
+from bench.models.devices import driver_works, gpu_problem, unusable_gpu_note, uses_bf16
+from bench.planning.plan import Experiment, PendingStages, count_stages
 from bench.store.stages import StageStore, file_name
 from bench.store.sweeps import Entry, journal
-from bench.training.devices import driver_works, gpu_problem, unusable_gpu_note, uses_bf16
-from bench.training.encoder import Inspection
+from bench.training.fast.encoder import Inspection
 from tasks import InputError
 
 
@@ -42,7 +42,7 @@ class Execution:
 
 def execute(
     experiment: Experiment,
-    work: Agenda,
+    work: PendingStages,
     inspection: Inspection,
     execution: Execution,
     store: StageStore,
@@ -84,7 +84,7 @@ def execute(
             return Scheduler(work, experiment.data, store, executor, display, opened, on_stored).run(execution.deadline)
 
 
-def _entries(work: Agenda) -> dict[str, Entry]:
+def _entries(work: PendingStages) -> dict[str, Entry]:
     done = {file_name(stage): Entry(str(stage), "done") for stage in work.stored}
     return done | {file_name(stage): Entry(str(stage), "waiting") for stage in work.todo}
 

@@ -7,7 +7,7 @@ import sys
 import zipfile
 from pathlib import Path
 
-from bench.suites import SUITES
+from bench.planning.suites import SUITES
 
 TABLES_MARK = "tables:"
 TUNING_FOLDER = "tuning"  # in the job's working directory

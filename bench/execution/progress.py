@@ -9,11 +9,11 @@ import torch
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskID, TaskProgressColumn, TextColumn
 
-from bench.plan import Experiment, Stage
-from bench.training.cost import TRAINING_FLOPS, weights_per_token
-from bench.training.devices import has_bf16
-from bench.training.products import best_rate
-from bench.training.tokens import TokenCache
+from bench.models.cost import TRAINING_FLOPS, weights_per_token
+from bench.models.devices import has_bf16
+from bench.models.tokens import TokenCache
+from bench.planning.plan import Experiment, Stage
+from bench.training.fast.products import best_rate
 from methods import Method
 from methods.heads import views_of
 from tasks.rows import sample

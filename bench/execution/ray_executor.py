@@ -11,24 +11,24 @@ from bench.execution.capacity import Shape, choose_shapes
 from bench.execution.executor import POLL_SECONDS, Report
 from bench.execution.joining import joined_cluster
 from bench.execution.local_ray import local_ray
-from bench.execution.parcels import Porter
 from bench.execution.ray_pool import Pool
+from bench.execution.transfer import FileSender
 from bench.execution.worker import Job, Result, Worker
-from bench.plan import Stage
-from bench.training.devices import driver_works
+from bench.models.devices import driver_works
+from bench.planning.plan import Stage
 from methods import Generation, Method
 
 
 class RayExecutor:
     def __init__(self, *, local: bool) -> None:
-        self.local, self.porter = local, None if local else Porter()
+        self.local, self.sender = local, None if local else FileSender()
         self.worker: Worker | None = None
         self.pools: dict[Shape, Pool] = {}
 
     def take_on(
         self, worker: Worker, stages: Sequence[Stage], parameters: int, runs_per_gpu: int, note: Callable[[str], None]
     ) -> None:
-        """Get ready for an agenda, keeping the last one's workers if they suit it."""
+        """Get ready for a sweep, keeping the last one's workers if they suit it."""
         import ray
 
         gpu_stages = sum(_uses_gpu(stage.work) for stage in stages)
@@ -62,8 +62,8 @@ class RayExecutor:
 
     def start(self, job: Job) -> None:
         assert self.worker
-        luggage = self.porter and self.porter.luggage(self.worker.experiment.encoder, job.work)
-        self._pool(job.work).start(job.key, [self.stored_worker], job, luggage)
+        files = self.sender and self.sender.files_for(self.worker.experiment.encoder, job.work)
+        self._pool(job.work).start(job.key, [self.stored_worker], job, files)
 
     def wait(self, report: Report, unfinished: Sequence[Stage]) -> tuple[str, Result] | None:
         import ray

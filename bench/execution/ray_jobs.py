@@ -27,7 +27,7 @@ def wordnet_files(nltk_data: Path) -> list[Path]:
 
 
 def worker_variables() -> dict[str, str]:
-    from bench.provenance import software
+    from bench.store.provenance import software
 
     commit = software()["commit"]  # a copy of the code has no repository to ask
     return {"HF_HUB_DISABLE_TELEMETRY": "1"} | ({"DEBIAS_BENCH_COMMIT": commit} if commit else {})

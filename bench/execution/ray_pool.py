@@ -11,7 +11,7 @@ from typing import Any
 from bench.execution.actor import Actor
 from bench.execution.capacity import Shape, may_grow
 from bench.execution.worker import Failure, Result
-from bench.training.devices import unusable_gpu_note
+from bench.models.devices import unusable_gpu_note
 from tasks.errors import InputError, first_line
 
 _SURVEY_SECONDS = 5  # between looks at the cluster's nodes
@@ -31,8 +31,8 @@ class Pool:
         self.gpu_problems: set[str] = set()
 
     def begin(self, stages: int, note: Callable[[str], None]) -> None:
-        """Get ready for an agenda."""
-        _dismiss(actor for _, actor in self.running.values())  # left by an agenda that ended in an error
+        """Get ready for a sweep."""
+        _dismiss(actor for _, actor in self.running.values())  # left by a sweep that ended in an error
         self.running, self.note, self.grows = {}, note, may_grow()
         self.failed_starts, self.said_waiting, self.last_busy = 0, False, time.monotonic()
         self._survey()

@@ -1,4 +1,4 @@
-"""Hand stages to an executor in the agenda's order, as their needs are met, and store what comes back."""
+"""Hand stages to an executor in the plan's order, as their needs are met, and store what comes back."""
 
 import time
 from collections import Counter
@@ -6,11 +6,13 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import cast
 
+from filelock import BaseFileLock
+
 from bench.execution.executor import Executor
 from bench.execution.progress import Display
 from bench.execution.worker import LESS_MEMORY, Failure, Job, Result
-from bench.plan import Agenda, Stage
-from bench.store.locks import Lock
+from bench.planning.plan import PendingStages, Stage
+from bench.store.locks import release_lock
 from bench.store.stages import StageStore, file_name
 from bench.store.sweeps import Journal, State
 from methods import Generated, Needed
@@ -27,7 +29,7 @@ class Outcome:
 
 @dataclass
 class Scheduler:
-    agenda: Agenda
+    pending: PendingStages
     data: TaskData
     store: StageStore
     executor: Executor
@@ -37,9 +39,9 @@ class Scheduler:
 
     def __post_init__(self) -> None:
         self.outcome = Outcome()
-        self.waiting = {stage.key: stage for stage in self.agenda.todo}
+        self.waiting = {stage.key: stage for stage in self.pending.todo}
         self.unfinished = set(self.waiting)
-        self.running: dict[str, tuple[Stage, Lock]] = {}
+        self.running: dict[str, tuple[Stage, BaseFileLock]] = {}
         self.attempts: Counter[str] = Counter()
         self.without_graphs: set[str] = set()  # the kinds of stage that broke a capture
         self.met_another_sweep = False
@@ -60,7 +62,7 @@ class Scheduler:
                     self._end(*ended)
         finally:
             for _, claim in self.running.values():
-                claim.release()
+                release_lock(claim)
 
     def _start_ready(self) -> None:
         for stage in list(self.waiting.values()):
@@ -72,7 +74,7 @@ class Scheduler:
                 self.met_another_sweep = True
                 self.display.note(f"another sweep is running {stage}. The two share their stages.")
 
-    def _start(self, stage: Stage, claim: Lock) -> None:
+    def _start(self, stage: Stage, claim: BaseFileLock) -> None:
         self.running[stage.key] = self.waiting.pop(stage.key), claim
         if self._is_stored(stage):
             self._stored(stage)
@@ -130,7 +132,7 @@ class Scheduler:
         self.display.failed(stage, cause, blocked)
 
     def _let_go(self, stage: Stage, state: State) -> None:
-        self.running.pop(stage.key)[1].release()
+        release_lock(self.running.pop(stage.key)[1])
         self._mark(stage, state)
 
     def _mark(self, stage: Stage, state: State) -> None:
@@ -139,8 +141,8 @@ class Scheduler:
 
     def _is_stored(self, stage: Stage) -> bool:
         """Another sweep may have run it since this one was planned."""
-        splits = [*self.data.tests.values(), *[self.data.train] * (stage.key in self.agenda.on_training_rows)]
-        lacks_weights = stage.key in self.agenda.keep_weights and not self.store.weights_file(stage).is_file()
+        splits = [*self.data.tests.values(), *([self.data.train] if stage.key in self.pending.on_training_rows else [])]
+        lacks_weights = stage.key in self.pending.keep_weights and not self.store.weights_file(stage).is_file()
         return not lacks_weights and self.store.has(stage, [split.text_digest for split in splits])
 
     def _job(self, stage: Stage) -> Job:
@@ -149,7 +151,7 @@ class Scheduler:
             {name: self.store.outputs(need, self.data.train.text_digest) for name, need in needs if need.trains},
             {name: self.store.generated(need) for name, need in needs if not need.trains},
         )
-        wants = key in self.agenda.on_training_rows, key in self.agenda.keep_weights
+        wants = key in self.pending.on_training_rows, key in self.pending.keep_weights
         return Job(key, stage.work, stage.seed, needed, *wants, graphs=stage.kind not in self.without_graphs)
 
 

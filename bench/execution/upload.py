@@ -8,11 +8,12 @@ from typing import Any
 
 from bench.execution.on_head import TUNING_FOLDER
 from bench.execution.ray_jobs import code_folders, wordnet_files
-from bench.suites import SUITES
+from bench.planning.lists import is_plugin_file, listed, task_names
+from bench.planning.suites import SUITES
 from tasks import InputError, Task
-from tasks.checkpoints import find_checkpoint
-from tasks.sources import local_files
-from tasks.spec import Columns, load_task
+from tasks.loading import load_task
+from tasks.sources.folders import local_files
+from tasks.spec import Columns
 
 ON_CLUSTER = "cluster:"  # before a path that is not to be uploaded
 _MOST_BYTES = 100 * 2**20  # what a Jobs server accepts
@@ -35,7 +36,7 @@ class Upload:
             "data_dir": self._add_data(tasks.values(), data_dir, every_task=len(tasks) == len(names)),
             "task": flags["task"] and ",".join(map(self._task, names)),
             "model": self._model(flags["model"] or _local_encoder(tasks.values())),
-            "methods": [",".join(map(self._method, flag.split(","))) for flag in flags["methods"] or ()],
+            "methods": [",".join(map(self._method, listed([flag]))) for flag in flags["methods"] or ()],
             "settings": [self._setting(assignment) for assignment in flags["settings"] or ()],
         }
         return {name: value for name, value in changed.items() if value}
@@ -102,10 +103,10 @@ class Upload:
             return _on_cluster(name)
         return self._add(Path(_anchored(name))) if _is_file(name) else name
 
-    def _method(self, typed: str) -> str:
-        if (name := typed.strip()).startswith(ON_CLUSTER):
+    def _method(self, name: str) -> str:
+        if name.startswith(ON_CLUSTER):
             return _on_cluster(name)
-        if not name.lower().endswith(".py"):
+        if not is_plugin_file(name):
             return name
         if not _is_file(name):
             raise InputError(f"Cannot read the method file {name}: there is no such file.")
@@ -121,6 +122,8 @@ class Upload:
             return _on_cluster(name)
         if not (name and _is_model_folder(name)):
             return name
+        from methods.pretrained.checkpoints import find_checkpoint
+
         checkpoint = find_checkpoint(name)
         for path in checkpoint.files():
             self._add(path)
@@ -133,7 +136,7 @@ class Upload:
 
 def _task_names(flags: Mapping[str, Any]) -> list[str]:
     if typed := flags["task"]:
-        return [typed] if _is_file(typed) else [name.strip() for name in typed.split(",") if name.strip()]
+        return task_names(typed)
     return list(dict.fromkeys(part.task for part in SUITES.get(flags["suite"].lower(), ()))) if flags["suite"] else []
 
 

@@ -8,14 +8,13 @@ from functools import cache, cached_property
 
 import torch
 
-from bench import hooks
-from bench.plan import Experiment
-from bench.store.stages import Training
-from bench.training.devices import prepare_process
-from bench.training.encoder import Packing
-from bench.training.graphs import BrokenCapture
-from bench.training.run import Trainings
-from methods import Generated, Generation, Method, Needed
+from bench.models.devices import prepare_process
+from bench.planning.plan import Experiment
+from bench.store.stages import TrainingResult
+from bench.training.fast.encoder import Packing
+from bench.training.fast.graphs import BrokenCapture
+from bench.training.run import TrainingRunner
+from methods import Generated, Generation, Method, Needed, hooks
 from methods.plugins import explain
 from tasks.errors import first_line
 
@@ -41,7 +40,7 @@ class Failure:
     broke_capture: bool = False  # its worker is unsound, and another may succeed without graphs
 
 
-Result = Training | Generated | Failure
+Result = TrainingResult | Generated | Failure
 
 
 @dataclass(frozen=True)
@@ -52,8 +51,8 @@ class Worker:
     threads: int = 1  # sums come out differently on different numbers of them
 
     @cached_property
-    def trainings(self) -> Trainings:
-        return Trainings(self.experiment, self.packing, self.precision)
+    def runner(self) -> TrainingRunner:
+        return TrainingRunner(self.experiment, self.packing, self.precision)
 
     def run(self, job: Job, report: Callable[[float], None] = lambda share: None) -> Result:
         prepare_process(self.threads)
@@ -61,7 +60,7 @@ class Worker:
             work, data = hooks.fresh(job.work), self.experiment.data
             if isinstance(work, Generation):
                 return hooks.generate(work, data.train.rows, data.task, job.seed)
-            return self.trainings.run(
+            return self.runner.run(
                 work,
                 job.seed,
                 job.needed,

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from bench.export.predictor import Predictor
-from bench.plan import Experiment, Trial
+from bench.planning.plan import Experiment, Trial
 from bench.store.scores import Protocol, ScoreStore
 
 _CHECKED_ROWS = 500

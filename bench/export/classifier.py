@@ -9,8 +9,8 @@ import numpy as np
 import torch
 from torch import nn
 
-from bench.training.model import Model
-from bench.training.tokens import TokenCache
+from bench.models.model import Model
+from bench.models.tokens import TokenCache
 from methods import PAIR, Head, Method, linear_head
 from methods.base import Array
 from tasks import Row

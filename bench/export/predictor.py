@@ -7,20 +7,19 @@ from typing import NamedTuple
 import numpy as np
 from safetensors import SafetensorError
 
-from bench import hooks
-from bench.choices import named_method
 from bench.export.card import METHOD_FILE, read_card
 from bench.export.classifier import classifier_logits
-from bench.store.scores import OWN
-from bench.training.devices import best_device
-from bench.training.encoder import proof_examples, prove_packing
-from bench.training.model import Model, build_model
-from bench.training.tokens import TokenCache
-from methods import Method, Needed, Outputs, plugins
+from bench.models.devices import best_device
+from bench.models.model import Model, build_model
+from bench.models.tokens import TokenCache
+from bench.names import OWN
+from bench.planning.choices import named_method
+from bench.training.fast.encoder import PackedEncoder, proof_examples, prove_packing
+from methods import Method, Needed, Outputs, hooks, plugins
 from methods.base import Array
+from methods.pretrained.checkpoints import Checkpoint
 from methods.registry import registered
 from tasks import InputError, Row
-from tasks.checkpoints import Checkpoint
 from tasks.errors import first_line
 
 
@@ -97,10 +96,11 @@ class Predictor:
         trained = self._method if role == OWN else self._method.needs()[role]
         assert isinstance(trained, Method)
         encoder, tokens = AutoModel.from_config(AutoConfig.from_pretrained(self.folder)).float().eval(), self._tokens()
-        model = build_model(encoder, None, trained, len(self.labels), self.card.architecture)
+        model = build_model(encoder, trained, len(self.labels), self.card.architecture)
         model.load_weights((self.folder / self.card.trainings[role]["file"]).read_bytes())
         # Proven on the trained weights: on random ones, a wrong layout may not show.
-        model.encoder.packing = prove_packing(encoder.cpu(), proof_examples(tokens), tokens.pad_id)
+        if packing := prove_packing(encoder.cpu(), proof_examples(tokens), tokens.pad_id):
+            model.encoder = PackedEncoder(encoder, packing)
         return model.to(model.device)
 
 

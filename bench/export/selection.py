@@ -6,9 +6,10 @@ from pathlib import Path
 
 from rich.console import Console
 
-from bench.choices import Choice, apply_settings, is_plugin_file, named_method
-from bench.plan import Experiment
-from bench.request import Setup
+from bench.planning.choices import Choice, apply_settings, named_method
+from bench.planning.lists import is_plugin_file
+from bench.planning.plan import Experiment
+from bench.planning.request import Setup
 from bench.store.scores import Protocol, ScoreStore
 from methods import plugins
 from tasks import InputError

@@ -11,14 +11,14 @@ from pathlib import Path
 from bench.export.card import CARD_FILE, METHOD_FILE, Card
 from bench.export.classifier import is_plain, stock_classifier
 from bench.export.replacing import replace_export
-from bench.plan import Experiment, Trial
+from bench.models.encoder import load_model
+from bench.models.model import build_model
+from bench.models.tokens import TokenCache
+from bench.planning.plan import Experiment, Trial
 from bench.store.formats import naming_damage, read_arrays, slug
 from bench.store.stages import StageStore
-from bench.training.encoder import load_model
-from bench.training.model import build_model
-from bench.training.tokens import TokenCache
 from methods.plugins import source_digests, source_of
-from methods.sources import Source
+from methods.sources import PluginCode
 from tasks import InputError
 from tasks.files import aside, write_text
 
@@ -65,7 +65,7 @@ def _write(experiment: Experiment, trial: Trial, store: StageStore, folder: Path
     tokenizer.save_pretrained(folder)
     classifier, trainings = None, {}
     if trial.own and is_plain(method, recipe.architecture):
-        model = build_model(encoder, None, method, len(task.labels), recipe.architecture)
+        model = build_model(encoder, method, len(task.labels), recipe.architecture)
         with naming_damage(weights := store.weights_file(trial.own)):
             model.load_weights(weights.read_bytes())
         tokens = TokenCache(tokenizer, recipe.max_length, task.first)
@@ -99,7 +99,7 @@ def _write(experiment: Experiment, trial: Trial, store: StageStore, folder: Path
     )
 
 
-def _write_code(source: Source, folder: Path) -> None:
+def _write_code(source: PluginCode, folder: Path) -> None:
     if source.helpers.get(METHOD_FILE, source.text) != source.text:
         raise InputError(f"An export keeps the plug-in as {METHOD_FILE}, so its helper of that name must be renamed.")
     for name, text in {METHOD_FILE: source.text, **source.helpers}.items():

@@ -5,16 +5,16 @@ from pathlib import Path
 
 from rich.console import Console
 
+from bench.judging.results import Options, Results
+from bench.judging.summary import summarise
 from bench.report import captions, csv_files, figures, latex, markdown, page, terminal
 from bench.report.cases import disagreements
 from bench.report.claims import Review, review
-from bench.report.own_files import REPORT, require_ours
 from bench.report.paper_tables import arranged_tables, published_table
-from bench.report.papers import Experiment, experiment_of, experiments
-from bench.report.results import Options, Results
-from bench.report.summary import summarise
+from bench.report.papers import PublishedExperiment, experiment_of, experiments
 from bench.report.table import Table
 from bench.report.tables import accuracy_table, data_table, metrics_table
+from bench.store.own_files import REPORT, require_ours
 from bench.store.scores import Protocol, ScoreStore
 from tasks.files import write_text, written_whole
 
@@ -96,14 +96,14 @@ def write_suite_report(
     _show_tallies(published, console)
 
     paper, absent = wanted[0].paper, ", ".join(experiment.name for experiment, protocol in found if not protocol)
-    gaps = f" No results for: {absent}." * bool(absent)
+    gaps = f" No results for: {absent}." if absent else ""
     subtitle = f"The tables of {paper.citation}, from our runs.{gaps}"
     content = page.Page(f"{paper.title} suite", subtitle, [*tables.values()], published, details=[*details.values()])
     write_text(folder / "report.html", page.render(content))
     console.print(f"\nWrote report.html and the {paper.title} paper's tables to {folder}.{gaps}")
 
 
-def _beside_paper(experiment: Experiment, stored: Results, options: Options) -> tuple[Review, Table]:
+def _beside_paper(experiment: PublishedExperiment, stored: Results, options: Options) -> tuple[Review, Table]:
     judged = review(experiment, stored, options.test)
     return judged, published_table(experiment, stored, options, judged)
 

@@ -4,8 +4,10 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
-from bench.report.results import MAJORITY, Test
-from bench.report.summary import Summary
+from bench.judging.results import Test
+from bench.judging.summary import Summary
+from bench.models.architectures import ARCHITECTURES, Architecture
+from bench.names import MAJORITY
 from bench.report.table import ONE_CLASS_MARK, ORACLE_MARK, SEEN_MARK
 from bench.store.scores import Protocol
 from bench.wording import counted
@@ -22,13 +24,17 @@ _ON_PUBLISHED_HARD = {"fever": " On the CLEVER paper's hard set, always answerin
 
 
 def heading(protocol: Protocol) -> str:
-    kernelgat = protocol.terms.get("architecture") == "kernelgat"
-    return protocol.title + " with KernelGAT" * kernelgat + " (synthetic data)" * protocol.synthetic
+    synthetic = " (synthetic data)" if protocol.synthetic else ""
+    return protocol.title + _architecture(protocol).in_heading + synthetic
+
+
+def _architecture(protocol: Protocol) -> Architecture:
+    return ARCHITECTURES[protocol.terms.get("architecture", "cls")]
 
 
 def describe_training(protocol: Protocol) -> str:
     terms = protocol.terms
-    reader = "KernelGAT" if terms.get("architecture") == "kernelgat" else "[CLS] classifier"
+    reader = _architecture(protocol).title
     head_rate = f" (heads {terms['head_lr']:g})" if terms["head_lr"] != terms["lr"] else ""
     return (
         f"{protocol.encoder} ({reader}), {counted(terms['epochs'], 'epoch')}, "
@@ -61,13 +67,17 @@ def _in_detail(protocol: Protocol) -> dict[str, object]:
 
 
 def training_rows(protocol: Protocol) -> str:
-    sampled = f" sampled from {protocol.available_train_rows:,}" * (protocol.train_rows < protocol.available_train_rows)
+    sampled = (
+        f" sampled from {protocol.available_train_rows:,}"
+        if protocol.train_rows < protocol.available_train_rows
+        else ""
+    )
     return f"Trained on {protocol.train_rows:,} rows{sampled} ({protocol.train_origin})"
 
 
 def span(counts: Collection[int], noun: str = "") -> str:
     """Such as "5", or "2 to 5 seeds"."""
-    return f"{min(counts)} to " * (min(counts) < max(counts)) + (
+    return (f"{min(counts)} to " if min(counts) < max(counts) else "") + (
         counted(max(counts), noun) if noun else str(max(counts))
     )
 
@@ -129,8 +139,8 @@ def _method_notes(summary: Summary) -> list[str]:
     titles: dict[str, list[str]] = {}
     for method in (row.method for row in summary.rows):
         imported = "Imported predictions, not trained by this recipe. Seeds are not paired with any other row's."
-        imported += " Welch's test stands in for the paired one." * (summary.options.test == "paired")
-        for sentence in filter(None, (method.caveat, method.selection, imported * method.imported)):
+        imported += " Welch's test stands in for the paired one." if summary.options.test == "paired" else ""
+        for sentence in filter(None, (method.caveat, method.selection, (imported if method.imported else ""))):
             titles.setdefault(sentence, []).append(method.title)
     return [f"{', '.join(names)}: {sentence}" for sentence, names in titles.items()]
 

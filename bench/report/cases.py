@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import softmax
 
-from bench.report.results import BASELINE, CLAIM_ONLY, Results
-from bench.report.summary import Summary
-from bench.store.scores import OWN, Indices
+from bench.judging.results import Results
+from bench.judging.summary import Summary
+from bench.names import BASELINE, CLAIM_ONLY, OWN
+from bench.store.scores import Indices
 from bench.store.texts import stored_texts
 
 _MOST_SETS = 3
@@ -95,7 +96,9 @@ def _scores(stored: Results, method: str, test_set: str, position: int, seed: in
         if head in heads:
             charts[f"{title} head"] = softmax(heads[head][position].astype(float))
         elif (logits := stored.scores(stand_in, test_set).get(seed)) is not None:
-            charts[f"{title} model" + f" ({stored.title(stand_in)})" * (head == "pair")] = softmax(logits[position])
+            charts[f"{title} model" + (f" ({stored.title(stand_in)})" if head == "pair" else "")] = softmax(
+                logits[position]
+            )
     return charts | {"Final score": np.nan_to_num(stored.scores(method, test_set)[seed][position])}
 
 

@@ -5,12 +5,12 @@ from collections import Counter
 from dataclasses import dataclass
 from enum import StrEnum
 
+from bench.judging.results import Results, Test
+from bench.judging.stats import Difference
 from bench.report import captions
-from bench.report.papers import Claim, Experiment
-from bench.report.results import Results, Test
+from bench.report.papers import Claim, PublishedExperiment
 from bench.report.table import ORACLE_MARK
 from bench.report.tables import points
-from bench.stats import Difference
 from bench.store.scores import Protocol
 
 _PAPERS_ENCODER = re.compile(r"(.*/)?bert-base(-(un)?cased)?", re.IGNORECASE)
@@ -65,10 +65,10 @@ class Review:
 
     @property
     def obstacle(self) -> str:
-        return f"This run is not the paper's experiment: {'; '.join(self.obstacles)}." * bool(self.obstacles)
+        return f"This run is not the paper's experiment: {'; '.join(self.obstacles)}." if self.obstacles else ""
 
 
-def review(experiment: Experiment, stored: Results, test: Test) -> Review:
+def review(experiment: PublishedExperiment, stored: Results, test: Test) -> Review:
     obstacles = _obstacles(experiment, stored.protocol)
     legend = (
         f"Each claim is a gain in the tables of {experiment.paper.citation}, in points of accuracy. In brackets is our "
@@ -86,7 +86,7 @@ def review(experiment: Experiment, stored: Results, test: Test) -> Review:
     )
 
 
-def _judge(claim: Claim, experiment: Experiment, stored: Results, test: Test, *, comparable: bool) -> Judged:
+def _judge(claim: Claim, experiment: PublishedExperiment, stored: Results, test: Test, *, comparable: bool) -> Judged:
     gain, ours = experiment.gain(claim), ""
     if absent := [name for name in (claim.method, claim.over) if name not in stored.methods]:
         leaning, reason = Verdict.OPEN, f"{' and '.join(absent)} did not run"
@@ -111,7 +111,7 @@ def _judge(claim: Claim, experiment: Experiment, stored: Results, test: Test, *,
         leaning, reason = Verdict.OPEN, "the two have no seed in common"
     return Judged(
         claim=f"{claim.method} beats {claim.over} on {claim.test_set}",
-        published=points(gain, 2) + ORACLE_MARK * (claim.published_as != claim.method),
+        published=points(gain, 2) + (ORACLE_MARK if claim.published_as != claim.method else ""),
         ours=ours,
         verdict=leaning if comparable else Verdict.OPEN,
         reason=reason if comparable or leaning is Verdict.OPEN else f"another set-up, in which {reason}",
@@ -134,7 +134,7 @@ def _weigh(difference: Difference, published_gain: float, seeds: int) -> tuple[V
     return Verdict.OPEN, "the interval holds both 0 and the published gain"
 
 
-def _obstacles(experiment: Experiment, protocol: Protocol) -> list[str]:
+def _obstacles(experiment: PublishedExperiment, protocol: Protocol) -> list[str]:
     found, terms = [], protocol.terms
     if protocol.synthetic:
         found.append("its data is synthetic")
@@ -150,7 +150,7 @@ def _obstacles(experiment: Experiment, protocol: Protocol) -> list[str]:
     return found
 
 
-def _size_differences(experiment: Experiment, stored: Results) -> list[str]:
+def _size_differences(experiment: PublishedExperiment, stored: Results) -> list[str]:
     protocol, found = stored.protocol, []
     if experiment.train_rows not in (None, protocol.train_rows):
         found.append(f"{captions.training_rows(protocol)}. The paper's training set has {experiment.train_rows:,}.")

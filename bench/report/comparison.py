@@ -7,9 +7,9 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
+from bench.judging.results import Results, Test
 from bench.report import captions, csv_files
 from bench.report.cases import flipped_rows
-from bench.report.results import Results, Test
 from bench.report.tables import percent, points
 from bench.store.texts import stored_texts
 from tasks.errors import InputError
@@ -60,7 +60,7 @@ class Comparison:
 
     def _figures(self, test_set: str) -> list[str]:
         ours, theirs = self.sides[test_set]
-        figures = [str(len(ours)) + f", {len(theirs)}" * (len(ours) != len(theirs))]
+        figures = [str(len(ours)) + (f", {len(theirs)}" if len(ours) != len(theirs) else "")]
         figures += [percent(ours.mean()), percent(theirs.mean())]
         if difference := self.stored.difference(self.a, self.b, test_set, self.test):
             figures += [
@@ -120,4 +120,4 @@ class Comparison:
 def _printable(text: str) -> str:
     """On one line, and without characters that would steer a terminal."""
     plain = "".join(character if character.isprintable() else " " for character in text)
-    return plain[:_LONGEST_TEXT] + "..." * (len(plain) > _LONGEST_TEXT)
+    return plain[:_LONGEST_TEXT] + ("..." if len(plain) > _LONGEST_TEXT else "")

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import astuple
 
-from bench.report.summary import Result, Summary
+from bench.judging.summary import Result, Summary
 
 
 def scores(results: Summary) -> str:

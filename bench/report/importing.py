@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from bench.judging.results import Results
 from bench.report.csv_files import as_text
-from bench.report.prediction_files import Prediction
-from bench.report.results import Results
+from bench.report.prediction_files import PredictionRow
 from bench.store.formats import Arrays
 from bench.store.scores import GoldSet, MethodRecord
 from bench.wording import counted
@@ -33,16 +33,16 @@ def find_set(name: str, sets: Collection[str]) -> str:
 
 
 def match(
-    predictions: Iterable[Prediction], sets: Mapping[str, GoldSet], test_set: str | None, seed: int | None
+    predictions: Iterable[PredictionRow], sets: Mapping[str, GoldSet], test_set: str | None, seed: int | None
 ) -> Matched:
     """`test_set` and `seed` stand in for columns that the file lacks."""
-    groups: dict[tuple[str, str], list[Prediction]] = defaultdict(list)
+    groups: dict[tuple[str, str], list[PredictionRow]] = defaultdict(list)
     for prediction in predictions:
         groups[prediction.test_set, prediction.seed].append(prediction)
     if not groups:
         raise InputError("The file holds no predictions.")
     test_set = test_set and find_set(test_set, sets)
-    merged: dict[tuple[str, int], list[Prediction]] = defaultdict(list)
+    merged: dict[tuple[str, int], list[PredictionRow]] = defaultdict(list)
     for (own_set, own_seed), rows in groups.items():
         for column, own, others in (("test_set", own_set, 0), ("seed", own_seed, 1)):
             if not own and any(key[others] for key in groups):
@@ -62,7 +62,7 @@ def _seed(given: str, where: str) -> int:
     return int(whole)
 
 
-def _recognise(rows: list[Prediction], sets: Mapping[str, GoldSet]) -> str:
+def _recognise(rows: list[PredictionRow], sets: Mapping[str, GoldSet]) -> str:
     """The test set whose ids are most like the rows'."""
     ids, likeness = {row.id for row in rows}, {}
     for name, gold in sets.items():
@@ -76,7 +76,7 @@ def _recognise(rows: list[Prediction], sets: Mapping[str, GoldSet]) -> str:
     return best[0]
 
 
-def _in_order(rows: list[Prediction], gold: GoldSet, test_set: str, seed: int) -> NDArray[Any]:
+def _in_order(rows: list[PredictionRow], gold: GoldSet, test_set: str, seed: int) -> NDArray[Any]:
     spellings = {as_text(one): one for one in gold.ids} | {one: one for one in gold.ids}
     given = [spellings.get(row.id, row.id) for row in rows]
     counts = Counter(given)
@@ -86,7 +86,7 @@ def _in_order(rows: list[Prediction], gold: GoldSet, test_set: str, seed: int) -
         "unknown": [one for one in counts if one not in spellings],
     }
     if found := [f"{len(ids):,} {fault} ({_some(ids)})" for fault, ids in faults.items() if ids]:
-        hint = " Several runs or test sets in one file need a seed or test_set column." * bool(faults["repeated"])
+        hint = " Several runs or test sets in one file need a seed or test_set column." if faults["repeated"] else ""
         raise InputError(
             f"The ids do not match the {len(gold.ids):,} of {test_set} (seed {seed}): {'; '.join(found)}. "
             f"Nothing was imported.{hint}"
@@ -97,7 +97,7 @@ def _in_order(rows: list[Prediction], gold: GoldSet, test_set: str, seed: int) -
 
 def _some(ids: Iterable[str]) -> str:
     shown = list(ids)
-    return ", ".join([repr(one[:40]) for one in shown[:_EXAMPLES]] + ["..."] * (len(shown) > _EXAMPLES))
+    return ", ".join([repr(one[:40]) for one in shown[:_EXAMPLES]] + (["..."] if len(shown) > _EXAMPLES else []))
 
 
 def check_name(name: str, stored: Results, built_in: Collection[str]) -> None:

@@ -26,7 +26,7 @@ def render(table: Table, label: str) -> str:
 
 
 def _float(table: Table, panels: list[list[str]], caption: str) -> str:
-    columns = "l" + "r" * table.has_seeds + "r@{}l" * (len(table.columns) * len(panels[0]))
+    columns = "l" + ("r" if table.has_seeds else "") + "r@{}l" * (len(table.columns) * len(panels[0]))
     lines = [
         r"\begin{table*}[tp]",
         r"\centering\footnotesize\setlength{\tabcolsep}{4pt}",
@@ -42,7 +42,7 @@ def _float(table: Table, panels: list[list[str]], caption: str) -> str:
 
 
 def _panel(table: Table, groups: list[str]) -> str:
-    corner, width = [table.corner, *["$n$"] * table.has_seeds], 2 * len(table.columns)
+    corner, width = [table.corner, *(["$n$"] if table.has_seeds else [])], 2 * len(table.columns)
     names = [_spanning(width, escape(name)) for name in groups]
     if len(table.columns) == 1:
         if not any(cell.after_value for row in table.rows for name in groups for cell in row.cells[name]):
@@ -62,7 +62,7 @@ def _panel(table: Table, groups: list[str]) -> str:
 
 def _row(table: Table, row: TableRow, groups: list[str]) -> str:
     figures = (text for name in groups for cell in row.cells[name] for text in _texts(cell))
-    return _line([escape(row.title), *[row.seeds] * table.has_seeds, *figures])
+    return _line([escape(row.title), *([row.seeds] if table.has_seeds else []), *figures])
 
 
 def _texts(cell: Cell) -> tuple[str, str]:

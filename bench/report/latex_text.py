@@ -5,8 +5,8 @@
 import unicodedata
 from itertools import groupby
 
-from bench.characters import REPLACEMENT, printable
 from bench.report.table import ONE_CLASS_MARK, ORACLE_MARK, SEEN_MARK
+from bench.wording import REPLACEMENT, printable
 
 MARKS = {ONE_CLASS_MARK: r"\dagger", ORACLE_MARK: r"\ddagger", SEEN_MARK: r"\mathsection"}
 _MATH = (

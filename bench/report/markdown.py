@@ -5,21 +5,21 @@ from collections.abc import Sequence
 
 from tabulate import tabulate
 
-from bench.characters import printable
 from bench.report.claims import Review
 from bench.report.table import Cell, Table
+from bench.wording import printable
 
 _EMPHASIS = {"best": "**{}**", "second": "<ins>{}</ins>", None: "{}"}
 _SPECIAL = re.compile(r"[\\`*_<>|&$~#]|(?<=\])[(\[:]")
 
 
 def render(table: Table) -> str:
-    headers = [table.corner, *["n"] * table.has_seeds]
+    headers = [table.corner, *(["n"] if table.has_seeds else [])]
     headers += [escape(text) for name in table.groups for text in table.flat_headers(name)]
     rows = [
         [
             escape(row.title),
-            *[row.seeds] * table.has_seeds,
+            *([row.seeds] if table.has_seeds else []),
             *(_text(cell) for name in table.groups for cell in row.cells[name]),
         ]
         for row in table.rows

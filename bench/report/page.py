@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from bench.characters import printable
 from bench.report.cases import Case
 from bench.report.claims import Review
 from bench.report.figures.drawing import Drawing
 from bench.report.table import Table
+from bench.wording import printable
 
 
 @dataclass(frozen=True)

@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 
+from bench.judging.results import Options, Results
+from bench.judging.summary import RowSummary, Summary, summarise
 from bench.report import captions
 from bench.report.claims import Review
-from bench.report.papers import Experiment
-from bench.report.results import Options, Results
-from bench.report.summary import RowSummary, Summary, summarise
+from bench.report.papers import PublishedExperiment
 from bench.report.table import ORACLE_MARK, Cell, Table, TableRow
 from bench.report.tables import accuracy_table, cell_marks, marked_title, percent, points, seeds_shown
 
@@ -14,7 +14,7 @@ _DIGITS = 2  # as both papers print
 _RELATIVE_GAINS = {"clever": "Improvement (%)", "clever-oracle": f"Improvement{ORACLE_MARK} (%)"}
 
 
-def arranged_tables(experiment: Experiment, stored: Results, options: Options) -> dict[str, Table]:
+def arranged_tables(experiment: PublishedExperiment, stored: Results, options: Options) -> dict[str, Table]:
     """By file name. CICR's paper has a column of differences, and CLEVER's a row of relative gains."""
     tables, relative = {}, experiment.paper.name == "clever"
     for name, methods in experiment.tables.items():
@@ -32,11 +32,11 @@ def arranged_tables(experiment: Experiment, stored: Results, options: Options) -
             table = replace(table, notes=(*table.notes, f"Not run: {', '.join(absent)}."))
         if name != "main":
             table = replace(table, heading=f"{table.heading}: {name}")
-        tables[experiment.name + f"-{name}" * (name != "main")] = table
+        tables[experiment.name + (f"-{name}" if name != "main" else "")] = table
     return tables
 
 
-def published_table(experiment: Experiment, stored: Results, options: Options, review: Review) -> Table:
+def published_table(experiment: PublishedExperiment, stored: Results, options: Options, review: Review) -> Table:
     """Every published figure, whether or not its method and test set ran here."""
     methods = list(dict.fromkeys(method for table in experiment.tables.values() for method in table))
     summary, rows = summarise(stored, options, methods, experiment.test_sets), []

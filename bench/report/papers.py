@@ -29,7 +29,7 @@ class Claim:
 
 
 @dataclass(frozen=True)
-class Experiment:
+class PublishedExperiment:
     paper: Paper
     task: str
     architecture: str
@@ -44,7 +44,7 @@ class Experiment:
 
     @property
     def name(self) -> str:
-        return self.task + f"-{self.architecture}" * (self.architecture != "cls")
+        return self.task + (f"-{self.architecture}" if self.architecture != "cls" else "")
 
     def is_run_by(self, protocol: Protocol) -> bool:
         return (protocol.task, protocol.terms.get("architecture", "cls")) == (self.task, self.architecture)
@@ -56,7 +56,7 @@ class Experiment:
 
 
 @cache
-def experiments() -> list[Experiment]:
+def experiments() -> list[PublishedExperiment]:
     folder = files("bench.report")
     published = list(csv.DictReader((folder / "published.csv").read_text(encoding="utf-8").splitlines()))
     found = []
@@ -66,11 +66,11 @@ def experiments() -> list[Experiment]:
     return found
 
 
-def experiment_of(protocol: Protocol) -> Experiment | None:
+def experiment_of(protocol: Protocol) -> PublishedExperiment | None:
     return next((experiment for experiment in experiments() if experiment.is_run_by(protocol)), None)
 
 
-def _experiment(paper: Paper, content: dict[str, Any], published: list[dict[str, str]]) -> Experiment:
+def _experiment(paper: Paper, content: dict[str, Any], published: list[dict[str, str]]) -> PublishedExperiment:
     claims = [
         Claim(claim["method"], claim.get("published_as", claim["method"]), claim["over"], test_set)
         for claim in content.pop("claims")
@@ -81,4 +81,4 @@ def _experiment(paper: Paper, content: dict[str, Any], published: list[dict[str,
         for row in published
         if (row["task"], row["architecture"]) == (content["task"], content["architecture"])
     }
-    return Experiment(paper, claims=claims, figures=figures, **content)
+    return PublishedExperiment(paper, claims=claims, figures=figures, **content)

@@ -11,11 +11,12 @@ from bench.report import csv_files
 from bench.store.scores import GoldSet
 from bench.store.texts import stored_texts
 from tasks.errors import InputError
-from tasks.fields import listed_fields, text
 from tasks.files import write_text
-from tasks.paths import by_name, has, lookup, paths_in, written_list
-from tasks.readers import read_records
-from tasks.records import Record, name_key
+from tasks.reading.fields import listed_fields, text
+from tasks.reading.paths import by_name, has, lookup, paths_in, written_list
+from tasks.reading.readers import read_records
+from tasks.reading.records import Record
+from tasks.words import name_key
 
 _WRITTEN = ("test_set", "id", "claim", "evidence")
 _PREDICTION = ("prediction", "predicted", "pred", "predicted_label", "predicted label")
@@ -24,7 +25,7 @@ _GOLD = re.compile(r"(.*[ ._-])?(gold|true|truth|target|reference|expected|actua
 _SCORE_PREFIXES = ("", "score_", "prob_", "p_", "logit_")
 
 
-class Prediction(NamedTuple):
+class PredictionRow(NamedTuple):
     where: str
     test_set: str  # this and the seed are blank if the file does not say
     seed: str
@@ -51,7 +52,7 @@ def write_sets(path: Path, sets: Mapping[str, GoldSet]) -> int:
     return len(rows)
 
 
-def read_predictions(path: Path, labels: Sequence[str], column: str | None = None) -> Iterator[Prediction]:
+def read_predictions(path: Path, labels: Sequence[str], column: str | None = None) -> Iterator[PredictionRow]:
     """`column` is the field that predicts, if the user names it."""
     index = {name_key(label): position for position, label in enumerate(labels)}
     named = name_key(column or "")
@@ -69,7 +70,7 @@ def read_predictions(path: Path, labels: Sequence[str], column: str | None = Non
                 f"{record.where}: found no {field or 'prediction'} among {listed_fields(record)}. Name its column with "
                 f"--prediction, or give a column of scores named after each label ({', '.join(labels)})."
             )
-        yield Prediction(record.where, test_set, _cell(record, "seed"), row_id, scores, unread)
+        yield PredictionRow(record.where, test_set, _cell(record, "seed"), row_id, scores, unread)
 
 
 def _cell(record: Record, name: str) -> str:
@@ -115,7 +116,7 @@ def _scores(
     """The given scores if they agree with the predicted label, or else 1 for that label."""
     given = text(lookup(record, field), record, "prediction")
     if (predicted := index.get(name_key(given), index.get(name_key(given.removeprefix("'"))))) is None:
-        hint = " Systems number their labels differently, so give the name." * given.isdecimal()
+        hint = " Systems number their labels differently, so give the name." if given.isdecimal() else ""
         raise InputError(f"{record.where}: the prediction {given[:40]!r} is not one of {', '.join(labels)}.{hint}")
     if scores and scores[predicted] < max(scores):
         raise InputError(f"{record.where}: the prediction is {given}, but another label scores higher. Keep only one.")

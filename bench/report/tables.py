@@ -4,9 +4,10 @@ from collections.abc import Callable
 
 import numpy as np
 
+from bench.judging.results import Results
+from bench.judging.summary import Result, RowSummary, Summary
+from bench.names import MAJORITY
 from bench.report import captions
-from bench.report.results import MAJORITY, Results
-from bench.report.summary import Result, RowSummary, Summary
 from bench.report.table import ONE_CLASS_MARK, ORACLE_MARK, SEEN_MARK, Cell, Rank, Table, TableRow
 from bench.wording import counted
 
@@ -39,7 +40,7 @@ def metrics_table(summary: Summary) -> Table:
         return [
             Cell(
                 percent(result.mean_of(metric)),
-                marks=cell_marks(row, result) * (metric == "accuracy"),
+                marks=cell_marks(row, result) if metric == "accuracy" else "",
                 rank=_rank(summary, row, test_set, metric, 1),
             )
             for metric in _METRICS
@@ -62,7 +63,7 @@ def data_table(stored: Results) -> Table:
     counts |= {
         name: np.bincount(gold.gold, minlength=len(protocol.labels)).tolist() for name, gold in stored.sets.items()
     }
-    groups = [*protocol.labels, "All rows", *["Truncated (%)"] * bool(protocol.truncated)]
+    groups = [*protocol.labels, "All rows", *(["Truncated (%)"] if protocol.truncated else [])]
     rows = []
     for split, by_label in counts.items():
         texts = [f"{count:,}" for count in by_label] or [""] * len(protocol.labels)
@@ -77,7 +78,7 @@ def data_table(stored: Results) -> Table:
 def _method_rows(summary: Summary, columns: int, cells: Callable[[RowSummary, str], list[Cell]]) -> list[TableRow]:
     return [
         TableRow(
-            row.name + ORACLE_MARK * row.method.oracle,
+            row.name + (ORACLE_MARK if row.method.oracle else ""),
             marked_title(row),
             {name: cells(row, name) if name in row.results else [Cell()] * columns for name in summary.test_sets},
             seeds_shown(row),
@@ -88,11 +89,13 @@ def _method_rows(summary: Summary, columns: int, cells: Callable[[RowSummary, st
 
 
 def marked_title(row: RowSummary) -> str:
-    return row.method.title + ORACLE_MARK * row.method.oracle
+    return row.method.title + (ORACLE_MARK if row.method.oracle else "")
 
 
 def cell_marks(row: RowSummary, result: Result) -> str:
-    return ONE_CLASS_MARK * bool(result.one_class_runs) + SEEN_MARK * (result.has_seen and not row.method.oracle)
+    return (ONE_CLASS_MARK if result.one_class_runs else "") + (
+        SEEN_MARK if result.has_seen and not row.method.oracle else ""
+    )
 
 
 def stars(result: Result) -> str:
@@ -111,7 +114,7 @@ def seeds_shown(row: RowSummary) -> str:
     if row.name == MAJORITY:
         return ""
     planned = row.method.planned_seeds or 0
-    return captions.span(row.seed_counts) + f" of {planned}" * (max(row.seed_counts) < planned)
+    return captions.span(row.seed_counts) + (f" of {planned}" if max(row.seed_counts) < planned else "")
 
 
 def _rank(summary: Summary, row: RowSummary, test_set: str, metric: str, digits: int) -> Rank | None:

@@ -19,7 +19,7 @@ def show(table: Table, console: Console) -> None:
     for groups in table.panels(console.width, gap=1, group_gap=1):
         panel = RichTable(box=box.SIMPLE_HEAD, padding=0, show_edge=False)
         panel.add_column(table.corner.lower(), overflow="fold")
-        columns = [[Text(row.seeds) for row in table.rows]] * table.has_seeds
+        columns = [[Text(row.seeds) for row in table.rows]] if table.has_seeds else []
         if table.has_seeds:
             panel.add_column("n", justify="right")
         for name in groups:

@@ -18,14 +18,14 @@ import torch
 from tabulate import tabulate
 
 from bench.cli.console import plain_console
-from bench.plan import Experiment
-from bench.presets import PRESETS
-from bench.request import Setup
+from bench.models.devices import best_device, device_name, prepare_process, uses_bf16
+from bench.models.tokens import TokenCache
+from bench.planning.plan import Experiment
+from bench.planning.presets import PRESETS
+from bench.planning.request import Setup
 from bench.speed.contenders import Contenders
 from bench.speed.steps import Floor, time_evaluation, time_steps
-from bench.training.devices import best_device, device_name, prepare_process, uses_bf16
-from bench.training.encoder import inspect_encoder
-from bench.training.tokens import TokenCache
+from bench.training.fast.encoder import inspect_encoder
 from methods import Unavailable
 from methods.eda import EdaRows
 from methods.rew import RewWeights

@@ -12,11 +12,12 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from bench.plan import Experiment
-from bench.training.encoder import Packing
-from bench.training.packing import Tokens, lay_out
-from bench.training.tokens import TokenCache
-from bench.training.trainers import Trainers
+from bench.models.layout import Tokens, lay_out
+from bench.models.tokens import TokenCache
+from bench.planning.plan import Experiment
+from bench.training.fast.encoder import Packing
+from bench.training.fast.path import FastPath
+from bench.training.path import PlainPath
 from methods import TrainingSet
 from methods.registry import find_method
 from tasks.rows import shuffled
@@ -62,18 +63,18 @@ class Contenders:
         pairs = self.tokens.of(rows, "pair")
         return [(pairs[index], rows[index].label) for index in shuffled(len(rows), _SEED, 0)]
 
-    def trainers(self) -> Trainers:
+    def fast_path(self) -> FastPath:
         data, recipe = self.experiment.data, self.experiment.recipe
         whole_run = recipe.epochs * math.ceil(len(data.train.rows) / recipe.batch_size)
-        encoder, classes = self.experiment.encoder, len(data.task.labels)
-        return Trainers(encoder, self.packing, recipe, classes, self.tokens, whole_run, self.device, self.bf16)
+        plain = PlainPath(self.experiment.encoder, recipe, len(data.task.labels), self.tokens, self.device)
+        return FastPath(plain, self.packing, whole_run, bf16=self.bf16)
 
     def _ours(self, name: str, passes: Sequence[int], tick: Tick) -> None:
-        trainers, recipe, data = self.trainers(), self.experiment.recipe, TrainingSet(self.experiment.data.train.rows)
-        with trainers.started(find_method(name), _SEED, data) as (trainer, batcher):
+        path, recipe, data = self.fast_path(), self.experiment.recipe, TrainingSet(self.experiment.data.train.rows)
+        with path.started(find_method(name), _SEED, data) as (loop, batcher):
             batches = [islice(batcher.training(data, recipe.batch_size, 1, _SEED), steps) for steps in passes]
-            trainer.fit(chain(*batches), sum(passes), lambda share: tick())
-        for note in trainers.notes(trainer):
+            loop.fit(chain(*batches), sum(passes), lambda share: tick())
+        for note in path.record(loop)["notes"]:
             print(f"Note: {note}")
 
     @_as_torch_starts()

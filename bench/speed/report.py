@@ -11,8 +11,9 @@ from typing import Annotated
 import numpy as np
 import typer
 
+from bench.names import OWN
 from bench.store.formats import write_arrays, write_json
-from bench.store.scores import OWN, MethodRecord, Protocol, ScoreStore
+from bench.store.scores import MethodRecord, Protocol, ScoreStore
 from bench.store.texts import save_texts
 from tasks import Row
 from tasks.files import CACHE_VARIABLE

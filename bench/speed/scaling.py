@@ -16,16 +16,17 @@ import typer
 from rich.console import Console
 from tabulate import tabulate
 
-from bench.choices import choose_methods
-from bench.plan import Experiment
-from bench.provenance import peak_memory_mb
+from bench.models.tokens import TokenCache
+from bench.planning.choices import choose_methods
+from bench.planning.plan import Experiment
+from bench.store.provenance import peak_memory_mb
 from bench.sweep import Sweep
-from bench.training.tokens import TokenCache
+from methods.pretrained.checkpoints import find_checkpoint
 from tasks import Task
-from tasks.checkpoints import find_checkpoint
 from tasks.data import SetReader, load_data
 from tasks.files import CACHE_VARIABLE
-from tasks.spec import Source, SplitSpec, load_task
+from tasks.loading import load_task
+from tasks.spec import Source, SplitSpec
 
 _METHODS = ["poe,poe-temps,poe-dirichlet,dfl,rubi,clever,cicr-fc,cicr-sum,rew"]
 _MANY_SEEDS = 170  # with those methods, over 2,000 stages
@@ -72,7 +73,7 @@ def _measure(task: Task, data_dir: Path | None, model: str, scratch: Path) -> di
         return clock[-1] - clock[-2]
 
     def plan(seeds: int) -> int:
-        return len(Sweep(experiment, choices, seeds, scratch, Console(file=io.StringIO())).agenda().todo)
+        return len(Sweep(experiment, choices, seeds, scratch, Console(file=io.StringIO())).pending().todo)
 
     experiment = Experiment(load_data(task, data_dir), task.recipe, encoder)
     costs = {"Load and derive the hard set, CPU s": lap()}

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import torch
 
+from bench.models.cost import EVALUATION_FLOPS, TRAINING_FLOPS, weights_per_token
 from bench.speed.contenders import Contender, Contenders
-from bench.training.cost import EVALUATION_FLOPS, TRAINING_FLOPS, weights_per_token
-from bench.training.products import best_rate
+from bench.training.fast.products import best_rate
 from methods import Method, TrainingSet
 
 _CPU_WARM_UP = 1
@@ -87,10 +87,10 @@ def time_evaluation(contenders: Contenders, rows: int, rounds: int) -> tuple[Sec
     """The median time that the baseline takes to predict so many rows, and their tokens."""
     data, device, tokens = contenders.experiment.data, contenders.device, contenders.tokens
     distinct = list({(row.claim, row.evidence_text): row for row in data.train.rows[:rows]}.values())
-    with contenders.trainers().started(Method(), 1, TrainingSet(distinct)) as (trainer, _):
+    with contenders.fast_path().started(Method(), 1, TrainingSet(distinct)) as (loop, _):
         marks = [now(device)]
         for _round in range(rounds):
-            trainer.model.predict(distinct, tokens)
+            loop.model.predict(distinct, tokens)
             marks.append(now(device))
     took = (median(ended[clock] - started[clock] for started, ended in pairwise(marks)) for clock in (0, 1))
     return Seconds(*took), sum(example.shape[1] for example in tokens.of(distinct, "pair"))

@@ -12,7 +12,6 @@ from bench.store.formats import Arrays, Damaged, naming_damage, read_arrays, rea
 from tasks.errors import InputError
 
 Indices = NDArray[np.int64]
-OWN = "own"  # the role of a method's own training, beside the names of those that it needs
 
 
 @dataclass(frozen=True)

@@ -7,20 +7,32 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, Protocol
 
+from filelock import BaseFileLock
 from safetensors import safe_open
 
-from bench.plan import Stage
 from bench.store.formats import Arrays, Damaged, naming_damage, read_arrays, read_json, slug, write_arrays, write_json
-from bench.store.locks import Lock
+from bench.store.locks import take_lock
 from bench.store.sweeps import failure_log
 from methods import Generated, Outputs
 from tasks import Row
 from tasks.files import aside, cache_folder, write_text
 
 
+class Stage(Protocol):
+    """What the store asks of a planned stage."""
+
+    @property
+    def identity(self) -> dict[str, Any]:
+        """For its record. It holds the `name`, `seed` and `key` that its folder is called after."""
+
+    @property
+    def trains(self) -> bool: ...
+
+
 @dataclass(frozen=True)
-class Training:
+class TrainingResult:
     """What a training leaves behind."""
 
     logits: Mapping[str, Arrays]  # by the digest of the set's texts, then by head
@@ -55,9 +67,9 @@ class StageStore:
         """Whether `has` has found it so."""
         return any(path.is_relative_to(self.folder(stage)) for path in self._damaged)
 
-    def claim(self, stage: Stage) -> Lock | None:
+    def claim(self, stage: Stage) -> BaseFileLock | None:
         """The sole right to run the stage, unless another sweep has it."""
-        lock = Lock.take(self._workplace(stage).with_suffix(".lock"))
+        lock = take_lock(self._workplace(stage).with_suffix(".lock"))
         if lock:
             shutil.rmtree(self._workplace(stage), ignore_errors=True)  # what a killed sweep had half written
         return lock
@@ -78,27 +90,19 @@ class StageStore:
             rows = [Row("", claim, tuple(evidence), label) for claim, evidence, label in stored]
         return Generated(rows, read_arrays(folder / "arrays.npz"), read_json(folder / "run.json")["note"])
 
-    def save(self, stage: Stage, result: Training | Generated) -> None:
-        identity = {
-            "key": stage.key,
-            "name": stage.work.name,
-            "version": stage.work.version,
-            "settings": stage.work.training_settings(),
-            "seed": stage.seed,
-            "needs": {name: need.key for name, need in stage.needs.items()},
-        }
+    def save(self, stage: Stage, result: TrainingResult | Generated) -> None:
         with self._written_whole(stage) as folder:
             write_arrays(folder / "arrays.npz", result.arrays)
             if isinstance(result, Generated):
                 rows = json.dumps([(row.claim, row.evidence, row.label) for row in result.rows])
                 (folder / "rows.json.gz").write_bytes(gzip.compress(rows.encode(), compresslevel=3))
-                write_json(folder / "run.json", identity | {"note": result.note})
+                write_json(folder / "run.json", stage.identity | {"note": result.note})
             else:
                 for digest, heads in result.logits.items():
                     write_arrays(folder / "logits" / f"{digest}.npz", heads)
                 if result.weights is not None:
                     (folder / self.weights_file(stage).name).write_bytes(result.weights)
-                write_json(folder / "run.json", {**identity, **result.record})
+                write_json(folder / "run.json", {**stage.identity, **result.record})
         failure_log(self.runs, file_name(stage)).unlink(missing_ok=True)
 
     def save_failure(self, stage: Stage, cause: str, details: str) -> Path:
@@ -162,7 +166,8 @@ class StageStore:
 
 
 def file_name(stage: Stage) -> str:
-    return f"{slug(stage.work.name)}-seed{stage.seed}-{stage.key}"
+    identity = stage.identity
+    return f"{slug(identity['name'])}-seed{identity['seed']}-{identity['key']}"
 
 
 def _read_through(path: Path) -> None:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Literal
 
 from bench.store.formats import Damaged, naming_damage, read_json, write_json
-from bench.store.locks import Lock, is_held
+from bench.store.locks import release_lock, take_lock
 
 State = Literal["done", "running", "failed", "waiting"]
 _SECONDS_BETWEEN_SHARES = 5
@@ -56,16 +56,15 @@ def journal(runs: Path, task: str, stages: Mapping[str, Entry]) -> Iterator[Jour
     for path, record in _records(runs):
         if record.task == task and not _is_alive(path):
             path.unlink(missing_ok=True)
-            path.with_suffix(".lock").unlink(missing_ok=True)
     path = runs / "sweeps" / f"{uuid.uuid4().hex[:12]}.json"
-    alive = Lock.take(path.with_suffix(".lock"))
+    alive = take_lock(path.with_suffix(".lock"))
     assert alive, "nobody else knows the name"
     try:
         opened = Journal(path, SweepRecord(task, datetime.now(UTC).isoformat(timespec="seconds"), dict(stages)))
         opened.write()
         yield opened
     finally:
-        alive.release()
+        release_lock(alive)
 
 
 def sweeps(runs: Path) -> list[tuple[SweepRecord, bool]]:
@@ -79,7 +78,13 @@ def failure_log(runs: Path, name: str) -> Path:
 
 
 def _is_alive(path: Path) -> bool:
-    return is_held(path.with_suffix(".lock"))
+    if not (lock_file := path.with_suffix(".lock")).exists():
+        return False
+    with suppress(PermissionError):  # another user's sweep counts as alive while its lock file is there
+        if lock := take_lock(lock_file):
+            release_lock(lock)
+            return False
+    return True
 
 
 def _records(runs: Path) -> Iterator[tuple[Path, SweepRecord]]:

@@ -7,31 +7,32 @@ from functools import cache
 
 import torch
 
-from bench import hooks
-from bench.plan import Experiment
-from bench.provenance import peak_memory_mb, software
-from bench.store.stages import Training
-from bench.training.devices import best_device, device_name, uses_bf16
-from bench.training.encoder import Packing
-from bench.training.tokens import TokenCache
-from bench.training.trainers import Trainers
-from methods import Method, Needed, Trained
+from bench.models.devices import best_device, device_name, uses_bf16
+from bench.models.tokens import TokenCache
+from bench.planning.plan import Experiment
+from bench.store.provenance import peak_memory_mb, software
+from bench.store.stages import TrainingResult
+from bench.training.fast.encoder import Packing
+from bench.training.fast.path import FastPath
+from bench.training.path import PlainPath
+from methods import Method, Needed, Trained, hooks
 from tasks.rows import sample
 
 _CURVE_POINTS = 100
 _PROOF_ROWS = 32  # at most, since the plain path needs more memory than the fast one
 
 
-class Trainings:
-    """Runs one experiment's trainings in turn."""
+class TrainingRunner:
+    """Runs one experiment's trainings in turn, on the fast path unless that proves unfit."""
 
     def __init__(self, experiment: Experiment, packing: Packing | None, precision: str = "fp32") -> None:
         self.experiment = experiment
-        data, recipe, encoder = experiment.data, experiment.recipe, experiment.encoder
-        tokens = TokenCache(encoder.tokenizer(), recipe.max_length, data.task.first)
-        steps = self._steps(len(data.train.rows))
-        device, classes = best_device(), len(data.task.labels)
-        self.trainers = Trainers(encoder, packing, recipe, classes, tokens, steps, device, uses_bf16(precision, device))
+        data, recipe, encoder, device = experiment.data, experiment.recipe, experiment.encoder, best_device()
+        self.tokens = TokenCache(encoder.tokenizer(), recipe.max_length, data.task.first)
+        self.plain = PlainPath(encoder, recipe, len(data.task.labels), self.tokens, device)
+        bf16, steps = uses_bf16(precision, device), self._steps(len(data.train.rows))
+        self.fast = FastPath(self.plain, packing, steps, bf16=bf16) if packing or bf16 else None
+        self._notes: list[str] = []
         self._truncated: dict[str, dict[str, float]] = {}
 
     def run(
@@ -44,19 +45,19 @@ class Trainings:
         on_training_rows: bool,
         keep_weights: bool = False,
         graphs: bool = True,
-    ) -> Training:
-        data, recipe, tokens = self.experiment.data, self.experiment.recipe, self.trainers.tokens
+    ) -> TrainingResult:
+        data, recipe, tokens = self.experiment.data, self.experiment.recipe, self.tokens
         started = time.perf_counter()
-        self.trainers.prove(sample(data.train.rows, min(recipe.batch_size, _PROOF_ROWS)), graphs=graphs)
+        path = self._path(graphs=graphs)
         prepared = hooks.prepare(method, data.train.rows, needed, seed)
         steps = self._steps(len(prepared.rows))
-        with self.trainers.started(method, seed, prepared, graphs=graphs) as (trainer, batcher):
+        with path.started(method, seed, prepared, graphs=graphs) as (loop, batcher):
             batches = batcher.training(prepared, recipe.batch_size, recipe.epochs, seed)
             fit_started = time.perf_counter()
-            losses = trainer.fit(batches, steps, report)
+            losses = loop.fit(batches, steps, report)
             fit_ended = time.perf_counter()
 
-        model = trainer.model
+        model = loop.model
         training_logits = cache(lambda: model.predict(data.train.rows, tokens))
         arrays = hooks.finish(method, Trained(model.network.heads, training_logits), prepared)
         logits = {split.text_digest: model.predict(split.rows, tokens) for split in data.tests.values()}
@@ -65,9 +66,7 @@ class Trainings:
         pair = next((view.text for view in model.views if view.text in ("pair", "sentences")), None)
         truncated = {"truncated": self._truncated_shares(pair)} if pair else {}
 
-        notes = self.trainers.notes(trainer)
-        if reason := self.trainers.fallback:
-            notes.append(f"Training takes the plain path in fp32, which is slower. The fast path is unfit: {reason}.")
+        computed = path.record(loop)
         steps_per_point = math.ceil(steps / _CURVE_POINTS)
         record = {
             "encoder": self.experiment.encoder.name,
@@ -75,15 +74,11 @@ class Trainings:
             "rows": len(prepared.rows),
             "steps": steps,
             "software": software(),
-            "path": "fast" if batcher.packed else "plain",
             "device": device_name(model.device) if model.device.type == "cuda" else "cpu",
             "processor": device_name(torch.device("cpu")),
             "threads": torch.get_num_threads(),
-            "products": model.encoder.products,
-            "precision": "bf16" if model.bf16 else "fp32",
-            "packed": batcher.packed,
-            "cuda_graphs": bool(trainer.graphs and not trainer.graphs.obstacle),
-            "notes": notes,
+            **computed,
+            "notes": computed["notes"] + self._notes,
             **truncated,
             "seconds": {
                 "setup": round(fit_started - started, 2),
@@ -96,13 +91,20 @@ class Trainings:
                 "loss": [round(float(part.mean()), 5) for part in losses.split(steps_per_point)],
             },
         }
-        return Training(logits, arrays, record, model.weights() if keep_weights else None)
+        return TrainingResult(logits, arrays, record, model.weights() if keep_weights else None)
+
+    def _path(self, *, graphs: bool) -> PlainPath:
+        rows = sample(self.experiment.data.train.rows, min(self.experiment.recipe.batch_size, _PROOF_ROWS))
+        if self.fast and (fault := self.fast.fault(rows, graphs=graphs)):
+            self._notes.append(f"Training takes the slower plain path, in fp32. The fast path is unfit: {fault}.")
+            self.fast = None
+        return self.fast or self.plain
 
     def _steps(self, rows: int) -> int:
         return self.experiment.recipe.epochs * math.ceil(rows / self.experiment.recipe.batch_size)
 
     def _truncated_shares(self, text: str) -> dict[str, float]:
         if text not in self._truncated:
-            splits, tokens = (self.experiment.data.train, *self.experiment.data.tests.values()), self.trainers.tokens
+            splits, tokens = (self.experiment.data.train, *self.experiment.data.tests.values()), self.tokens
             self._truncated[text] = {split.text_digest: tokens.truncated_share(split.rows, text) for split in splits}
         return self._truncated[text]

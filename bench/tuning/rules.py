@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from bench.plan import Experiment
+from bench.planning.plan import Experiment
 from methods.base import Array
 from tasks import InputError, probe
 from tasks.data import Split, load_tuning_set

@@ -8,11 +8,11 @@ from statistics import fmean
 
 from rich.console import Console
 
-from bench.choices import Choice
-from bench.decisions import DecisionError, final_scores, stored_outputs
 from bench.execution.launch import Execution
 from bench.execution.scheduler import Outcome
-from bench.plan import Experiment, Trial
+from bench.judging.decisions import DecisionError, final_scores, stored_outputs
+from bench.planning.choices import Choice
+from bench.planning.plan import Experiment, Trial
 from bench.sweep import Sweep
 from bench.tuning.candidates import draw_candidates
 from bench.tuning.rules import Rule
@@ -47,7 +47,7 @@ class Search:
         self.failures: list[str] = []
 
     def run(self) -> Outcome:
-        outcome = self.sweep.train(self.sweep.agenda(), self.execution, self._remember)
+        outcome = self.sweep.train(self.sweep.pending(), self.execution, self._remember)
         searches: dict[str, list[Choice]] = {}  # one for each method and each combination of its --set values
         for choice in self.sweep.choices:
             searches.setdefault(_search_name(choice), []).append(choice)
@@ -100,7 +100,7 @@ class Search:
         console.print(f"\n{_search_name(choices[0])}, {counted(len(candidates), 'candidate')}", style="bold")
         for candidate, score in sorted(zip(candidates, scores, strict=True), key=lambda pair: -(pair[1] or 0)):
             shown = "failed" if score is None else f"{100 * score:.1f}"
-            marks = " (default)" * (not candidate.changes()) + " <- chosen" * (candidate is best)
+            marks = (" (default)" if not candidate.changes() else "") + (" <- chosen" if candidate is best else "")
             console.print(f"  {shown:>6}  {candidate.describe(candidate.search_space())}{marks}")
 
 

@@ -7,8 +7,8 @@ from typing import Any
 
 from rich.console import Console
 
-from bench.choices import Choice
-from bench.plan import Experiment
+from bench.planning.choices import Choice
+from bench.planning.plan import Experiment
 from bench.store.formats import naming_damage, read_json, write_json
 from methods.plugins import source_digests
 from tasks import InputError

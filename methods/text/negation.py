@@ -38,16 +38,16 @@ def negate_by_rule(rows: Sequence[Row]) -> list[str]:
 
 
 def _negate(row: Row, names_after: Mapping[str, list[str]]) -> str:
-    chance = random.Random(row.claim + row.evidence_text)
+    rng = random.Random(row.claim + row.evidence_text)
     # Swapping a detail out of "X is not Y" would most often leave it true.
     if negation := _NEGATION.search(row.claim):
         edits = [(negation.span(), "")]
     else:
-        edits = _antonyms(row) + _other_numbers(row, chance) + _other_names(row, names_after, chance)
+        edits = _antonyms(row) + _other_numbers(row, rng) + _other_names(row, names_after, rng)
         edits = edits or [(verb.span(), f"{verb[0]} not") for verb in _AUXILIARY.finditer(row.claim)][:1]
     if not edits:
         return f"It is not true that {row.claim}"
-    (start, end), text = chance.choice(edits)
+    (start, end), text = rng.choice(edits)
     return row.claim[:start] + text + row.claim[end:]
 
 
@@ -60,21 +60,21 @@ def _antonyms(row: Row) -> list[Edit]:
     ]
 
 
-def _other_numbers(row: Row, chance: random.Random) -> list[Edit]:
+def _other_numbers(row: Row, rng: random.Random) -> list[Edit]:
     """Only a detail that the evidence states is changed, and only to one that it does not."""
     stated = set(_NUMBER.findall(row.evidence_text))
     edits = []
     for number in _NUMBER.finditer(row.claim):
         nearby = (str(other) for other in range(max(1, int(number[0]) - 9), int(number[0]) + 10))
         if number[0] in stated and (others := [other for other in nearby if other not in stated]):
-            edits.append((number.span(), chance.choice(others)))
+            edits.append((number.span(), rng.choice(others)))
     return edits
 
 
-def _other_names(row: Row, names_after: Mapping[str, list[str]], chance: random.Random) -> list[Edit]:
+def _other_names(row: Row, names_after: Mapping[str, list[str]], rng: random.Random) -> list[Edit]:
     edits = []
     for match in _NAME.finditer(row.claim):
-        drawn = chance.choices(names_after[match["before"]], k=10)
+        drawn = rng.choices(names_after[match["before"]], k=10)
         others = [name for name in drawn if name not in row.evidence_text and name not in row.claim]
         if others and match["name"] in row.evidence_text:
             edits.append((match.span("name"), others[0]))

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from transformers import AutoModelForSeq2SeqLM
 
-from tasks.checkpoints import Checkpoint
+from methods.pretrained.checkpoints import Checkpoint
 from tasks.errors import InputError, first_line
 
 _BATCH_SIZE = 32

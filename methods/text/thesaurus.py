@@ -7,9 +7,9 @@ import nltk
 
 from methods.base import Unavailable
 from tasks import InputError, Task
-from tasks.downloads import fetch_url
 from tasks.files import cache_folder
 from tasks.network import NotFetched
+from tasks.sources.downloads import fetch_url
 
 WORDNET_URL = (
     "https://raw.githubusercontent.com/nltk/nltk_data/550b6625bcef1f2abff2ff770a5a0d272c9c6b2a"

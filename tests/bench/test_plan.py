@@ -2,12 +2,12 @@ from dataclasses import replace
 
 import pytest
 
-from bench.plan import Experiment, agenda, plan_trials
+from bench.planning.plan import Experiment, pending, plan_trials
 from methods import Method, tunable
+from methods.pretrained.checkpoints import find_checkpoint
 from methods.registry import ALL, find_method
-from tasks.checkpoints import find_checkpoint
 from tasks.data import load_data
-from tasks.spec import load_task
+from tasks.loading import load_task
 
 
 @pytest.fixture
@@ -18,7 +18,7 @@ def experiment(task_file):
 
 def todo(experiment, *methods, seeds=1, stored=lambda stage, sets: False):
     methods = [find_method(method) if isinstance(method, str) else method for method in methods]
-    return agenda(experiment, plan_trials(experiment, methods, seeds), stored).todo
+    return pending(experiment, plan_trials(experiment, methods, seeds), stored).todo
 
 
 def keys(*arguments):

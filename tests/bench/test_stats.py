@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 from sklearn.metrics import accuracy_score, balanced_accuracy_score, f1_score
 
-from bench.stats import Difference, crossed_test, holm, metrics, paired_test, unpaired_crossed_test, welch_test
+from bench.judging.stats import Difference, crossed_test, holm, metrics, paired_test, unpaired_crossed_test, welch_test
 
 DIFFERENCES = np.array([[1, 0, 1, 1, 0, 0, -1, 1], [1, 1, 0, 1, 0, 0, 0, 1], [1, 0, 1, 1, 0, -1, 0, 0]])
 CLUSTERS = np.array([0, 0, 0, 1, 2, 2, 3, 3])

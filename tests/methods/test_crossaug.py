@@ -4,12 +4,12 @@ import pytest
 
 from methods import Unavailable
 from methods.crossaug import CrossAug, CrossAugRules, RuleRows, Seq2SeqRows
+from methods.pretrained.checkpoints import find_checkpoint
 from methods.text import seq2seq
 from methods.text.contrast import contrastive_rows
 from methods.text.negation import negate_by_rule
 from tasks import InputError, Row
-from tasks.checkpoints import find_checkpoint
-from tasks.spec import load_task
+from tasks.loading import load_task
 
 TASK = load_task("demo")
 PARIS = Row("1", "Paris is in France .", ("Paris is the capital of France .",), 0)

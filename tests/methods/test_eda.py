@@ -11,7 +11,7 @@ from methods.text.eda_operations import Delete, Insert, Replace, Swap, candidate
 from methods.text.thesaurus import synonym_lookup
 from tasks import Row
 from tasks.files import checksum
-from tasks.spec import load_task
+from tasks.loading import load_task
 from tests.support import SHARED_DATA, needs_shared_data
 
 CLAIM = "The U.S. film cost $3.5 million in 1994, a film by McCoy."

@@ -4,8 +4,8 @@ import pytest
 
 from tasks import InputError
 from tasks.data import load_data, load_tuning_set
-from tasks.sources import local_files
-from tasks.spec import load_task
+from tasks.loading import load_task
+from tasks.sources.folders import local_files
 from tests.support import SHARED_DATA, json_lines, needs_shared_data, town_records
 
 

@@ -7,8 +7,9 @@ import pytest
 
 from tasks import InputError
 from tasks.data import SetReader, load_data
+from tasks.loading import load_task
 from tasks.own_data import read_unlabelled
-from tasks.spec import Columns, load_task
+from tasks.spec import Columns
 from tests.support import json_lines, town_records
 
 RECORDS = [record | {"claim": f"{record['claim']} {record['id']}"} for record in town_records(30)]

@@ -7,10 +7,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tasks import InputError, records
+from tasks import InputError
+from tasks.loading import load_task
 from tasks.own_data import read_unlabelled
-from tasks.readers import read_records, to_rows
-from tasks.spec import load_task
+from tasks.reading import records
+from tasks.reading.readers import read_records, to_rows
 from tests.support import json_lines
 
 FEVER = load_task("fever-mh")

@@ -7,8 +7,9 @@ import pytest
 
 from tasks import InputError
 from tasks.data import load_data
-from tasks.sources import local_files
-from tasks.spec import Columns, load_task
+from tasks.loading import load_task
+from tasks.sources.folders import local_files
+from tasks.spec import Columns
 from tests.support import TASK_FILE, town_records
 
 RECORDS = [record | {"site": f"site {record['id'] % 10}"} for record in town_records(200)]

@@ -6,8 +6,8 @@ from dataclasses import replace
 import pytest
 
 from tasks import InputError
-from tasks.readers import read_records, to_rows
-from tasks.spec import load_task
+from tasks.loading import load_task
+from tasks.reading.readers import read_records, to_rows
 from tests.support import json_lines
 
 FEVER = load_task("fever")

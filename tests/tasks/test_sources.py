@@ -4,7 +4,7 @@ import hashlib
 import pytest
 
 from tasks import InputError
-from tasks.sources import open_split
+from tasks.sources.folders import open_split
 from tasks.spec import Source, SplitSpec
 from tests.support import json_lines, town_records
 

@@ -1,7 +1,8 @@
 import pytest
 
 from tasks import InputError
-from tasks.spec import Recipe, builtin_names, load_task
+from tasks.loading import load_task
+from tasks.spec import Recipe, builtin_names
 from tests.support import TASK_FILE
 
 

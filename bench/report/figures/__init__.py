@@ -4,8 +4,8 @@ import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from bench.judging.summary import Summary
 from bench.report.figures.drawing import Drawing
-from bench.report.summary import Summary
 
 NAMES = ("differences", "trade-off", "alpha", "loss", "reliability")
 

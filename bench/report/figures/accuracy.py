@@ -5,11 +5,12 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from scipy.special import softmax
 
+from bench.judging.results import Results
+from bench.judging.summary import Result, Summary
+from bench.names import BASELINE, CLAIM_ONLY
 from bench.report.captions import LEVELS, TESTS
 from bench.report.figures.canvas import BLUE, GREY, INK, ORANGE, band, finish, grid, look, short
 from bench.report.figures.drawing import Drawing
-from bench.report.results import BASELINE, CLAIM_ONLY, Results
-from bench.report.summary import Result, Summary
 from bench.report.tables import marked_title
 
 ALPHAS = np.arange(16) / 10

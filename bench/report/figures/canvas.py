@@ -14,8 +14,8 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 
-from bench.characters import printable
 from bench.report.figures.drawing import Drawing
+from bench.wording import printable
 
 WIDTH = 6.8  # inches: the text width of a two-column paper
 INK, GREY, BLUE, ORANGE = "#1f2328", "#8c959f", "#0072b2", "#d55e00"

@@ -5,10 +5,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from bench.judging.summary import Summary
+from bench.names import OWN
 from bench.report.figures.canvas import BLUE, GREY, ORANGE, band, finish, grid, look, short
 from bench.report.figures.drawing import Drawing
-from bench.report.summary import Summary
-from bench.store.scores import OWN, StoredTraining
+from bench.store.scores import StoredTraining
 
 _CURVES_PER_PANEL = 6
 _POINTS = 25  # of a curve: more would show the noise of single batches

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from bench.execution.jobs_server import JobsServer
 from bench.execution.on_head import TABLES_MARK
 from bench.report import require_room
-from bench.report.own_files import PREDICTIONS, REPORT, require_ours
+from bench.store.own_files import PREDICTIONS, REPORT, require_ours
 from tasks import InputError
 from tests.bench.report.made_up import ERRORS, MadeUp
 from tests.support import ROOT

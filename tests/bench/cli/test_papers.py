@@ -3,12 +3,12 @@
 import numpy as np
 import pytest
 
-from bench import request
+from bench.planning import request
+from bench.planning.suites import SUITES, Part
 from bench.store.scores import ScoreStore
-from bench.suites import SUITES, Part
 from methods.cicr import Dictionary
 from methods.registry import EXTRA, find_method
-from tasks import spec
+from tasks.loading import load_task
 from tests.support import read_csv, run_records
 
 HARD_ENCODER = 'test.hard-encoder.missed_by_encoder = "dev"\n'
@@ -109,7 +109,7 @@ def run_suite(cli, out, task_file, monkeypatch):
         path = task_file.with_name(f"{name}.toml")
         text = task_file.read_text() + HARD_ENCODER
         path.write_text(text.replace("train.jsonl", "absent.jsonl") if name == "multifc" else text)
-        return spec.load_task(str(path))
+        return load_task(str(path))
 
     monkeypatch.setattr(request, "load_task", towns_as)
     return lambda *more: cli("run", "--out", out, "--executor", "inline", "--seeds", 1, "--suite", *more)

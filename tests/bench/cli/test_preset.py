@@ -1,5 +1,5 @@
-from bench.presets import PRESETS, Preset
-from bench.request import Setup
+from bench.planning.presets import PRESETS, Preset
+from bench.planning.request import Setup
 from tests.support import run_records
 
 

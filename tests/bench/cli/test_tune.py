@@ -3,13 +3,13 @@ import json
 import numpy as np
 import pytest
 
-from bench.plan import Experiment
+from bench.planning.plan import Experiment
 from bench.tuning.candidates import draw_candidates
 from bench.tuning.rules import make_rule
+from methods.pretrained.checkpoints import find_checkpoint
 from methods.registry import find_method
-from tasks.checkpoints import find_checkpoint
 from tasks.data import load_data
-from tasks.spec import load_task
+from tasks.loading import load_task
 from tests.support import json_lines, read_csv, run_records, town_records
 
 TUNING_SET = """

@@ -1,7 +1,7 @@
 import pytest
 
 from bench.execution.progress import Estimate, duration
-from bench.plan import Stage
+from bench.planning.plan import Stage
 from methods.registry import find_method
 
 

@@ -6,7 +6,7 @@ import openpyxl
 import pytest
 from scipy import stats
 
-from bench.stats import unpaired_crossed_test
+from bench.judging.stats import unpaired_crossed_test
 from bench.store.texts import save_texts
 from tasks import Row
 from tests.bench.report.made_up import CLUSTERS, ERRORS, GOLD, IDS, MadeUp, correct, markdown_cells, summary

@@ -3,12 +3,12 @@ from html.parser import HTMLParser
 import numpy as np
 import pytest
 
+from bench.judging.results import Options, Results
+from bench.judging.summary import summarise
 from bench.report.cases import disagreements, flipped_rows
 from bench.report.figures import NAMES
 from bench.report.figures.accuracy import ALPHAS, alpha_curve
 from bench.report.figures.training import pooled_bins
-from bench.report.results import Options, Results
-from bench.report.summary import summarise
 from bench.store.scores import ScoreStore
 from bench.store.texts import save_texts
 from tasks import Row

@@ -3,9 +3,9 @@ import subprocess
 
 import pytest
 
+from bench.planning.suites import SUITES
 from bench.report.papers import experiments
-from bench.suites import SUITES
-from tasks.spec import load_task
+from tasks.loading import load_task
 from tests.bench.report.made_up import ERRORS, TERMS, MadeUp, markdown_cells
 
 FEVER_SETS = ("dev", "symmetric-v1", "symmetric-v2", "adversarial", "fm2", "hard", "hard-encoder")

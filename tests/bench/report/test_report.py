@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from bench.stats import crossed_test, holm
+from bench.judging.stats import crossed_test, holm
 from bench.store.formats import FORMAT
 from tests.bench.report.made_up import CLUSTERS, ERRORS, ODD_NAME, MadeUp, correct, markdown_cells, summary
 from tests.support import ROOT, read_csv, run_python

@@ -7,11 +7,11 @@ import torch
 from transformers import BertForSequenceClassification, Trainer
 
 from bench.cli.console import plain_console
-from bench.request import Setup
+from bench.models.tokens import TokenCache
+from bench.planning.request import Setup
 from bench.speed.__main__ import main
 from bench.speed.contenders import Contenders
-from bench.training.encoder import Packing
-from bench.training.tokens import TokenCache
+from bench.training.fast.encoder import Packing
 
 
 def test_every_contender_gets_a_row(task_file, capsys):

@@ -6,11 +6,12 @@ from types import SimpleNamespace
 import numpy as np
 import torch
 
-from bench.training.encoder import inspect_encoder
-from bench.training.tokens import TokenCache
-from bench.training.trainers import Trainers
+from bench.models.tokens import TokenCache
+from bench.training.fast.encoder import inspect_encoder
+from bench.training.fast.path import FastPath
+from bench.training.path import PlainPath
 from methods import TrainingSet
-from tasks.checkpoints import find_checkpoint
+from methods.pretrained.checkpoints import find_checkpoint
 from tasks.spec import Recipe
 from tests.support import town_rows
 
@@ -33,30 +34,33 @@ class StandInRecorder:
         return work
 
 
-def trainers_of(folder, recipe=RECIPE, *, packed=True, device="cpu", recorder=None, steps=STEPS, bf16=False):
+def path_of(folder, recipe=RECIPE, *, packed=True, device="cpu", recorder=None, steps=STEPS, bf16=False):
     torch.set_num_threads(1)  # as a worker does
     checkpoint = find_checkpoint(str(folder))
-    packing = inspect_encoder(checkpoint, recipe.max_length).packing if packed else None
+    packing = inspect_encoder(checkpoint, recipe.max_length).packing
     tokens = TokenCache(checkpoint.tokenizer(), recipe.max_length, "claim")
-    trainers = Trainers(checkpoint, packing, recipe, 2, tokens, steps, torch.device(device), bf16)
-    trainers.recorder = recorder or trainers.recorder
-    return trainers
+    plain = PlainPath(checkpoint, recipe, 2, tokens, torch.device(device))
+    if not packed:
+        return plain
+    path = FastPath(plain, packing, steps, bf16=bf16)
+    path.recorder = recorder or path.recorder
+    return path
 
 
 @contextmanager
-def started(trainers, method, seed=1, data=DATA):
-    with trainers.started(method, seed, data) as (trainer, batcher):
-        for module in trainer.model.modules():
+def started(path, method, seed=1, data=DATA):
+    with path.started(method, seed, data) as (loop, batcher):
+        for module in loop.model.modules():
             if isinstance(module, torch.nn.Dropout):
                 module.p = 0.0
         batches = list(batcher.training(data, SIZE, EPOCHS, seed))
 
         def fit():
-            return trainer.fit(batches, len(batches), lambda share: None).tolist()
+            return loop.fit(batches, len(batches), lambda share: None).tolist()
 
-        yield SimpleNamespace(model=trainer.model, trainer=trainer, batcher=batcher, batches=batches, fit=fit)
+        yield SimpleNamespace(model=loop.model, loop=loop, batcher=batcher, batches=batches, fit=fit)
 
 
-def fit(trainers, method, seed=1, data=DATA):
-    with started(trainers, method, seed, data) as ours:
+def fit(path, method, seed=1, data=DATA):
+    with started(path, method, seed, data) as ours:
         return ours.fit()

@@ -9,9 +9,11 @@ import torch
 
 from bench.execution import executor, progress
 from bench.execution.actor import Actor
-from bench.training import devices, trainers, unpadded
-from bench.training.graphs import BrokenCapture
-from tests.bench.training.support import ROWS, StandInRecorder, trainers_of
+from bench.models import devices
+from bench.training.fast import unpadded
+from bench.training.fast.graphs import BrokenCapture
+from bench.training.fast.path import FastPath
+from tests.bench.training.support import ROWS, StandInRecorder, path_of
 from tests.support import run_records
 
 
@@ -61,25 +63,24 @@ def test_a_fast_path_with_wrong_gradients_gives_way_to_the_plain_one_with_one_no
 
 
 def test_a_fast_path_that_raises_gives_way_too(encoder_folder, monkeypatch):
-    ours = trainers_of(encoder_folder, bf16=True)
+    ours = path_of(encoder_folder, bf16=True)
     monkeypatch.setattr(unpadded._Attention, "backward", staticmethod(lambda ctx, upstream: 1 / 0))
-    ours.prove(ROWS)
-    assert (ours.fallback, ours.packing, ours.bf16) == ("it failed (division by zero)", None, False)
+    assert ours.fault(ROWS) == "it failed (division by zero)"
 
 
 def test_the_proof_is_made_once_and_covers_a_replayed_graph(encoder_folder):
-    ours = trainers_of(encoder_folder, recorder=StandInRecorder())
+    ours = path_of(encoder_folder, recorder=StandInRecorder())
     for graphs, captures in ((False, 0), (True, 1), (True, 1), (False, 1)):
-        ours.prove(ROWS, graphs=graphs)
+        assert not ours.fault(ROWS, graphs=graphs)
         assert ours.recorder.captures == captures
     assert 0 < ours.difference < 1e-4
 
 
 def test_after_a_broken_capture_the_stage_runs_without_graphs_in_another_process(run, out, monkeypatch):
-    prove, elsewhere, jobs = trainers.Trainers.prove, executor.InlineExecutor._run_in_new_process, []
+    prove, elsewhere, jobs = FastPath.fault, executor.InlineExecutor._run_in_new_process, []
 
     def break_capture(self, rows, *, graphs):
-        monkeypatch.setattr(trainers.Trainers, "prove", prove)
+        monkeypatch.setattr(FastPath, "fault", prove)
         raise BrokenCapture("operation not permitted")
 
     def run_elsewhere(self, job):
@@ -87,7 +88,7 @@ def test_after_a_broken_capture_the_stage_runs_without_graphs_in_another_process
         return elsewhere(self, job) if len(jobs) == 1 else self.worker.run(job)  # one real process is enough
 
     monkeypatch.setattr(executor.InlineExecutor, "_process_is_sound", True)
-    monkeypatch.setattr(trainers.Trainers, "prove", break_capture)
+    monkeypatch.setattr(FastPath, "fault", break_capture)
     monkeypatch.setattr(executor.InlineExecutor, "_run_in_new_process", run_elsewhere)
     result = run("--methods", "bert")
     assert result.status == 0, result.err
@@ -98,7 +99,7 @@ def test_after_a_broken_capture_the_stage_runs_without_graphs_in_another_process
 
 def test_a_gpu_that_torch_cannot_use_is_named_before_training(run, out, monkeypatch):
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
-    for module in ("bench.execution.launch", "bench.training.devices"):
+    for module in ("bench.execution.launch", "bench.models.devices"):
         monkeypatch.setattr(f"{module}.gpu_problem", lambda: "no kernel image")
     said = run("--methods", "bert").out
     assert said.index("torch cannot use the GPU (no kernel image)") < said.index("Running 2 trainings")

@@ -11,13 +11,13 @@ import torch
 from torch._subclasses.fake_tensor import FakeTensorMode
 from torch.utils._pytree import tree_leaves
 
-from bench.training.batches import batch_of
-from bench.training.compiled import CompiledLayer
-from bench.training.graphs import BrokenCapture, CudaRecorder, Watch
-from bench.training.layers import whole_layer
+from bench.models.batches import batch_of
+from bench.training.fast.compiled import CompiledLayer
+from bench.training.fast.graphs import BrokenCapture, CudaRecorder, Watch
+from bench.training.fast.layers import whole_layer
 from methods import Batch, Method
 from methods.registry import find_method, registered
-from tests.bench.training.support import ROWS, StandInRecorder, fit, started, trainers_of
+from tests.bench.training.support import ROWS, StandInRecorder, fit, path_of, started
 from tests.support import run_python, run_records
 
 WAITS_FOR_THE_GPU = """
@@ -48,11 +48,11 @@ def weighted(weight):
 
 @pytest.fixture
 def plain(encoder_folder):
-    return trainers_of(encoder_folder)
+    return path_of(encoder_folder)
 
 
 def test_graphs_serve_later_seeds_and_each_training_starts_afresh(encoder_folder, plain):
-    graphed, captures = trainers_of(encoder_folder, recorder=StandInRecorder()), []
+    graphed, captures = path_of(encoder_folder, recorder=StandInRecorder()), []
     for name, seed in [("poe-temps", 1), ("cicr-fc", 1), ("poe-temps", 2), ("cicr-fc", 1)] * 2:
         assert fit(graphed, find_method(name), seed) == pytest.approx(fit(plain, find_method(name), seed), abs=1e-5)
         captures.append(graphed.recorder.captures)
@@ -61,11 +61,11 @@ def test_graphs_serve_later_seeds_and_each_training_starts_afresh(encoder_folder
 
 
 def test_the_tensors_that_a_graph_holds_never_move(encoder_folder):
-    graphed, places = trainers_of(encoder_folder, recorder=StandInRecorder()), []
+    graphed, places = path_of(encoder_folder, recorder=StandInRecorder()), []
     for name, seed in [("poe", 1), ("bert", 1), ("poe", 2)]:
         with started(graphed, find_method(name), seed) as ours:
             ours.fit()
-        optimiser = ours.trainer.optimiser
+        optimiser = ours.loop.optimiser
         moments = [value for weight in ours.model.parameters() for value in optimiser.state.get(weight, {}).values()]
         tensors = [*ours.model.parameters(), *moments, *(group["lr"] for group in optimiser.param_groups)]
         places.append([tensor.data_ptr() for tensor in tensors])
@@ -89,27 +89,27 @@ def test_a_step_and_an_evaluation_leave_no_tensor_on_the_cpu_and_read_no_value(e
     monkeypatch.setattr(sys.modules["torch.optim.adam"], "_device_dtype_check_for_fused", lambda weight: None)
     monkeypatch.setattr(torch, "_fused_adamw_", update := Mock())  # it has no kernel for that device
     monkeypatch.setattr(
-        "bench.training.loop.batch_of", lambda inputs: Batch(inputs["label"], AnyColumn(batch_of(inputs).columns))
+        "bench.training.fast.loop.batch_of", lambda inputs: Batch(inputs["label"], AnyColumn(batch_of(inputs).columns))
     )
-    trainers = trainers_of(encoder_folder, device="meta", recorder=StandInRecorder())
-    with started(trainers, find_method(name)) as ours:
+    path = path_of(encoder_folder, device="meta", recorder=StandInRecorder())
+    with started(path, find_method(name)) as ours:
         ours.model.train()
         for inputs in ours.batches[:3]:  # the third is captured
-            ours.trainer.graphs.run(ours.trainer._step, inputs)
+            ours.loop.graphs.run(ours.loop._step, inputs)
     updated = [leaf for leaf in tree_leaves([*update.call_args.args, update.call_args.kwargs]) if torch.is_tensor(leaf)]
-    outputs = ours.model.evaluate(ROWS, trainers.tokens).values()
-    assert not ours.trainer.graphs.obstacle
+    outputs = ours.model.evaluate(ROWS, path.tokens).values()
+    assert not ours.loop.graphs.obstacle
     assert {tensor.device.type for tensor in (*updated, *outputs)} == {"meta"}
     assert {len(output) for output in outputs} == {len(ROWS)}
 
 
 @pytest.mark.parametrize("name", ["cicr-sum", "self-debias"])
 def test_the_rest_of_a_step_reads_no_tensors_value(encoder_folder, name):
-    with started(trainers_of(encoder_folder, recorder=StandInRecorder()), find_method(name)) as ours:
+    with started(path_of(encoder_folder, recorder=StandInRecorder()), find_method(name)) as ours:
         with FakeTensorMode(allow_non_fake_inputs=True) as mode:  # raises if Python asks for a value
             inputs = {key: mode.from_tensor(tensor) for key, tensor in ours.batches[0].items()}
-            ours.trainer.graphs.run(ours.trainer._step, inputs)
-        assert ours.trainer.optimiser.state
+            ours.loop.graphs.run(ours.loop._step, inputs)
+        assert ours.loop.optimiser.state
 
 
 @pytest.mark.parametrize(
@@ -123,7 +123,7 @@ def test_the_rest_of_a_step_reads_no_tensors_value(encoder_folder, name):
     ],
 )
 def test_a_loss_that_no_graph_can_hold_runs_without_one_with_a_note(encoder_folder, plain, weight, cause):
-    graphed = trainers_of(encoder_folder, recorder=StandInRecorder())
+    graphed = path_of(encoder_folder, recorder=StandInRecorder())
     random.seed(0)
     with started(graphed, weighted(weight)) as ours:
         losses = ours.fit()
@@ -131,7 +131,8 @@ def test_a_loss_that_no_graph_can_hold_runs_without_one_with_a_note(encoder_fold
     assert losses == pytest.approx(fit(plain, weighted(weight)), abs=1e-5)
     assert graphed.recorder.captures == 0
     assert (
-        f"mine runs without a CUDA graph, which is slower: its heads or loss {cause}" in graphed.notes(ours.trainer)[-1]
+        f"mine runs without a CUDA graph, which is slower: its heads or loss {cause}"
+        in graphed.record(ours.loop)["notes"][-1]
     )
 
 
@@ -157,7 +158,7 @@ def test_each_graph_is_captured_with_a_cublas_workspace_of_its_own(monkeypatch):
 
 
 def test_the_layer_is_compiled_once_for_all_layers_shapes_and_seeds(encoder_folder, plain):
-    compiled, count = trainers_of(encoder_folder, recorder=StandInRecorder()), itertools.count()
+    compiled, count = path_of(encoder_folder, recorder=StandInRecorder()), itertools.count()
     torch.compiler.reset()
     compiled.compiled = CompiledLayer(lambda graph, inputs: (next(count), graph)[1])
     method = find_method("self-debias").with_settings({"layer": "12"})  # runs both layers whole
@@ -189,39 +190,38 @@ def test_a_failed_compilation_falls_back_with_a_note(encoder_folder, plain):
     def backend(graph, inputs):
         raise RuntimeError("no compiler")
 
-    compiled = trainers_of(encoder_folder, recorder=StandInRecorder())
+    compiled = path_of(encoder_folder, recorder=StandInRecorder())
     compiled.compiled = CompiledLayer(backend)
     with started(compiled, Method()) as ours:
         assert ours.fit() == pytest.approx(fit(plain, Method()), abs=1e-5)
-    assert "compiling failed" in compiled.notes(ours.trainer)[-1]
+    assert "compiling failed" in compiled.record(ours.loop)["notes"][-1]
 
 
 def test_an_apple_gpu_and_a_gpu_without_bf16_are_noted(plain, monkeypatch):
     with started(plain, Method()) as ours:
         monkeypatch.setattr(torch.backends.mps, "is_available", lambda: True)
-        assert plain.notes(ours.trainer) == ["An Apple GPU is not supported, so training runs on the CPU."]
+        assert plain.record(ours.loop)["notes"] == ["An Apple GPU is not supported, so training runs on the CPU."]
         monkeypatch.setattr(torch.cuda, "is_bf16_supported", lambda including_emulation: False)
         plain.device = torch.device("cuda")
-        assert plain.notes(ours.trainer) == ["This GPU has no bf16, so training runs in fp32, which is slower."]
+        assert plain.record(ours.loop)["notes"] == ["This GPU has no bf16, so training runs in fp32, which is slower."]
 
 
 @needs_cuda
 @pytest.mark.parametrize("steps", [10, 10_000], ids=["uncompiled", "compiled"])
 def test_on_a_gpu_graphs_follow_the_plain_steps_through_methods_and_seeds(encoder_folder, plain, steps):
-    gpu = trainers_of(encoder_folder, device="cuda", steps=steps)
+    gpu = path_of(encoder_folder, device="cuda", steps=steps)
     for seed, name in itertools.product((1, 2), ("bert", "poe-temps", "cicr-fc", "self-debias")):
         with started(gpu, find_method(name), seed) as ours:
             assert ours.fit() == pytest.approx(fit(plain, find_method(name), seed), abs=0.03)
-        assert ours.trainer.graphs.replays
-        assert not [note for note in gpu.notes(ours.trainer) if "bf16" not in note]
+        assert ours.loop.graphs.replays
+        assert not [note for note in gpu.record(ours.loop)["notes"] if "bf16" not in note]
 
 
 @needs_cuda
 @pytest.mark.parametrize("bf16", [False, True])
 def test_on_a_gpu_the_compiled_and_captured_step_passes_its_proof(encoder_folder, bf16):
-    trainers = trainers_of(encoder_folder, device="cuda", steps=10_000, bf16=bf16 and torch.cuda.is_bf16_supported())
-    trainers.prove(ROWS[:16])
-    assert (trainers.fallback, trainers.compiled.failure) == ("", "")
+    path = path_of(encoder_folder, device="cuda", steps=10_000, bf16=bf16 and torch.cuda.is_bf16_supported())
+    assert (path.fault(ROWS[:16]), path.compiled.failure) == ("", "")
 
 
 @needs_cuda

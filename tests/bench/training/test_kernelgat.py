@@ -3,12 +3,13 @@ import torch
 from torch import nn
 from torch.nn.functional import cosine_similarity, cross_entropy
 
-from bench.training.kernelgat import KernelGat, Kernels, check_architecture, log_counts, readout
+from bench.models.architectures import ARCHITECTURES
+from bench.models.kernelgat import KernelGat, Kernels, log_counts, readout
 from methods import PAIR, Head, Method, TrainingSet, Unavailable
 from methods.registry import ALL, find_method
 from tasks import Row
 from tasks.spec import Recipe
-from tests.bench.training.support import ROWS, fit, started, trainers_of
+from tests.bench.training.support import ROWS, fit, path_of, started
 
 RECIPE = Recipe(lr=1e-3, max_length=32, architecture="kernelgat")
 SENTENCES = [row.evidence[0] for row in ROWS]
@@ -68,9 +69,9 @@ def test_a_batch_gives_what_the_formulas_give_for_each_row_alone():
 
 def test_each_of_the_first_five_sentences_is_encoded_after_the_claim(encoder_folder):
     rows = [Row("", "Ada lives", ("Avon", "Bray", "Cork", "Dent", "Eton", "river"), 0), Row("", "Bo", (), 1)]
-    with started(trainers := trainers_of(encoder_folder, RECIPE), Method()) as ours:
+    with started(path := path_of(encoder_folder, RECIPE), Method()) as ours:
         (inputs,), _ = ours.batcher.evaluation(rows, tokens=99)
-    texts = [trainers.tokens.tokenizer.decode(example[0]) for example in trainers.tokens.of(rows, "sentences")]
+    texts = [path.tokens.tokenizer.decode(example[0]) for example in path.tokens.of(rows, "sentences")]
     assert texts[3:] == ["[CLS] ada lives [SEP] dent [SEP]", "[CLS] ada lives [SEP] eton [SEP]", "[CLS] bo [SEP] [SEP]"]
     assert inputs["sentence counts"].tolist() == [5, 1]
     assert inputs["claim lengths"].tolist() == [4, 4, 4, 4, 4, 3]
@@ -79,7 +80,7 @@ def test_each_of_the_first_five_sentences_is_encoded_after_the_claim(encoder_fol
 @pytest.mark.parametrize("name", ["bert", "cicr-sum"])
 def test_packed_training_follows_padded_training(encoder_folder, name):
     packed, padded = (
-        fit(trainers_of(encoder_folder, RECIPE, packed=packed), find_method(name), data=TrainingSet(SEVERAL))
+        fit(path_of(encoder_folder, RECIPE, packed=packed), find_method(name), data=TrainingSet(SEVERAL))
         for packed in (True, False)
     )
     assert packed == pytest.approx(padded, abs=1e-4)
@@ -97,11 +98,11 @@ def test_only_a_method_that_needs_the_pairs_single_encoding_is_unavailable():
             return {"gated": Gated()}
 
     for name in ALL:
-        check_architecture(find_method(name), "kernelgat")
+        ARCHITECTURES["kernelgat"].check(find_method(name))
     for method in (Gated(), Combines(), find_method("self-debias")):
-        check_architecture(method, "cls")
+        ARCHITECTURES["cls"].check(method)
         with pytest.raises(Unavailable, match="Use --architecture cls"):
-            check_architecture(method, "kernelgat")
+            ARCHITECTURES["kernelgat"].check(method)
 
 
 def test_clever_runs_on_kernelgat(run, out):

@@ -6,22 +6,22 @@ import pytest
 import torch
 from transformers import AutoModelForSequenceClassification, get_linear_schedule_with_warmup
 
-from bench.training import products
-from bench.training.batches import batch_of
-from bench.training.dropout import QuickDropout
-from bench.training.products import PRODUCTS
-from bench.training.unpadded import Group, _Attention
+from bench.models.batches import batch_of
+from bench.training.fast import products
+from bench.training.fast.dropout import QuickDropout
+from bench.training.fast.products import PRODUCTS
+from bench.training.fast.unpadded import Group, _Attention
 from methods import Method, TrainingSet
 from methods.registry import find_method
 from tasks.rows import shuffled
 from tasks.spec import Recipe
-from tests.bench.training.support import EPOCHS, RECIPE, ROWS, SIZE, STEPS, fit, started, trainers_of
+from tests.bench.training.support import EPOCHS, RECIPE, ROWS, SIZE, STEPS, fit, path_of, started
 from tests.support import save_encoder
 
 
 @pytest.fixture
-def trainers(encoder_folder):
-    return trainers_of(encoder_folder)
+def path(encoder_folder):
+    return path_of(encoder_folder)
 
 
 @pytest.mark.parametrize("layers", [1, 3])
@@ -29,10 +29,10 @@ def test_the_fast_loop_follows_the_plain_padded_recipe_step_for_step(tmp_path, l
     """Covers packing, our own layers, the narrowed vocabulary, and clipping inside the optimiser."""
     folder = save_encoder(tmp_path / "bert", num_hidden_layers=layers)
     plain = AutoModelForSequenceClassification.from_pretrained(folder).eval()
-    with started(trainers := trainers_of(folder), Method()) as ours:
+    with started(path := path_of(folder), Method()) as ours:
         ours.model.network.heads["pair"][-1].weight.data *= 20  # so that some steps are clipped
         plain.classifier = copy.deepcopy(ours.model.network.heads["pair"][-1])
-        assert trainers.packing.own_layers
+        assert path.packing.own_layers
         assert len(ours.model.encoder.model.get_input_embeddings().weight) < plain.config.vocab_size
         losses = ours.fit()
     optimiser = torch.optim.AdamW(plain.parameters(), lr=RECIPE.lr, weight_decay=0)
@@ -41,7 +41,7 @@ def test_the_fast_loop_follows_the_plain_padded_recipe_step_for_step(tmp_path, l
     for epoch in range(EPOCHS):
         for chosen in torch.tensor(shuffled(len(ROWS), 1, epoch)).split(SIZE):
             _, claims, evidence, labels, *_ = zip(*(ROWS[index] for index in chosen), strict=True)
-            inputs = trainers.tokens.tokenizer(claims, [e[0] for e in evidence], padding=True, return_tensors="pt")
+            inputs = path.tokens.tokenizer(claims, [e[0] for e in evidence], padding=True, return_tensors="pt")
             loss = plain(**inputs, labels=torch.tensor(labels)).loss
             loss.backward()
             norms.append(torch.nn.utils.clip_grad_norm_(plain.parameters(), 1.0))
@@ -59,9 +59,9 @@ def test_the_fast_loop_follows_the_plain_padded_recipe_step_for_step(tmp_path, l
 
 
 @pytest.mark.parametrize("name", ["poe", "cicr-sum", "self-debias"])
-def test_a_method_with_more_views_follows_the_stock_padded_encoder(encoder_folder, trainers, name):
-    padded = trainers_of(encoder_folder, packed=False)
-    assert fit(trainers, find_method(name)) == pytest.approx(fit(padded, find_method(name)), abs=1e-5)
+def test_a_method_with_more_views_follows_the_stock_padded_encoder(encoder_folder, path, name):
+    padded = path_of(encoder_folder, packed=False)
+    assert fit(path, find_method(name)) == pytest.approx(fit(padded, find_method(name)), abs=1e-5)
 
 
 def test_quick_dropout_keeps_the_mean_drops_its_share_and_follows_the_seed():
@@ -83,10 +83,10 @@ def test_our_layers_are_as_noisy_under_dropout_as_the_stock_ones(tmp_path, rate)
     folder = save_encoder(tmp_path / "bert", **{"hidden_dropout_prob": 0, "attention_probs_dropout_prob": 0, rate: 0.2})
     data, spreads = TrainingSet(ROWS[1:2] * 1500), []
     for packed in (True, False):
-        trainers = trainers_of(folder, Recipe(max_length=32), packed=packed)
-        with trainers.started(Method(), 1, data) as (trainer, batcher), torch.no_grad():
+        path = path_of(folder, Recipe(max_length=32), packed=packed)
+        with path.started(Method(), 1, data) as (loop, batcher), torch.no_grad():
             (inputs,) = batcher.training(data, 1500, epochs=1, seed=1)
-            spreads.append(trainer.model.train().encode(inputs)["pair"].std(0).mean().item())
+            spreads.append(loop.model.train().encode(inputs)["pair"].std(0).mean().item())
     assert spreads[0] == pytest.approx(spreads[1], rel=0.04)
     assert spreads[0] > 0.01
 
@@ -104,10 +104,10 @@ def test_the_cpus_attention_has_the_right_gradient_under_dropout():
 
 
 @pytest.mark.skipif("oneDNN" not in PRODUCTS, reason="this torch has no oneDNN")
-def test_onednns_products_train_as_torchs_do(encoder_folder, trainers):
-    other = trainers_of(encoder_folder)
-    trainers.products, other.products = "torch", "oneDNN"
-    assert fit(other, find_method("poe")) == pytest.approx(fit(trainers, find_method("poe")), abs=1e-5)
+def test_onednns_products_train_as_torchs_do(encoder_folder, path):
+    other = path_of(encoder_folder)
+    path.products, other.products = "torch", "oneDNN"
+    assert fit(other, find_method("poe")) == pytest.approx(fit(path, find_method("poe")), abs=1e-5)
 
 
 @pytest.mark.skipif("oneDNN" not in PRODUCTS, reason="this torch has no oneDNN")
@@ -121,10 +121,10 @@ def test_the_products_first_found_faster_are_kept_so_that_runs_repeat(monkeypatc
     assert (products.faster_products(256), products.faster_products(768)) == ("oneDNN", "torch")
 
 
-def test_every_row_counts_once_an_epoch_with_its_own_weight_and_columns(trainers):
+def test_every_row_counts_once_an_epoch_with_its_own_weight_and_columns(path):
     numbers = np.arange(37)
     data, seen = TrainingSet(ROWS, weights=1.0 + numbers, columns={"number": numbers}), Counter()
-    with started(trainers, Method()) as ours:
+    with started(path, Method()) as ours:
         batches = ours.batcher.training(data, SIZE, epochs=1, seed=1)
     for inputs in batches:
         batch, filled = batch_of(inputs), inputs["weight"] > 0
@@ -134,16 +134,16 @@ def test_every_row_counts_once_an_epoch_with_its_own_weight_and_columns(trainers
     assert seen == Counter(range(37))
 
 
-def test_a_seed_gives_every_method_the_same_batches(trainers):
-    with started(trainers, Method()) as plain, started(trainers, find_method("cicr-sum")) as cicr:
+def test_a_seed_gives_every_method_the_same_batches(path):
+    with started(path, Method()) as plain, started(path, find_method("cicr-sum")) as cicr:
         for ours, theirs in zip(plain.batches, cicr.batches, strict=True):
             assert torch.equal(ours["pair grid"], theirs["pair grid"])
 
 
 def test_heads_and_encoder_move_at_their_own_rates(encoder_folder):
-    with started(trainers_of(encoder_folder, Recipe(lr=1e-4, head_lr=1e-2, max_length=32)), Method()) as ours:
+    with started(path_of(encoder_folder, Recipe(lr=1e-4, head_lr=1e-2, max_length=32)), Method()) as ours:
         before = copy.deepcopy(ours.model)
-        ours.trainer.fit(ours.batches[:1], 1, lambda share: None)
+        ours.loop.fit(ours.batches[:1], 1, lambda share: None)
 
         def moved(part):
             pairs = zip(getattr(ours.model, part).parameters(), getattr(before, part).parameters(), strict=True)
@@ -152,27 +152,27 @@ def test_heads_and_encoder_move_at_their_own_rates(encoder_folder):
         assert (moved("encoder"), moved("network")) == pytest.approx((1e-4, 1e-2), rel=0.01)
 
 
-def test_a_detached_view_is_encoded_without_autograd(trainers):
+def test_a_detached_view_is_encoded_without_autograd(path):
     tracked = []
-    with started(trainers, find_method("cicr-sum")) as ours:
+    with started(path, find_method("cicr-sum")) as ours:
         ours.model.encoder.register_forward_hook(lambda _, inputs, output: tracked.append(output.pooled.requires_grad))
         ours.model(ours.batches[0])
     assert tracked == [True, False, False]
 
 
-def test_a_nan_loss_fails_the_run(trainers):
+def test_a_nan_loss_fails_the_run(path):
     class Diverges(Method):
         def loss(self, heads, batch):
             return super().loss(heads, batch) * torch.nan
 
     with pytest.raises(FloatingPointError, match="at step 1 of 10"):
-        fit(trainers, Diverges())
+        fit(path, Diverges())
 
 
-def test_a_loss_that_is_already_averaged_is_refused(trainers):
+def test_a_loss_that_is_already_averaged_is_refused(path):
     class Averaged(Method):
         def loss(self, heads, batch):
             return super().loss(heads, batch).mean()
 
     with pytest.raises(ValueError, match="one value per row"):
-        fit(trainers, Averaged())
+        fit(path, Averaged())

@@ -2,24 +2,25 @@ import numpy as np
 import pytest
 import torch
 
-from bench.training.batches import Batcher, batch_of
-from bench.training.encoder import Encoder, Packing, inspect_encoder, load_model, proof_examples, prove_packing
-from bench.training.layers import unpacked, whole_layer
+from bench.models.batches import Batcher, batch_of
+from bench.models.encoder import Encoder, load_model, unpacked
+from bench.models.layout import lay_out
+from bench.models.model import Model
+from bench.models.tokens import TokenCache
+from bench.training.fast.encoder import PackedEncoder, Packing, inspect_encoder, proof_examples, prove_packing
+from bench.training.fast.layers import whole_layer
 from bench.training.loop import weighted_mean
-from bench.training.model import Model
-from bench.training.packing import lay_out
-from bench.training.tokens import TokenCache
 from methods import TrainingSet
+from methods.pretrained.checkpoints import find_checkpoint
 from methods.registry import find_method
 from tasks import InputError, Row
-from tasks.checkpoints import find_checkpoint
 from tests.support import save_encoder, town_rows
 
 
 @pytest.mark.parametrize("seed", range(20))
 def test_every_example_lies_whole_in_one_row_with_its_own_positions(seed):
-    chance = np.random.default_rng(seed)
-    examples = [chance.integers(2, 99, (2, length)) for length in chance.integers(1, 41, chance.integers(1, 33))]
+    rng = np.random.default_rng(seed)
+    examples = [rng.integers(2, 99, (2, length)) for length in rng.integers(1, 41, rng.integers(1, 33))]
     grid, first = lay_out(examples, packed=True, pad_id=1, width=40, row_multiple=2)
     ids, _, positions, owners = flat = grid.reshape(4, -1)
     assert grid.shape[1] % 2 == 0
@@ -36,12 +37,18 @@ def test_every_example_lies_whole_in_one_row_with_its_own_positions(seed):
 def logits_and_gradients(checkpoint, method, packing, few_shapes=False):
     """On a short last batch, in double precision and without dropout."""
     torch.manual_seed(0)
-    model = Model(Encoder(load_model(checkpoint), packing), method.network(), 2, 1, torch.device("cpu")).eval()
+    stock, run_layer = load_model(checkpoint), whole_layer if few_shapes else None  # the GPU's layers, or the CPU's
+    model = Model(
+        PackedEncoder(stock, packing, run_layer) if packing else Encoder(stock),
+        method.network(),
+        2,
+        1,
+        torch.device("cpu"),
+    ).eval()
     for name, weight in model.encoder.named_parameters():
         if name.endswith("bias"):  # they start at 0, where a mistake with them would not show
             torch.nn.init.normal_(weight, std=0.1)
     model.encoder.double()
-    model.encoder.run_layer = whole_layer if few_shapes else None  # the GPU's layers, or the CPU's
     tokens = TokenCache(checkpoint.tokenizer(), 64, "claim")
     batcher = Batcher(tokens, model.views, packing is not None, few_shapes)
     (inputs,) = batcher.training(TrainingSet(town_rows(13)), size=16, epochs=1, seed=1)
@@ -101,8 +108,8 @@ def test_our_own_layers_are_not_used_for_a_bert_that_computes_something_else(enc
 
 @pytest.mark.parametrize("seed", range(20))
 def test_unpacking_gives_back_every_example_whatever_its_place(seed):
-    chance = np.random.default_rng(seed)
-    examples = [chance.integers(2, 99, (2, length)) for length in chance.integers(1, 9, chance.integers(1, 20))]
+    rng = np.random.default_rng(seed)
+    examples = [rng.integers(2, 99, (2, length)) for length in rng.integers(1, 9, rng.integers(1, 20))]
     grid, first = map(torch.from_numpy, lay_out(examples, packed=bool(seed % 4), pad_id=1))
     states, present = unpacked(grid[0][..., None], grid[3], first)
     for example, ids, mask in zip(examples, states[..., 0], present, strict=True):

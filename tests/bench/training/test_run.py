@@ -8,18 +8,18 @@ import safetensors.torch
 from torch import nn
 from transformers import BertModel
 
-from bench.plan import Experiment
-from bench.training import trainers
-from bench.training.encoder import inspect_encoder, load_model
-from bench.training.model import build_model
-from bench.training.run import Trainings
+from bench.models.encoder import load_model
+from bench.models.model import build_model
+from bench.planning.plan import Experiment
+from bench.training.fast.encoder import PackedEncoder, inspect_encoder
+from bench.training.run import TrainingRunner
 from methods import PAIR, Head, Method, Needed
 from methods.cicr import CicrLinear
+from methods.pretrained.checkpoints import find_checkpoint
 from methods.registry import find_method
-from tasks.checkpoints import find_checkpoint
 from tasks.data import load_data
-from tasks.spec import load_task
-from tests.bench.training.support import started, trainers_of
+from tasks.loading import load_task
+from tests.bench.training.support import path_of, started
 
 
 @pytest.fixture
@@ -30,13 +30,15 @@ def worker(task_file):
     def build(**changes):
         recipe = replace(task.recipe, **changes)
         checkpoint = find_checkpoint(recipe.model)
-        return Trainings(Experiment(data, recipe, checkpoint), inspect_encoder(checkpoint, recipe.max_length).packing)
+        return TrainingRunner(
+            Experiment(data, recipe, checkpoint), inspect_encoder(checkpoint, recipe.max_length).packing
+        )
 
     return build
 
 
-def train(trainings, method, seed=1, **options):
-    return trainings.run(method, seed, Needed(), lambda share: None, on_training_rows=True, **options)
+def train(runner, method, seed=1, **options):
+    return runner.run(method, seed, Needed(), lambda share: None, on_training_rows=True, **options)
 
 
 @pytest.mark.parametrize(
@@ -44,16 +46,17 @@ def train(trainings, method, seed=1, **options):
     [(CicrLinear(literal_gradients=True), "cls"), (find_method("self-debias"), "cls"), (Method(), "kernelgat")],
 )
 def test_kept_weights_load_and_predict_what_was_stored(worker, method, architecture):
-    trainings = worker(architecture=architecture)
-    result, dev = train(trainings, method, keep_weights=True), trainings.experiment.data.tests["dev"]
-    stock = load_model(trainings.experiment.encoder)
+    runner = worker(architecture=architecture)
+    result, dev = train(runner, method, keep_weights=True), runner.experiment.data.tests["dev"]
+    stock = load_model(runner.experiment.encoder)
     names = safetensors.torch.load(result.weights).keys()
     assert {name for name in names if not name.startswith("network.")} == {
         f"encoder.model.{n}" for n in stock.state_dict()
     }
-    model = build_model(stock, trainings.trainers.packing, method, 2, architecture)
+    model = build_model(stock, method, 2, architecture)
     model.load_weights(result.weights)
-    np.testing.assert_equal(model.predict(dev.rows, trainings.trainers.tokens), result.logits[dev.text_digest])
+    model.encoder = PackedEncoder(stock, runner.fast.packing)
+    np.testing.assert_equal(model.predict(dev.rows, runner.tokens), result.logits[dev.text_digest])
 
 
 @pytest.mark.parametrize("pooler", [True, False])
@@ -62,7 +65,7 @@ def test_a_seed_gives_the_same_logits_whatever_ran_before(worker, tmp_path, enco
     find_checkpoint(str(encoder_folder)).tokenizer().save_pretrained(tmp_path / "model")
     fresh, used = (worker(model=str(tmp_path / "model")) for _ in range(2))
     expected, loads = train(fresh, find_method("poe"), 2), []
-    monkeypatch.setattr(trainers, "load_model", lambda checkpoint: loads.append(1) or load_model(checkpoint))
+    monkeypatch.setattr("bench.training.path.load_model", lambda checkpoint: loads.append(1) or load_model(checkpoint))
     other = train(used, find_method("poe"), 1)
     train(used, find_method("cicr-sum"), 1)
     np.testing.assert_equal(train(used, find_method("poe"), 2).logits, expected.logits)
@@ -78,25 +81,25 @@ def test_predictions_come_back_in_the_rows_order_whatever_a_heads_shape(worker, 
         def network(self):
             return find_method("poe").network() | {"gate": Head(PAIR, lambda width, classes: nn.Linear(width, 1))}
 
-    rows, trainers = worker().experiment.data.train.rows, trainers_of(encoder_folder)
+    rows, path = worker().experiment.data.train.rows, path_of(encoder_folder)
     rows = [*rows, rows[3], rows[3]._replace(claim="Gus")]
-    with started(trainers, Gated()) as ours:
+    with started(path, Gated()) as ours:
         ours.fit()
-    together = ours.model.predict(rows, trainers.tokens)
+    together = ours.model.predict(rows, path.tokens)
     assert together["gate"].shape == (len(rows), 1)
     for name, logits in together.items():
-        alone = [ours.model.predict([row], trainers.tokens)[name][0] for row in rows[-12:]]
+        alone = [ours.model.predict([row], path.tokens)[name][0] for row in rows[-12:]]
         np.testing.assert_allclose(logits[-12:], alone, atol=1e-5)
 
 
 def test_the_record_gives_the_truncated_share_of_each_set_if_the_pair_is_read(worker):
-    trainings = worker(max_length=20)  # cuts the rows with "near the old river" three times
-    data = trainings.experiment.data
-    assert train(trainings, Method()).record["truncated"] == {
+    runner = worker(max_length=20)  # cuts the rows with "near the old river" three times
+    data = runner.experiment.data
+    assert train(runner, Method()).record["truncated"] == {
         data.train.text_digest: 17 / 70,
         data.tests["dev"].text_digest: 10 / 40,
     }
-    assert "truncated" not in train(trainings, find_method("claim-only")).record
+    assert "truncated" not in train(runner, find_method("claim-only")).record
 
 
 def test_a_claim_only_model_trains_alike_under_both_architectures(worker):
@@ -105,11 +108,11 @@ def test_a_claim_only_model_trains_alike_under_both_architectures(worker):
 
 
 def test_a_workers_weights_go_without_a_collection_which_skips_what_was_frozen(worker):
-    train(trainings := worker(), Method())
-    kept = weakref.ref(trainings.trainers)
+    train(runner := worker(), Method())
+    kept = weakref.ref(runner.fast)
     gc.disable()
     try:
-        del trainings
+        del runner
         assert kept() is None
     finally:
         gc.enable()

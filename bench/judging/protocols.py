@@ -1,0 +1,71 @@
+"""What is stored about an experiment's data and recipe, so that a report needs neither."""
+
+from collections import Counter
+from dataclasses import replace
+from datetime import UTC, datetime
+
+import numpy as np
+
+from bench.planning.plan import Experiment, Stage
+from bench.store.scores import Protocol, ScoreStore
+from bench.store.stages import StageStore
+from bench.store.texts import save_texts
+from tasks.data import Split, Subset, TaskData
+from tasks.files import digest
+
+
+def describe_protocol(experiment: Experiment, data: TaskData) -> Protocol:
+    """`data` is the experiment's, with whichever derived test sets are known by now."""
+    task = data.task
+    sets: dict[str, Split | Subset] = {**data.tests, **data.subsets}
+    counts = Counter(row.label for row in data.train.rows)
+    return Protocol(
+        id=experiment.protocol_id,
+        task=task.name,
+        title=task.title or task.name,
+        synthetic=task.synthetic,
+        labels=list(task.labels),
+        majority_label=max(sorted(counts), key=counts.__getitem__),
+        train_origin=data.train.origin,
+        train_rows=len(data.train.rows),
+        available_train_rows=data.available_train_rows,
+        encoder=experiment.encoder.name,
+        terms=experiment.training_terms,
+        test_sets={
+            name: {"digest": sets[name].digest, "origin": sets[name].origin} for name in task.test if name in sets
+        },
+        last_run=datetime.now(UTC).isoformat(timespec="microseconds"),
+        train_label_counts=[counts[label] for label in range(len(task.labels))],
+        max_test=data.max_test,
+        preset=experiment.preset,
+        caption=task.caption,
+    )
+
+
+def with_encoder_subsets(data: TaskData, claim_only: Stage, stages: StageStore) -> TaskData:
+    """Add the test sets that are made of a claim-only encoder's errors."""
+    subsets = dict(data.subsets)
+    for name, spec in data.task.test.items():
+        if parent := spec.missed_by_encoder:
+            split = data.tests[parent]
+            predicted = stages.outputs(claim_only, split.text_digest).logits["claim"].argmax(axis=1)
+            if missed := np.flatnonzero(predicted != [row.label for row in split.rows]).tolist():
+                origin = f"{parent} rows that a claim-only encoder of another seed misses"
+                subsets[name] = Subset(parent, missed, digest([split.digest, missed]), origin)
+    return replace(data, subsets=subsets)
+
+
+def save_sets(data: TaskData, store: ScoreStore) -> None:
+    for split in data.tests.values():
+        numbers: dict[str, int] = {}  # a cluster's name may be a claim, and stored runs hold no text
+        content = {
+            "labels": data.task.labels,
+            "ids": [row.id for row in split.rows],
+            "gold": [row.label for row in split.rows],
+            "clusters": [numbers.setdefault(row.cluster, len(numbers)) for row in split.rows],
+            "text_digest": split.text_digest,
+        }
+        store.save_set(split.digest, content)
+        save_texts(split.digest, split.rows)
+    for subset in data.subsets.values():
+        store.save_set(subset.digest, {"parent": data.tests[subset.parent].digest, "positions": subset.positions})

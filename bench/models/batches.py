@@ -1,0 +1,114 @@
+"""Batches as flat dictionaries of tensors, which a CUDA graph can copy into its fixed buffers."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import accumulate
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from bench.models.layout import Tokens, lay_out
+from bench.models.tokens import TokenCache
+from methods import Batch, TrainingSet, View
+from tasks import Row
+from tasks.rows import shuffled
+
+Inputs = dict[str, Tensor]
+Examples = Mapping[str, Sequence[Sequence[Tokens]]]  # by text, then by row
+_COLUMN = "column "
+_ROW_MULTIPLE = 2  # halves the number of shapes, and so of graphs
+
+
+@dataclass(frozen=True)
+class Batcher:
+    tokens: TokenCache
+    views: Sequence[View]
+    packed: bool
+    few_shapes: bool = False  # for CUDA graphs; otherwise a batch is only as wide as its longest example
+
+    def evaluation(self, rows: Sequence[Row], tokens: int) -> tuple[Iterator[Inputs], NDArray[np.int64]]:
+        """The distinct inputs, longest first, in batches of about so many tokens, and each row's place among them."""
+        examples = self._examples(rows)
+        by_row = [[part for parts in row for part in parts] for row in zip(*examples.values(), strict=True)]
+        keys = [tuple(map(id, parts)) for parts in by_row]  # the cache gives equal texts the same array
+        lengths = np.array([sum(part.shape[1] for part in parts) for parts in by_row])
+        distinct = np.array(list(dict(zip(keys, range(len(rows)), strict=True)).values()))
+        order = distinct[np.argsort(-lengths[distinct], kind="stable")]
+        place = {keys[row]: number for number, row in enumerate(order)}
+        batches = np.split(order, np.flatnonzero(np.diff(lengths[order].cumsum() // tokens)) + 1)
+        return (self._layouts(examples, chosen) for chosen in batches), np.array([place[key] for key in keys])
+
+    def training(self, data: TrainingSet, size: int, epochs: int, seed: int) -> Iterator[Inputs]:
+        """Every batch has `size` slots. Those that an epoch's last batch leaves empty repeat a row, with no weight."""
+        examples = self._examples(data.rows)
+        labels = torch.tensor([row.label for row in data.rows])
+        weights = torch.ones(len(labels)) if data.weights is None else _tensor(data.weights)
+        columns = {_COLUMN + name: _tensor(column) for name, column in data.columns.items()}
+
+        def batch(chosen: NDArray[np.int64]) -> Inputs:
+            filled = torch.arange(size) < len(chosen)
+            slots = torch.arange(size) * filled
+            rows = torch.from_numpy(chosen)[slots]
+            return (
+                self._layouts(examples, chosen, slots.tolist())
+                | {"label": labels[rows], "weight": weights[rows] * filled}
+                | {name: column[rows] for name, column in columns.items()}
+            )
+
+        orders = (shuffled(len(labels), seed, epoch) for epoch in range(epochs))
+        return (batch(order[start : start + size]) for order in orders for start in range(0, len(order), size))
+
+    def vocabulary(self, rows: Sequence[Row]) -> Tensor:
+        """The ids of the tokens that batches of these rows can hold, in order."""
+        ids = [part[0] for examples in self._examples(rows).values() for parts in examples for part in parts]
+        return torch.from_numpy(np.flatnonzero(np.bincount(np.concatenate([[self.tokens.pad_id], *ids]))))
+
+    def _examples(self, rows: Sequence[Row]) -> Examples:
+        return {view.text: self.tokens.by_row(rows, view.text) for view in self.views}
+
+    def _layouts(self, examples: Examples, chosen: NDArray[np.int64], slots: Sequence[int] = ()) -> Inputs:
+        """`slots` says which of the chosen rows stands in each slot of the batch. By default each stands in one."""
+        slots = slots or range(len(chosen))
+        inputs: Inputs = {}
+        for text, by_row in examples.items():
+            parts = [part for row in chosen for part in by_row[row]]
+            grid, first = lay_out(
+                parts,
+                packed=self.packed,
+                pad_id=self.tokens.pad_id,
+                width=self.tokens.limit(text) if self.few_shapes else None,
+                row_multiple=_ROW_MULTIPLE if self.few_shapes else 1,
+            )
+            starts = [0, *accumulate(len(by_row[row]) for row in chosen)]
+            picked = [part for slot in slots for part in range(starts[slot], starts[slot + 1])]
+            inputs |= {f"{text} grid": torch.from_numpy(grid), f"{text} first": torch.from_numpy(first[picked])}
+            if text == "sentences":
+                inputs["claim lengths"] = torch.tensor([self.tokens.first_length(parts[part]) for part in picked])
+                inputs["sentence counts"] = torch.from_numpy(np.diff(starts)[slots])
+        return inputs
+
+
+def layout_of(inputs: Inputs, view: View) -> tuple[Tensor, Tensor]:
+    return inputs[f"{view.text} grid"], inputs[f"{view.text} first"]
+
+
+def batch_of(inputs: Inputs) -> Batch:
+    """What a method's loss sees."""
+    columns = {name.removeprefix(_COLUMN): column for name, column in inputs.items() if name.startswith(_COLUMN)}
+    return Batch(inputs["label"], columns)
+
+
+def on_device(inputs: Inputs, device: torch.device) -> Inputs:
+    return {name: tensor.to(device, non_blocking=True) for name, tensor in staged(inputs, device).items()}
+
+
+def staged(inputs: Inputs, device: torch.device) -> Inputs:
+    """A copy from pinned memory does not wait for the GPU, so the CPU packs the next batches meanwhile."""
+    return {name: tensor.pin_memory() for name, tensor in inputs.items()} if device.type == "cuda" else inputs
+
+
+def _tensor(array: NDArray[np.generic]) -> Tensor:
+    tensor = torch.tensor(np.asarray(array))
+    return tensor.float() if tensor.is_floating_point() else tensor

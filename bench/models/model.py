@@ -1,0 +1,89 @@
+"""An encoder with a method's heads on it."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
+from typing import Any
+
+import numpy as np
+import safetensors.torch
+import torch
+from torch import Tensor, nn
+
+from bench.models.architectures import ARCHITECTURES
+from bench.models.batches import Batcher, Inputs, layout_of, on_device
+from bench.models.devices import best_device
+from bench.models.encoder import Encoder
+from bench.models.tokens import TokenCache
+from methods import Head, Method, View
+from methods.base import Array
+from methods.heads import Encodings, Network, views_of
+from tasks import Row
+
+_CPU_TOKENS, _GPU_TOKENS = 2048, 16384  # in a batch of an evaluation
+
+
+class Model(nn.Module):
+    def __init__(
+        self,
+        encoder: Encoder,
+        heads: Mapping[str, Head],
+        classes: int,
+        seed: int,
+        device: torch.device,
+        bf16: bool = False,
+    ) -> None:
+        super().__init__()
+        self.encoder, self.device, self.bf16 = encoder, device, bf16
+        self.views = views_of(heads)
+        self._read = [head.reads for head in heads.values() if isinstance(head.reads, View)]
+        self.network = Network(heads, encoder.width, classes, seed)
+        self.to(device)
+
+    def encode(self, inputs: Inputs) -> Encodings:
+        """In fp32, as the heads are: methods subtract logits and probabilities that lie close together."""
+        encodings: dict[str, Tensor | tuple[Tensor, ...]] = {}
+        for view in self.views:
+            depths = [read.depth for read in self._read if read.text == view.text and read.depth]
+            with (
+                torch.set_grad_enabled(torch.is_grad_enabled() and view.trains_encoder),
+                # A graph cannot hold autocast's cache.
+                torch.autocast(self.device.type, torch.bfloat16, cache_enabled=False) if self.bf16 else nullcontext(),
+            ):
+                pooled, tokens = self.encoder(*layout_of(inputs, view), depths)
+            encodings[view.key] = pooled = pooled.float()
+            graph = (pooled, inputs["claim lengths"], inputs["sentence counts"]) if view.text == "sentences" else ()
+            for depth, (states, present) in tokens.items():
+                encodings[view.tokens(depth).key] = (states.float() * present[..., None], present, *graph)
+        return encodings
+
+    def forward(self, inputs: Inputs) -> dict[str, Tensor]:
+        return self.network(self.encode(inputs))
+
+    @torch.no_grad()
+    def evaluate(self, rows: Sequence[Row], tokens: TokenCache) -> dict[str, Tensor]:
+        """Every head's output for each row, on the model's device."""
+        self.eval()
+        batcher = Batcher(tokens, self.views, packed=self.encoder.packed)
+        batches, places = batcher.evaluation(rows, _CPU_TOKENS if self.device.type == "cpu" else _GPU_TOKENS)
+        parts = [self(on_device(inputs, self.device)) for inputs in batches]
+        order = torch.from_numpy(places).to(self.device)
+        return {name: torch.cat([part[name] for part in parts])[order] for name in parts[0]}
+
+    def predict(self, rows: Sequence[Row], tokens: TokenCache) -> dict[str, Array]:
+        logits = {name: values.cpu().numpy() for name, values in self.evaluate(rows, tokens).items()}
+        if not all(np.isfinite(values).all() for values in logits.values()):
+            raise FloatingPointError("The trained model gives logits that are not finite. Try a lower --lr.")
+        return logits
+
+    def weights(self) -> bytes:
+        """As safetensors: the stock model's names under "encoder.model.", and the heads' under "network."."""
+        copies = {name: value.to("cpu", copy=True).contiguous() for name, value in self.state_dict().items()}
+        return safetensors.torch.save(copies)  # which refuses the shared memory of heads that share a module
+
+    def load_weights(self, weights: bytes) -> None:
+        self.load_state_dict(safetensors.torch.load(weights))
+
+
+def build_model(stock: Any, method: Method, classes: int, architecture: str, seed: int = 0) -> Model:
+    """A method's untrained model around a transformers encoder, on the best device and in fp32."""
+    return Model(Encoder(stock), ARCHITECTURES[architecture].heads(method), classes, seed, best_device())

@@ -1,0 +1,71 @@
+"""Tokenise each text once per worker, whatever the number of epochs, seeds and methods."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from bench.models.layout import Tokens
+from tasks import Row
+
+CLAIM_TOKENS = 64
+MOST_SENTENCES = 5
+_CHUNK = 2048  # bounds the tokeniser's working memory
+Segments = tuple[str, ...]
+
+
+class TokenCache:
+    def __init__(self, tokenizer: Any, max_length: int, first: str) -> None:
+        self.tokenizer, self.max_length, self.claim_first = tokenizer, max_length, first == "claim"
+        self.pad_id: int = tokenizer.pad_token_id or 0
+        self._separator: int = tokenizer.sep_token_id
+        self._known: defaultdict[str, dict[Segments, Tokens]] = defaultdict(dict)
+        self._was_cut: dict[Segments, bool] = {}
+
+    def limit(self, text: str) -> int:
+        return min(self.max_length, CLAIM_TOKENS) if text == "claim" else self.max_length
+
+    def by_row(self, rows: Sequence[Row], text: str) -> list[list[Tokens]]:
+        """Each row's examples: its pair, claim or evidence, or for "sentences" the claim paired with each."""
+        known = self._known[text]
+        inputs = [self._inputs(row, text) for row in rows]
+        new = list(dict.fromkeys(segments for parts in inputs for segments in parts if segments not in known))
+        known.update(zip(new, self._tokenise(new, self.limit(text)), strict=True))
+        return [[known[segments] for segments in parts] for parts in inputs]
+
+    def of(self, rows: Sequence[Row], text: str) -> list[Tokens]:
+        return [example for examples in self.by_row(rows, text) for example in examples]
+
+    def first_length(self, example: Tokens) -> int:
+        """The tokens up to and including the separator that ends the first segment."""
+        return int((example[0] == self._separator).argmax()) + 1
+
+    def truncated_share(self, rows: Sequence[Row], text: str) -> float:
+        """The share of rows whose "pair" or "sentences" lost tokens or whole sentences."""
+        inputs = [self._inputs(row, text) for row in rows]
+        examples = zip((segments for parts in inputs for segments in parts), self.of(rows, text), strict=True)
+        full = {segments for segments, example in examples if example.shape[1] == self.max_length}
+        unsettled = list(full.difference(self._was_cut))
+        for segments, longer in zip(unsettled, self._tokenise(unsettled, self.max_length + 1), strict=True):
+            self._was_cut[segments] = longer.shape[1] > self.max_length
+        lost = (
+            any(map(self._was_cut.get, parts)) or (text == "sentences" and len(row.evidence) > MOST_SENTENCES)
+            for row, parts in zip(rows, inputs, strict=True)
+        )
+        return sum(lost) / len(rows)
+
+    def _tokenise(self, inputs: Sequence[Segments], limit: int) -> Iterator[Tokens]:
+        for start in range(0, len(inputs), _CHUNK):
+            columns = map(list, zip(*inputs[start : start + _CHUNK], strict=True))
+            encoded = self.tokenizer(*columns, truncation="longest_first", max_length=limit)
+            types = encoded.get("token_type_ids") or [[0] * len(ids) for ids in encoded["input_ids"]]
+            for ids, kinds in zip(encoded["input_ids"], types, strict=True):
+                yield np.array([ids, kinds], dtype=np.int32)
+
+    def _inputs(self, row: Row, text: str) -> list[Segments]:
+        if text == "sentences":
+            return [(row.claim, sentence) for sentence in row.evidence[:MOST_SENTENCES] or [""]]
+        if text == "pair":
+            return [(row.claim, row.evidence_text) if self.claim_first else (row.evidence_text, row.claim)]
+        return [(row.claim if text == "claim" else row.evidence_text,)]

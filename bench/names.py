@@ -1,0 +1,4 @@
+"""Names that plans, stored files and reports share."""
+
+BASELINE, MAJORITY, CLAIM_ONLY = "bert", "majority", "claim-only"
+OWN = "own"  # the role of a method's own training, beside the names of those that it needs

@@ -1,0 +1,191 @@
+"""The stage graph. A stage is named by a hash of what determines it, so nothing is trained twice."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from copy import deepcopy
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from bench.names import OWN
+from bench.wording import counted
+from methods import Generation, Method, View
+from methods.baselines import Baseline, HardSetFilter
+from methods.plugins import source_digests
+from methods.pretrained.checkpoints import Checkpoint
+from tasks.data import TaskData
+from tasks.files import digest
+from tasks.spec import Recipe
+
+TRAINING_VERSION = 1  # raise it when a change to the loop makes every stored run stale
+
+
+@dataclass(frozen=True)
+class Experiment:
+    """What every row of one table shares."""
+
+    data: TaskData
+    recipe: Recipe
+    encoder: Checkpoint
+    preset: str = ""  # as a caption names it
+
+    @cached_property
+    def training_terms(self) -> dict[str, Any]:
+        """Everything that determines a training, other than the method and the seed."""
+        recipe = self.recipe
+        return {
+            "training_version": TRAINING_VERSION,
+            "train_digest": self.data.train.digest,
+            "classes": len(self.data.task.labels),
+            "first": self.data.task.first,
+            "encoder_revision": self.encoder.revision,
+            "architecture": recipe.architecture,
+            "epochs": recipe.epochs,
+            "lr": recipe.lr,
+            "head_lr": recipe.head_rate,
+            "batch_size": recipe.batch_size,
+            "max_length": recipe.max_length,
+        }
+
+    @property
+    def protocol_id(self) -> str:
+        return digest([self.training_terms, {name: split.digest for name, split in self.data.tests.items()}])[:8]
+
+    @cached_property
+    def hard_set_filter(self) -> "Stage | None":
+        """The training whose errors make the task's `missed_by_encoder` sets. Methods' seeds start at 1."""
+        wanted = any(split.missed_by_encoder for split in self.data.task.test.values())
+        return _stage(self, HardSetFilter(), 0) if wanted else None
+
+
+@dataclass(frozen=True)
+class Stage:
+    key: str
+    work: Method | Generation
+    seed: int  # 0 for a stage that serves every seed
+    needs: Mapping[str, "Stage"]
+
+    @property
+    def trains(self) -> bool:
+        return isinstance(self.work, Method)
+
+    @property
+    def kind(self) -> str:
+        return self.work.name + self.work.changes(training_only=True)
+
+    @cached_property
+    def identity(self) -> dict[str, Any]:
+        work, needs = self.work, {name: need.key for name, need in self.needs.items()}
+        described = {"name": work.name, "version": work.version, "settings": work.training_settings()}
+        return {"key": self.key, **described, "seed": self.seed, "needs": needs}
+
+    def __str__(self) -> str:
+        return f"{self.kind} seed {self.seed}" if self.seed else self.kind
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One method with one seed, and the trainings whose logits it decides from."""
+
+    method: Method
+    seed: int
+    own: Stage | None
+    needs: Mapping[str, Stage]
+    fingerprint: str  # alike for all seeds; keeps two versions of a method from being pooled
+
+    @property
+    def trainings(self) -> list[Stage]:
+        return [*self.needs.values(), *([self.own] if self.own else [])]
+
+    @property
+    def roles(self) -> dict[str, Stage]:
+        return {**self.needs, **({OWN: self.own} if self.own else {})}
+
+    @property
+    def deciding_trainings(self) -> list[Stage]:
+        """Those that a prediction needs. The inherited `decide` reads the method's own alone."""
+        return [self.own] if self.own and type(self.method).decide is Method.decide else self.trainings
+
+
+def plan_trials(experiment: Experiment, methods: Sequence[Method], seeds: int) -> list[Trial]:
+    """Seed 1 of every method comes first, so that a sweep that is cut short still fills a table."""
+    fingerprints = [row_fingerprint(experiment, method) for method in methods]
+    trials = []
+    for seed in range(1, seeds + 1):
+        for method, fingerprint in zip(methods, fingerprints, strict=True):
+            stage = _stage(experiment, method, seed)
+            needs = {name: need for name, need in stage.needs.items() if need.trains}
+            trials.append(Trial(method, seed, stage if method.trains else None, needs, fingerprint))
+    return trials
+
+
+def row_fingerprint(experiment: Experiment, method: Method) -> str:
+    return digest([method.hashed_settings(), _stage(experiment, method, 1).key])[:8]
+
+
+def _stage(experiment: Experiment, work: Method | Generation, seed: int) -> Stage:
+    terms: object
+    if isinstance(work, Generation):
+        seed, needs = seed if work.per_seed else 0, {}
+        terms = experiment.data.train.digest, work.fingerprint(deepcopy(experiment.data.task))
+    else:
+        needs = {name: _stage(experiment, need, seed) for name, need in work.needs().items()}
+        if idle := [
+            need.work.name for need in needs.values() if isinstance(need.work, Method) and not need.work.trains
+        ]:
+            raise TypeError(f"needs() names {idle[0]}, which trains nothing. Name the methods that it combines")
+        shared = {"architecture": "cls"} if work.trains and _reads_claim_alone(work) else {}
+        terms = experiment.training_terms | shared, {name: need.key for name, need in needs.items()}
+    settings = work.hashed_settings(training_only=True)
+    key = digest([work.name, work.version, settings, seed, terms, *source_digests(work)])
+    return Stage(key, work, seed, needs)
+
+
+def _reads_claim_alone(method: Method) -> bool:
+    """Then the architecture, which is about the evidence, makes no difference to it."""
+    return all(head.reads.text == "claim" for head in method.network().values() if isinstance(head.reads, View))
+
+
+@dataclass(frozen=True)
+class PendingStages:
+    todo: list[Stage]  # each after the stages it needs
+    stored: list[Stage]
+    on_training_rows: set[str]  # keys of the trainings whose logits on the training rows are wanted
+    keep_weights: set[str] = field(default_factory=set)  # keys of the trainings whose weights are wanted
+
+
+def pending(
+    experiment: Experiment, trials: Sequence[Trial], is_stored: Callable[[Stage, Collection[str]], bool]
+) -> PendingStages:
+    """What must still run. `is_stored` is asked about a stage and the text digests of the sets wanted from it."""
+    tests = [split.text_digest for split in experiment.data.tests.values()]
+    todo: dict[str, Stage] = {}
+    stored: dict[str, Stage] = {}
+    on_training_rows = set()
+
+    def want(stage: Stage, *, for_training: bool) -> None:
+        if for_training and stage.trains:
+            on_training_rows.add(stage.key)
+        if stage.key in todo:
+            return
+        if is_stored(stage, [*tests, experiment.data.train.text_digest] if for_training else tests):
+            stored[stage.key] = stage
+            return
+        for need in stage.needs.values():
+            want(need, for_training=True)
+        stored.pop(stage.key, None)
+        todo[stage.key] = stage
+        if type(stage.work) is Baseline:  # a later student of it should not make the baseline train again
+            on_training_rows.add(stage.key)
+
+    if experiment.hard_set_filter:
+        want(experiment.hard_set_filter, for_training=False)
+    for trial in trials:
+        for stage in trial.trainings:
+            want(stage, for_training=False)
+    return PendingStages(list(todo.values()), list(stored.values()), on_training_rows)
+
+
+def count_stages(stages: Sequence[Stage]) -> str:
+    trainings = sum(stage.trains for stage in stages)
+    counts = {"training": trainings, "generation": len(stages) - trainings}
+    return " and ".join(counted(count, noun) for noun, count in counts.items() if count) or "nothing"

@@ -1,0 +1,133 @@
+"""From what the user typed to the experiments, and the methods to compare in each."""
+
+import os
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from rich.console import Console
+
+from bench.models.architectures import ARCHITECTURES
+from bench.planning.choices import Choice, apply_settings, choose_methods
+from bench.planning.lists import task_names
+from bench.planning.plan import Experiment
+from bench.planning.presets import PRESETS
+from bench.planning.suites import SUITES
+from methods.pretrained.checkpoints import find_checkpoint
+from tasks import InputError, Task
+from tasks.data import load_data
+from tasks.errors import unknown
+from tasks.loading import load_task
+from tasks.network import NotFetched
+from tasks.sources.folders import open_split, task_folders
+from tasks.spec import Columns
+
+
+@dataclass(frozen=True)
+class Setup:
+    """The flags that say what to train on, and how. The rest is left to the task."""
+
+    data_dir: Path | None = None
+    max_train: int | None = None
+    recipe: Mapping[str, Any] = field(default_factory=dict)
+    columns: Columns | None = None
+    max_test: int | None = None
+    preset: str = ""  # as a caption names it
+
+    def with_preset(self, name: str | None) -> "Setup":
+        """The preset fills in the flags that were not given."""
+        if name is None:
+            return self
+        preset = PRESETS[name]
+        given = {"max_train": self.max_train, "max_test": self.max_test, **self.recipe}
+        usual = {"max_train": preset.max_train, "max_test": preset.max_test, **preset.recipe}
+        changed = [f"--{key.replace('_', '-')}" for key, value in given.items() if value not in (None, usual.get(key))]
+        return replace(
+            self,
+            max_train=self.max_train or preset.max_train,
+            max_test=self.max_test or preset.max_test,
+            recipe={**preset.recipe, **self.recipe},
+            preset=f"{name}, changed by {', '.join(changed)}" if changed else str(name),
+        )
+
+    def task(self, name: str, **recipe: Any) -> Task:
+        task = load_task(name, self.columns)
+        return replace(task, recipe=replace(task.recipe, **{**recipe, **self.recipe}))
+
+    def experiment(self, task: Task, console: Console) -> Experiment:
+        data_dir = self.data_dir and self.data_dir.expanduser()
+        try:
+            encoder = find_checkpoint(task.recipe.model)
+            data = load_data(task, data_dir, self.max_train, self.max_test)
+        except NotFetched:
+            _look_for_every_set(task, data_dir)
+            raise
+        if data_dir:
+            _offer_nltk_data(data_dir)
+        rows = f"{len(data.train.rows):,}{(' synthetic' if task.synthetic else '')} training rows"
+        console.print(f"{describe(task)}: {rows}, encoder {encoder.name}.")
+        for note in data.notes:
+            console.print(f"Note: {note}")
+        if head := encoder.dropped_head:
+            console.print(f"Note: {encoder.name} is a {head}. Its head is dropped, and each method trains a new one.")
+        return Experiment(data, task.recipe, encoder, self.preset)
+
+
+@dataclass(frozen=True)
+class Request:
+    task: Task
+    choices: list[Choice]
+
+
+def describe(task: Task) -> str:
+    return task.name + ARCHITECTURES[task.recipe.architecture].in_heading
+
+
+def task_requests(setup: Setup, tasks: str | None, methods: Sequence[str], settings: Sequence[str]) -> list[Request]:
+    loaded = [setup.task(name) for name in task_names("demo" if tasks is None else tasks)]
+    if len({task.name for task in loaded}) < len(loaded):
+        raise InputError(f"Two of the tasks in {tasks} have the same name, and would share a folder. Rename one file.")
+    return _with_settings([Request(task, choose_methods(methods or ["all"], task)) for task in loaded], settings)
+
+
+def suite_requests(
+    setup: Setup, suite: str, tasks: str | None, methods: Sequence[str], settings: Sequence[str]
+) -> list[Request]:
+    """`tasks` and the architecture narrow the suite; `methods` are added to each of its parts."""
+    if suite not in SUITES:
+        raise unknown("suite", suite, SUITES)
+    own_tasks = list(dict.fromkeys(part.task for part in SUITES[suite]))
+    wanted = own_tasks if tasks is None else task_names(tasks)
+    for name in wanted:
+        if name not in own_tasks:
+            raise unknown(f"task of the suite {suite}", name, own_tasks)
+    requests = []
+    for part in SUITES[suite]:
+        if part.task in wanted and setup.recipe.get("architecture") in (None, part.architecture):
+            task = setup.task(part.task, architecture=part.architecture)
+            requests.append(Request(task, choose_methods(methods, task, offered=part.methods)))
+    if not requests:
+        raise InputError(f"The suite {suite} has no table of {', '.join(wanted)} with that --architecture.")
+    return _with_settings(requests, settings)
+
+
+def _with_settings(requests: list[Request], assignments: Sequence[str]) -> list[Request]:
+    changed = apply_settings([request.choices for request in requests], assignments)
+    return [Request(request.task, choices) for request, choices in zip(requests, changed, strict=True)]
+
+
+def _look_for_every_set(task: Task, data_dir: Path | None) -> None:
+    """So that a dry run lists all that it lacks, and not only the first thing."""
+    for name, split in {"train": task.train, **task.test}.items():
+        if split.sources:
+            with suppress(NotFetched):
+                open_split(name, split, task_folders(task, data_dir))
+
+
+def _offer_nltk_data(data_dir: Path) -> None:
+    """Let NLTK, here and in workers, find a WordNet that lies with the data."""
+    beside = [folder / "nltk_data" for folder in (data_dir.resolve(), data_dir.resolve().parent)]
+    if found := [str(folder) for folder in beside if folder.is_dir()]:
+        os.environ["NLTK_DATA"] = os.pathsep.join(filter(None, [os.environ.get("NLTK_DATA"), *found]))

@@ -1,0 +1,53 @@
+"""The plain path: the stock encoder on padded rows in fp32, under the plain loop."""
+
+import copy
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+
+from bench.models.architectures import ARCHITECTURES
+from bench.models.batches import Batcher
+from bench.models.encoder import Encoder, load_model
+from bench.models.model import Model
+from bench.models.tokens import TokenCache
+from bench.training.loop import Loop
+from methods import Method, TrainingSet
+from methods.pretrained.checkpoints import Checkpoint
+from tasks.spec import Recipe
+
+
+class PlainPath:
+    def __init__(
+        self, checkpoint: Checkpoint, recipe: Recipe, classes: int, tokens: TokenCache, device: torch.device
+    ) -> None:
+        self.checkpoint, self.recipe, self.classes, self.tokens = checkpoint, recipe, classes, tokens
+        self.device, self.architecture = device, ARCHITECTURES[recipe.architecture]
+        self._stock: Any = None
+
+    @contextmanager
+    def started(
+        self, method: Method, seed: int, data: TrainingSet, *, graphs: bool = True
+    ) -> Iterator[tuple[Loop, Batcher]]:
+        """A loop with an untrained model, and the maker of its batches. The model can still predict afterwards."""
+        model = Model(Encoder(self._pretrained(seed)), self.architecture.heads(method), self.classes, seed, self.device)
+        yield Loop(model, method, self.recipe), Batcher(self.tokens, model.views, packed=False)
+
+    def record(self, loop: Loop) -> dict[str, Any]:
+        """How a training that has ended was computed. Its notes say where it fell back to something slower."""
+        notes = []
+        if self.device.type == "cpu" and torch.backends.mps.is_available():
+            notes.append("An Apple GPU is not supported, so training runs on the CPU.")
+        return {"path": "plain", "precision": "fp32", "packed": False, "cuda_graphs": False, "notes": notes}
+
+    def _pretrained(self, seed: int) -> Any:
+        """A copy of the encoder, which is loaded only once."""
+        torch.manual_seed(seed)  # before loading, for an encoder whose pooler was not pretrained
+        stock = self._stock
+        if stock is None:
+            before = torch.get_rng_state()
+            stock = load_model(self.checkpoint)
+            if torch.equal(before, torch.get_rng_state()):  # otherwise some weights were drawn, and depend on the seed
+                self._stock = stock
+        return copy.deepcopy(stock)

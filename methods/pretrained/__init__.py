@@ -1,0 +1,1 @@
+"""Finding and loading the pretrained models that trainings and generations start from."""

@@ -1,0 +1,1 @@
+"""Files into rows: formats, columns and labels."""

@@ -1,0 +1,132 @@
+"""Take the claim, the evidence and the label out of a record."""
+
+import math
+import re
+from collections.abc import Iterator
+from itertools import islice
+
+from tasks.errors import InputError
+from tasks.reading.paths import by_name, has, lookup, paths_in, steps, written_list
+from tasks.reading.records import LONGEST_ROW, Record, too_long
+from tasks.spec import Columns, SplitSpec
+from tasks.words import name_key
+
+# How R, pandas, spreadsheets, databases and statistics programs write a missing value. A claim may be any of these.
+NO_VALUE = ("", "-", "na", "n/a", "#n/a", "<na>", "nan", "null", "\\n", ".", "?")
+USUAL_FIELDS = {
+    "claim": ("claim", "hypothesis", "sentence2", "statement", "claim_text", "claim text"),
+    "evidence": (
+        *("evidence", "evidence_sentence", "premise", "sentence1"),
+        *("evidence_text", "evidence text", "context", "passage"),
+    ),
+    "label": ("gold_label", "label", "gold label", "verdict"),
+    "group": (),
+}
+_WHOLE_NUMBER = re.compile(r"-?\d+(?=[.,]0{1,2}$)")
+_LINE_NUMBER = re.compile(r"(\w+_)?-?[0-9]+(\.0)?", re.ASCII)
+_SENTENCE_KEYS = ("sentence", *USUAL_FIELDS["evidence"])
+_LISTED_FIELDS = 40
+
+
+def field_names(chosen: SplitSpec | Columns, role: str) -> tuple[str, ...]:
+    if name := getattr(chosen, role):
+        return (name_key(name),)
+    if role == "evidence" and chosen.claim and (parent := name_key(chosen.claim).rpartition(".")[0]):
+        return (*USUAL_FIELDS[role], *(f"{parent}.{name}" for name in USUAL_FIELDS[role]))  # beside a nested claim
+    return USUAL_FIELDS[role]
+
+
+def expected_names(chosen: SplitSpec | Columns) -> set[str]:
+    names = [name for role in USUAL_FIELDS for name in field_names(chosen, role)]
+    return {"id", *names, *(str(steps(name)[0]) for name in names)}
+
+
+def field_name(record: Record, chosen: SplitSpec | Columns, role: str) -> str:
+    names = field_names(chosen, role)
+    for name in names:
+        if has(record, name):
+            return name
+    raise InputError(
+        f"{record.where}: no {role} field ({' or '.join(names[:4])}) among {listed_fields(record)}. "
+        f'If it has another name, give it with --{role} NAME, or in a task file as {role} = "NAME".'
+    )
+
+
+def listed_fields(record: Record) -> str:
+    return str(list(islice(paths_in(record.fields), _LISTED_FIELDS)))[:1000]
+
+
+def text_of(record: Record, chosen: SplitSpec | Columns, role: str) -> str:
+    return text(lookup(record, field_name(record, chosen, role)), record, role)
+
+
+def texts_of(record: Record, chosen: SplitSpec | Columns) -> tuple[str, tuple[str, ...]]:
+    """The claim, and the sentences of the evidence."""
+    claim = text_of(record, chosen, "claim")
+    evidence = tuple(filter(None, _sentences(record, field_name(record, chosen, "evidence"))))
+    if len(claim) + sum(map(len, evidence)) > LONGEST_ROW:
+        raise too_long(record.where)
+    return claim, evidence
+
+
+def text(value: object, record: Record, role: str) -> str:
+    if role in ("label", "prediction"):
+        value = written_list(value, record)
+    while isinstance(value, list) and value.count(next(iter(value), None)) == len(value):  # one item, or all agree
+        value = next(iter(value), None)
+    if isinstance(value, str):
+        value = _checked(value, record, role)
+        names_something = record.from_cells and role not in ("claim", "evidence")  # so 7.0 is the id or label 7
+        return number[0] if names_something and (number := _WHOLE_NUMBER.match(value)) else value
+    if isinstance(value, list | dict | bytes):
+        raise InputError(
+            f"{record.where}: the {role} must be one text, not {_shown(value)}. "
+            "A path such as NAME[0] or NAME.KEY names a part of a field."
+        )
+    if isinstance(value, float):  # a data frame saves a column of whole numbers with gaps as 1.0 and NaN
+        return "" if math.isnan(value) else str(value).removesuffix(".0")
+    return "" if value is None else str(value).strip()
+
+
+def _checked(value: str, record: Record, role: str) -> str:
+    try:
+        if not value.isascii():
+            value.encode()
+    except UnicodeError:  # JSON can spell half of an emoji, which no tokeniser accepts
+        raise InputError(f"{record.where}: the {role} holds half of a character (a lone surrogate).") from None
+    return value.strip()
+
+
+def _sentences(record: Record, name: str) -> Iterator[str]:
+    """The texts in their order, however deep their lists are."""
+    value = written_list(lookup(record, name), record)
+    if not isinstance(value, list | dict):
+        yield text(value, record, "evidence")
+        return
+    pending = value[::-1] if isinstance(value, list) else [value]
+    while pending:
+        match item := pending.pop():
+            case str(sentence) | {"text": str(sentence)}:
+                yield _checked(sentence, record, "evidence")
+            case [_, line, str(sentence)] if line is None or _is_line_number(line):
+                pending.append(sentence)
+            case list() if not any(map(_is_line_number, item)):
+                pending += item[::-1]
+            case dict() if len(keys := by_name(item).keys() & {"text", *_SENTENCE_KEYS}) == 1:
+                pending.append(by_name(item)[keys.pop()])
+            case None:
+                pass
+            case _:
+                raise InputError(
+                    f"{record.where}: an evidence sentence must be a text, an object with a text field "
+                    f"or [page, line, sentence], not {_shown(item)}. "
+                    f"Name the part that holds the text, as in --evidence '{name}[].KEY' or '{name}[][1]'."
+                )
+
+
+def _is_line_number(value: object) -> bool:
+    return isinstance(value, int | float) or (isinstance(value, str) and bool(_LINE_NUMBER.fullmatch(value.strip())))
+
+
+def _shown(value: object) -> str:
+    return repr(value)[:40]

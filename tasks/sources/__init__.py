@@ -1,0 +1,1 @@
+"""Where a set's files come from: folders, downloads and generators."""
