@@ -23,6 +23,7 @@ from bench.cli.submit import submit
 from bench.cli.tune import tune
 from bench.execution.command import command_scope
 from bench.wording import printable
+from tasks import InputError
 
 _RESUME = "Finished stages are stored, and the same command runs the rest."
 
@@ -49,7 +50,6 @@ def main() -> None:
 
 def exit_status(arguments: Sequence[str]) -> int:
     """0: done. 1: a stage failed. 2: the request, a file or the machine is at fault. 130: interrupted."""
-    from tasks import InputError
 
     try:
         with command_scope():

@@ -5,6 +5,8 @@ from functools import wraps
 from typing import TYPE_CHECKING, ParamSpec
 
 from bench.cli.console import plain_console
+from bench.wording import counted
+from tasks.network import NotFetched, downloads_off
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -19,7 +21,6 @@ def offline_in_a_dry_run(command: Callable[Flags, None]) -> Callable[Flags, None
 
     @wraps(command)
     def wrapped(*arguments: Flags.args, **flags: Flags.kwargs) -> None:
-        from tasks.network import NotFetched, downloads_off
 
         if not flags.get("dry_run"):
             return command(*arguments, **flags)
@@ -39,7 +40,6 @@ def offline_in_a_dry_run(command: Callable[Flags, None]) -> Callable[Flags, None
 def describe_unplanned(request: "Request", seeds: int, console: "Console") -> None:
     """A stage is named after its rows and its encoder, so without them nothing can be looked up."""
     from bench.planning.request import describe
-    from bench.wording import counted
 
     methods = ", ".join(choice.method.name + choice.method.changes() for choice in request.choices)
     console.print(f"{describe(request.task)}: its stages can be listed once its data and encoder are fetched.")

@@ -2,21 +2,27 @@
 
 import math
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from enum import StrEnum
+from functools import wraps
+from inspect import Signature, signature
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer import Option
 
 from bench.wording import printable
+from tasks import InputError
+from tasks.spec import Columns
 
 if TYPE_CHECKING:
     from rich.console import Console
 
+    from bench.execution.launch import Execution
     from bench.execution.scheduler import Outcome
+    from bench.planning.request import Setup
 
 MOST_SEEDS = 1000
 
@@ -55,63 +61,84 @@ Evidence = Annotated[str | None, Option(help="Its column of evidence.")]
 Label = Annotated[str | None, Option(help="Its column of labels.")]
 Group = Annotated[str | None, Option(help="A column whose rows stay together in a split. Default: the claim.")]
 MethodFile = Annotated[Path | None, Option(help="The plug-in file that defines the method.")]
-Out = Annotated[Path, Option(help="Where runs and tables go.")]
-MaxTrain = Annotated[int | None, Option(min=2, help="Train on a fixed random sample of this many rows.")]
-MaxTest = Annotated[int | None, Option(min=2, help="Test on a fixed sample of each set that has more rows than this.")]
-Preset = Annotated[
-    PresetName | None, Option(help="laptop: a small encoder and fewer rows, for a CPU. Flags override it.")
-]
-Epochs = Annotated[int | None, Option(help="Passes over the training rows.")]
-Lr = Annotated[float | None, Option(help="The encoder's learning rate.")]
-HeadLr = Annotated[float | None, Option(help="The heads' learning rate. Else the task's, else --lr.")]
-BatchSize = Annotated[int | None, Option(help="Rows in a training step.")]
-Architecture = Annotated[ArchitectureName | None, Option(help="kernelgat reads the evidence sentence by sentence.")]
 Settings = Annotated[list[str] | None, Option("--set", help="Such as poe.alpha=0.5. May be repeated.")]
 Tuned = Annotated[bool, Option("--tuned", help="Use the settings that tune chose.")]
-Address = Annotated[str | None, Option(help="Join the running Ray cluster at this address.")]
 RunsPerGpu = Annotated[int, Option(min=1, max=64, help="How many trainings share one GPU.")]
 Precision = Annotated[
     PrecisionName, Option(envvar="DEBIAS_BENCH_PRECISION", help="auto takes bf16 where the hardware has it, else fp32.")
 ]
 Threads = Annotated[int, Option(min=1, max=1024, help="CPU threads for each training. Logits depend on their number.")]
-Executor = Annotated[ExecutorName, Option(help="inline runs in this process, without Ray.")]
 TimeLimit = Annotated[float | None, Option(help="Start no new stage after this many minutes.")]
 DryRun = Annotated[bool, Option("--dry-run", help="List what would be fetched and trained. Uses no network.")]
 
 
-def recipe(
-    model: Model, epochs: Epochs, lr: Lr, head_lr: HeadLr, batch_size: BatchSize, architecture: Architecture
-) -> dict[str, object]:
-    """The task's recipe keys that flags replace."""
-    flags = {"model": model, "epochs": epochs, "lr": lr, "head_lr": head_lr, "batch_size": batch_size}
-    flags["architecture"] = architecture and architecture.value
-    return {key: value for key, value in flags.items() if value is not None}
+@dataclass(frozen=True)
+class TrainingFlags:
+    """Those of every command that trains."""
+
+    model: Model = None
+    data_dir: DataDir = None
+    claim: Claim = None
+    evidence: Evidence = None
+    label: Label = None
+    group: Group = None
+    out: Annotated[Path, Option(help="Where runs and tables go.")] = Path("results")
+    preset: Annotated[PresetName | None, Option(help="laptop: a small encoder and fewer rows, for a CPU.")] = None
+    max_train: Annotated[int | None, Option(min=2, help="Train on a fixed random sample of this many rows.")] = None
+    max_test: Annotated[int | None, Option(min=2, help="Test on a fixed sample of each set that is larger.")] = None
+    epochs: Annotated[int | None, Option(help="Passes over the training rows.")] = None
+    lr: Annotated[float | None, Option(help="The encoder's learning rate.")] = None
+    head_lr: Annotated[float | None, Option(help="The heads' learning rate. Else the task's, else --lr.")] = None
+    batch_size: Annotated[int | None, Option(help="Rows in a training step.")] = None
+    architecture: Annotated[ArchitectureName | None, Option(help="kernelgat reads each evidence sentence.")] = None
+    address: Annotated[str | None, Option(help="Join the running Ray cluster at this address.")] = None
+    executor: Annotated[ExecutorName, Option(help="inline runs in this process, without Ray.")] = ExecutorName.RAY
+    precision: Precision = PrecisionName.AUTO
+    threads: Threads = 1
+
+    def results_folder(self) -> Path:
+        out = self.out.expanduser()
+        if not (nearest := next(filter(Path.exists, [out, *out.absolute().parents]))).is_dir():
+            raise InputError(f"--out {out} cannot be a folder, because {nearest} is a file.")
+        return out
+
+    def setup(self) -> "Setup":
+        from bench.planning.request import Setup
+
+        given = {key: getattr(self, key) for key in ("model", "epochs", "lr", "head_lr", "batch_size")}
+        given["architecture"] = self.architecture and self.architecture.value
+        recipe = {key: value for key, value in given.items() if value is not None}
+        columns = Columns(self.claim, self.evidence, self.label, self.group)
+        return Setup(self.data_dir, self.max_train, recipe, columns, self.max_test).with_preset(self.preset)
+
+    def execution(self, deadline: float = math.inf, runs_per_gpu: int = 1) -> "Execution":
+        from bench.execution.launch import Execution
+
+        return Execution(self.executor, deadline, self.address, runs_per_gpu, self.precision, self.threads)
+
+
+def trains(command: Callable[..., None]) -> Callable[..., None]:
+    """Give the command the training flags, as its first parameter, and its answer to Ctrl-C."""
+    shared = signature(TrainingFlags).parameters
+
+    @wraps(command)
+    def wrapped(**values: Any) -> None:
+        try:
+            command(TrainingFlags(**{name: values.pop(name) for name in shared}), **values)
+        except KeyboardInterrupt:
+            typer.echo("\nInterrupted. Finished stages are stored, and the same command runs the rest.")
+            raise typer.Exit(130) from None
+
+    parameters = [*list(signature(command).parameters.values())[1:], *shared.values()]
+    wrapped.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
+    wrapped.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return wrapped
 
 
 def deadline(time_limit: float | None) -> float:
-    from tasks import InputError
-
     if time_limit is not None and not time_limit > 0:
         raise InputError(f"--time-limit must be above 0 minutes, not {time_limit:g}.")
     return time.monotonic() + 60 * (time_limit or math.inf)
-
-
-def results_folder(out: Path) -> Path:
-    from tasks import InputError
-
-    out = out.expanduser()
-    if not (nearest := next(filter(Path.exists, [out, *out.absolute().parents]))).is_dir():
-        raise InputError(f"--out {out} cannot be a folder, because {nearest} is a file.")
-    return out
-
-
-@contextmanager
-def resumable() -> Iterator[None]:
-    try:
-        yield
-    except KeyboardInterrupt:
-        typer.echo("\nInterrupted. Finished stages are stored, and the same command runs the rest.")
-        raise typer.Exit(130) from None
 
 
 def report_outcomes(outcomes: Sequence["Outcome"], console: "Console") -> int:

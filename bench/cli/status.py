@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from bench.cli.console import plain_console
+from bench.wording import counted
+from tasks.errors import InputError
 
 if TYPE_CHECKING:
     from bench.store.sweeps import Entry, State, SweepRecord
@@ -16,8 +18,6 @@ if TYPE_CHECKING:
 def status(out: Annotated[Path, Option(help="The results folder.")] = Path("results")) -> None:
     """Show what is done, running, failed and waiting in a results folder."""
     from bench.store.sweeps import failure_log, sweeps
-    from bench.wording import counted
-    from tasks.errors import InputError
 
     console, runs = plain_console(), out.expanduser() / "runs"
     if not runs.is_dir():

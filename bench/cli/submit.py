@@ -9,6 +9,7 @@ import typer
 from typer import Option
 
 from bench.cli.console import plain_console
+from tasks import InputError
 
 if TYPE_CHECKING:
     from bench.execution.jobs_server import JobsServer
@@ -34,7 +35,6 @@ def submit(
     """
     from bench.execution.jobs_server import jobs_server
     from bench.execution.upload import ON_CLUSTER, Upload
-    from tasks import InputError
 
     console = plain_console()
     actions = {"--follow": follow, "--status": status, "--stop": stop, "--fetch": fetch}

@@ -1,6 +1,5 @@
 """The `tune` command."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -9,54 +8,33 @@ from typer import Option
 from bench.cli import options
 from bench.cli.console import plain_console
 from bench.cli.dry_run import describe_unplanned, offline_in_a_dry_run
+from tasks.network import NotFetched
 
 MOST_CANDIDATES = 1000
 
 
-@options.resumable()
+@options.trains
 @offline_in_a_dry_run
 def tune(
+    flags: options.TrainingFlags,
     methods: options.Methods = None,
     budget: Annotated[int, Option(min=2, max=MOST_CANDIDATES, help="Candidates to try for each method.")] = 8,
     rule: Annotated[str, Option(help="balanced, accuracy, or a task's tuning set such as symmetric-dev.")] = "balanced",
     task: options.Tasks = None,
     seeds: Annotated[int, Option(min=1, max=options.MOST_SEEDS, help="Seeds for each candidate.")] = 1,
-    model: options.Model = None,
-    data_dir: options.DataDir = None,
-    claim: options.Claim = None,
-    evidence: options.Evidence = None,
-    label: options.Label = None,
-    group: options.Group = None,
-    out: options.Out = Path("results"),
-    preset: options.Preset = None,
-    max_train: options.MaxTrain = None,
-    max_test: options.MaxTest = None,
-    epochs: options.Epochs = None,
-    lr: options.Lr = None,
-    head_lr: options.HeadLr = None,
-    batch_size: options.BatchSize = None,
-    architecture: options.Architecture = None,
     settings: Annotated[list[str] | None, Option("--set", help="Fix a setting, such as poe.beta=1.")] = None,
-    address: options.Address = None,
     runs_per_gpu: options.RunsPerGpu = 1,
-    executor: options.Executor = options.ExecutorName.RAY,
-    precision: options.Precision = options.PrecisionName.AUTO,
-    threads: options.Threads = 1,
     time_limit: options.TimeLimit = None,
     dry_run: options.DryRun = False,
 ) -> None:
     """Choose each method's settings, with one budget for all and no test labels. Then use run --tuned."""
-    deadline, out, console = options.deadline(time_limit), options.results_folder(out), plain_console()
-    from bench.execution.launch import Execution
-    from bench.planning.request import Setup, task_requests
+    deadline, out, console = options.deadline(time_limit), flags.results_folder(), plain_console()
+    from bench.planning.request import task_requests
     from bench.tuning.rules import make_rule
     from bench.tuning.search import Search
-    from tasks.network import NotFetched
-    from tasks.spec import Columns
 
-    recipe = options.recipe(model, epochs, lr, head_lr, batch_size, architecture)
-    setup = Setup(data_dir, max_train, recipe, Columns(claim, evidence, label, group), max_test).with_preset(preset)
-    execution, searches = Execution(executor, deadline, address, runs_per_gpu, precision, threads), []
+    setup = flags.setup()
+    execution, searches = flags.execution(deadline, runs_per_gpu), []
     for request in task_requests(setup, task, methods or [], settings or []):
         notes: list[str] = []
         try:
