@@ -3,9 +3,10 @@
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from statistics import mode
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from tasks.files import digest
 
@@ -30,6 +31,31 @@ class Row(NamedTuple):
     @property
     def evidence_text(self) -> str:
         return " ".join(self.evidence)
+
+    @property
+    def columns(self) -> Mapping[str, str]:
+        """The text of the task's `keep_columns`, and of those that the set's slices need. A missing value is ""."""
+        return MappingProxyType(getattr(self, "_columns", {}))
+
+
+class _RowWithColumns(Row):
+    """The columns are an attribute, not a field, so the row still unpacks, compares and hashes as six fields."""
+
+    _columns: dict[str, str]
+
+    def _replace(self, **changes: Any) -> Row:  # type: ignore[override]
+        return with_columns(Row(*self)._replace(**changes), self._columns)
+
+    __replace__ = _replace  # type: ignore[assignment]
+
+
+def with_columns(row: Row, columns: dict[str, str]) -> Row:
+    """`columns` is not copied, so that rows with the same values can share one."""
+    if not columns:
+        return row
+    kept = _RowWithColumns(*row)
+    kept._columns = columns
+    return kept
 
 
 def training_digest(rows: Sequence[Row]) -> str:

@@ -131,6 +131,8 @@ class Task:
     file: Path | None = None  # a user's task file
     notes: tuple[str, ...] = ()  # what was inferred about data that came without one
     keep_rejected: bool = False  # read rows that look as if an annotator turned them down
+    bias: str = "claim"  # the bias model of a method that is given none
+    keep_columns: tuple[str, ...] = ()  # what `row.columns` holds
 
     def __post_init__(self) -> None:
         if len(set(map(name_key, self.labels))) < max(2, len(self.labels)):

@@ -25,7 +25,7 @@ class Results:
     def __init__(self, store: ScoreStore, protocol: Protocol) -> None:
         self.store, self.protocol = store, protocol
         self.sets = {name: store.gold_set(described["digest"]) for name, described in protocol.test_sets.items()}
-        records = sorted(_noting_left_out(store, protocol), key=lambda method: method.name != CLAIM_ONLY)
+        records = sorted(_noting_left_out(store, protocol), key=lambda row: (row.name != CLAIM_ONLY, not row.reference))
         self._arrays = {method.name: store.scores_by_seed(protocol, method) for method in records}
         self.methods = {method.name: method for method in records if self._arrays[method.name]}
         self._predictions: dict[tuple[str, str], dict[int, Indices]] = {}

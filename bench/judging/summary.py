@@ -8,7 +8,7 @@ import numpy as np
 
 from bench.judging.results import Options, Results
 from bench.judging.stats import Difference, Metrics, holm, metrics
-from bench.names import CLAIM_ONLY, MAJORITY
+from bench.names import MAJORITY
 from bench.store.scores import GoldSet, MethodRecord
 
 
@@ -45,7 +45,7 @@ class RowSummary:
 
     @property
     def is_reference(self) -> bool:
-        return self.name in (MAJORITY, CLAIM_ONLY)
+        return self.method.is_reference
 
     @property
     def seed_counts(self) -> set[int]:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from bench.names import CLAIM_ONLY, MAJORITY
 from bench.store.formats import Arrays, Damaged, naming_damage, read_arrays, read_json, slug, write_arrays, write_json
 from tasks.errors import InputError
 
@@ -54,6 +55,13 @@ class MethodRecord:
     contaminated: list[str] = field(default_factory=list)  # the test sets that its tuning has seen rows of
     imported: bool = False
     code: str = ""  # alike for the rows of one version of a method, whatever their settings; empty if not known
+    reference: bool = (
+        False  # it shows what a shortcut alone scores, so it is neither ranked nor counted in Holm's family
+    )
+
+    @property
+    def is_reference(self) -> bool:
+        return self.reference or self.name in (MAJORITY, CLAIM_ONLY)
 
     @property
     def method(self) -> str:

@@ -9,13 +9,14 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from tasks.errors import InputError, first_line
+from tasks.reading.columns import KeptColumns
 from tasks.reading.delimited import delimited_records
 from tasks.reading.fields import NO_VALUE, listed_fields, text, text_of, texts_of
 from tasks.reading.objects import json_lines_records, json_records, parquet_records
 from tasks.reading.paths import has, lookup
 from tasks.reading.records import DataFile, Record
 from tasks.reading.rejections import rejection
-from tasks.rows import Row
+from tasks.rows import Row, with_columns
 from tasks.spec import SplitSpec, Task
 from tasks.words import name_key
 
@@ -89,7 +90,7 @@ def to_rows(
     rows: list[Row] = []
     dropped: Counter[str] = Counter()
     firsts = {} if firsts is None else firsts
-    ids = Ids(split.id)
+    ids, columns = Ids(split.id), KeptColumns(task.keep_columns)
     for position, record in selected(records, split):
         if not task.keep_rejected and (mark := rejection(record, split)):
             dropped[f"marked {mark}"] += 1
@@ -114,12 +115,15 @@ def to_rows(
             given_id = ids.given(record, position)
             group = split.group and text_of(record, split, "group").casefold()
             cluster = group or _cluster(split.cluster or task.first, given_id, claim, evidence)
-            rows.append(Row(ids.unique(given_id), claim, evidence, labels[label], cluster, _weight(record)))
+            row = Row(ids.unique(given_id), claim, evidence, labels[label], cluster, _weight(record))
+            rows.append(with_columns(row, columns.of(record)))
             if not evidence:
                 firsts.setdefault(NO_EVIDENCE, record.where)
             continue
         dropped[reason] += 1
         firsts.setdefault(reason, record.where)
+    if split == task.train:
+        columns.require(task.keep_columns)
     return rows, dict(dropped)
 
 

@@ -224,3 +224,13 @@ def test_a_wrong_report_request_gets_one_line(stored, cli, out, arguments, messa
 def test_a_damaged_or_newer_file_is_named(stored, cli, out, pattern, content, message):
     next(out.rglob(pattern)).write_text(content)
     assert message in cli("report", "--out", out).err
+
+
+def test_a_reference_row_stands_with_the_others_and_is_neither_ranked_nor_counted(stored, report):
+    before = summary(report())
+    stored.add("overlap-only", [0, 1, 0], reference=True)
+    after = summary(folder := report())
+    assert list(after)[:4] == ["majority", "claim-only", "overlap-only", "bert"]
+    assert after.pop("overlap-only")["p_holm"] == ""
+    assert after == before
+    assert markdown_cells(folder / "table.md", "overlap-only")[1] == "99.8 ± 0.3"
