@@ -28,6 +28,10 @@ class Split:
         """What logits are filed under, so that correcting an id, label or cluster of a test set trains nothing."""
         return digest([(row.claim, row.evidence) for row in self.rows])
 
+    @property
+    def gold(self) -> list[int]:
+        return [row.label for row in self.rows]
+
 
 @dataclass(frozen=True)
 class Subset:

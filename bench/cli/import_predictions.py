@@ -30,6 +30,7 @@ def import_predictions(
     Each row has an id, and a prediction (a label's name) or a score for each label in a column named after it. Columns
     test_set and seed let one file hold several.
     """
+    from bench.judging.predictions import is_right
     from bench.judging.results import Results
     from bench.names import MAJORITY
     from bench.report import importing, require_room, write_report
@@ -57,7 +58,7 @@ def import_predictions(
     importing.check_name(name, stored, [MAJORITY, *registered()])
     rows_read = list(read_predictions(file, labels, prediction))
     matched = importing.match(rows_read, stored.sets, test_set, seed)
-    all_right = all((scores.argmax(axis=1) == stored.sets[one].gold).all() for (one, _), scores in matched.items())
+    all_right = all(is_right(scores, stored.sets[one]).all() for (one, _), scores in matched.items())
     if all_right and rows_read[0].unread:
         raise which_column(str(file), ["label", *rows_read[0].unread])
     require_room(out, [stored.protocol.task])

@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 
 import numpy as np
 
+from bench.judging.predictions import is_right
 from bench.planning.plan import Experiment, Stage
 from bench.store.scores import Protocol, ScoreStore
 from bench.store.stages import StageStore
@@ -48,8 +49,8 @@ def with_encoder_subsets(data: TaskData, claim_only: Stage, stages: StageStore) 
     for name, spec in data.task.test.items():
         if parent := spec.missed_by_encoder:
             split = data.tests[parent]
-            predicted = stages.outputs(claim_only, split.text_digest).logits["claim"].argmax(axis=1)
-            if missed := np.flatnonzero(predicted != [row.label for row in split.rows]).tolist():
+            logits = stages.outputs(claim_only, split.text_digest).logits["claim"]
+            if missed := np.flatnonzero(~is_right(logits, split)).tolist():
                 origin = f"{parent} rows that a claim-only encoder of another seed misses"
                 subsets[name] = Subset(parent, missed, digest([split.digest, missed]), origin)
     return replace(data, subsets=subsets)
@@ -61,7 +62,7 @@ def save_sets(data: TaskData, store: ScoreStore) -> None:
         content = {
             "labels": data.task.labels,
             "ids": [row.id for row in split.rows],
-            "gold": [row.label for row in split.rows],
+            "gold": split.gold,
             "clusters": [numbers.setdefault(row.cluster, len(numbers)) for row in split.rows],
             "text_digest": split.text_digest,
         }

@@ -6,6 +6,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from bench.judging.predictions import predicted_labels
 from bench.judging.stats import Difference, crossed_test, paired_test, unpaired_crossed_test, welch_test
 from bench.names import BASELINE, CLAIM_ONLY
 from bench.store.scores import Indices, MethodRecord, Protocol, ScoreStore, StoredTraining
@@ -51,8 +52,8 @@ class Results:
 
     def predictions(self, method: str, test_set: str) -> dict[int, Indices]:
         if (method, test_set) not in self._predictions:
-            by_seed = self.scores(method, test_set)
-            self._predictions[method, test_set] = {seed: scores.argmax(axis=1) for seed, scores in by_seed.items()}
+            by_seed, gold = self.scores(method, test_set), self.sets[test_set]
+            self._predictions[method, test_set] = {seed: predicted_labels(one, gold) for seed, one in by_seed.items()}
         return self._predictions[method, test_set]
 
     def trainings(self, method: str) -> dict[int, dict[str, StoredTraining]]:

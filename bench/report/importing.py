@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from bench.judging.predictions import predicted_labels
 from bench.judging.results import Results
 from bench.report.csv_files import as_text
 from bench.report.prediction_files import PredictionRow
@@ -132,7 +133,7 @@ def _refuse_overwriting(stored: Results, name: str, by_seed: Mapping[int, Arrays
     for test_set, gold in stored.sets.items():
         for seed, earlier in stored.predictions(name, test_set).items():
             new = by_seed.get(seed, {})
-            if gold.is_scored_in(new) and (earlier != gold.pick(new).argmax(axis=1)).any():
+            if gold.is_scored_in(new) and (earlier != predicted_labels(gold.pick(new), gold)).any():
                 raise InputError(
                     f"{name} has other predictions for {test_set}, seed {seed}. "
                     "Add these as a further run with --seed, or overwrite those with --replace."

@@ -3,8 +3,8 @@
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
-from scipy.special import softmax
 
+from bench.judging.predictions import is_right
 from bench.judging.results import Results
 from bench.judging.summary import Result, Summary
 from bench.names import BASELINE, CLAIM_ONLY
@@ -12,6 +12,7 @@ from bench.report.captions import LEVELS, TESTS
 from bench.report.figures.canvas import BLUE, GREY, INK, ORANGE, band, finish, grid, look, short
 from bench.report.figures.drawing import Drawing
 from bench.report.tables import marked_title
+from tasks.subtraction import subtract_bias
 
 ALPHAS = np.arange(16) / 10
 _KINDS = {  # colour and marker
@@ -109,8 +110,8 @@ def alpha_curve(stored: Results, test_set: str) -> np.ndarray:
     pair, claim = stored.scores(BASELINE, test_set), stored.scores(CLAIM_ONLY, test_set)
     curves = []
     for seed in sorted(pair.keys() & claim.keys()):
-        p, q = (softmax(logits[seed].astype(float), axis=1) for logits in (pair, claim))
-        curves.append([np.mean((p - alpha * q).argmax(axis=1) == stored.sets[test_set].gold) for alpha in ALPHAS])
+        logits = pair[seed].astype(float), claim[seed].astype(float)
+        curves.append([is_right(subtract_bias(*logits, alpha), stored.sets[test_set]).mean() for alpha in ALPHAS])
     return np.array(curves)
 
 
