@@ -13,11 +13,13 @@ __version__ = "0.2.0"
 __all__ = ["__version__", "load_predictor"]
 
 
-def load_predictor(folder: str | Path, method_file: str | Path | None = None) -> "Predictor":
+def load_predictor(
+    folder: str | Path, method_file: str | Path | None = None, bias_file: str | Path | None = None
+) -> "Predictor":
     """Open an exported model. Call the result with (claim, evidence) pairs, to get each one's `label` and `scores`."""
     from bench.export.predictor import Predictor
 
-    return Predictor(Path(folder).expanduser(), Path(method_file) if method_file else None)
+    return Predictor(Path(folder).expanduser(), *(Path(file) if file else None for file in (method_file, bias_file)))
 
 
 class _SiblingFinder:

@@ -14,14 +14,17 @@ from bench.execution.launch import Execution, execute
 from bench.execution.scheduler import Outcome
 from bench.judging.decisions import Decider
 from bench.models.architectures import ARCHITECTURES
+from bench.names import CLAIM_ONLY
 from bench.planning.choices import Choice
 from bench.planning.plan import Experiment, PendingStages, Stage, Trial, count_stages, pending, plan_trials
 from bench.report import write_report
 from bench.store.scores import Protocol, ScoreStore
 from bench.store.stages import StageStore
 from bench.training.fast.encoder import Inspection, inspect_encoder
-from methods import Generation, Method, Unavailable, hooks
+from methods import BiasModel, Generation, Method, Unavailable, hooks
+from methods.bias.base import bias_of, name_with_bias
 from methods.plugins import explain
+from methods.pretrained.checkpoints import find_checkpoint
 from tasks import InputError
 
 
@@ -32,7 +35,9 @@ class Sweep:
         self.experiment, self.seeds, self.out, self.console = experiment, seeds, out, console
         self.store = StageStore(out, lambda text: console.print(f"Note: {text}"))
         self._skipped: set[str] = set()
+        self._sound_biases: set[str] = set()
         self.choices = [choice for choice in choices if self._can_run(choice)]
+        self._note_fixed_shortcuts()
         self.trials = plan_trials(experiment, [choice.method for choice in self.choices], seeds)
         self.protocol: Protocol | None = None  # once something is scored
 
@@ -62,7 +67,7 @@ class Sweep:
         """Fetch the encoder and generate rows, so that training needs no network and no augmentation library."""
         work = self.pending()
         generations = replace(work, todo=[stage for stage in work.todo if not stage.trains])
-        return execute(self.experiment, generations, self._inspection, execution, self.store, self.console, _ignore)
+        return execute(self.experiment, generations, self._inspect(work), execution, self.store, self.console, _ignore)
 
     def train(
         self, work: PendingStages, execution: Execution, on_stored: Callable[[set[str]], None] | None = None
@@ -73,7 +78,7 @@ class Sweep:
             self.console.print(f"Nothing to train. Already stored: {count_stages(work.stored)}.")
             on_stored(set())
             return Outcome()
-        inspection = self._inspection
+        inspection = self._inspect(work)
         self._note_retrainings(work)
         on_stored({stage.key for stage in work.todo})
         return execute(self.experiment, work, inspection, execution, self.store, self.console, on_stored)
@@ -99,8 +104,18 @@ class Sweep:
                 lacking = "its weights" if lacks_weights else "logits on a set now wanted"
                 self.console.print(f"Note: {stage} trains again, as it was stored without {lacking}.")
 
+    def _note_fixed_shortcuts(self) -> None:
+        methods = [choice.method for choice in self.choices]
+        if any(model and model.name != CLAIM_ONLY for model in map(bias_of, methods)):
+            by_shortcut: dict[str, dict[str, None]] = {}
+            for method in methods:
+                if method.shortcut:
+                    by_shortcut.setdefault(method.shortcut, {})[method.name] = None
+            for shortcut, names in by_shortcut.items():
+                self.console.print(f"Note: --bias does not apply to {', '.join(names)}, whose shortcut is {shortcut}.")
+
     def _can_run(self, choice: Choice) -> bool:
-        name = choice.method.name
+        name = name_with_bias(choice.method)
         try:
             self._check(choice.method)
         except Unavailable as reason:
@@ -122,6 +137,8 @@ class Sweep:
             raise Unavailable(reason)
         ARCHITECTURES[self.experiment.recipe.architecture].check(method)
         hooks.check(method, data.task, data.train.rows)
+        if model := bias_of(method):
+            self._check_bias(model)
         todo = pending(self.experiment, plan_trials(self.experiment, [method], self.seeds), self.store.has).todo
         for generation in {stage.kind: stage.work for stage in todo if isinstance(stage.work, Generation)}.values():
             if missing := [name for name in generation.packages if not find_spec(name)]:
@@ -129,6 +146,23 @@ class Sweep:
                     f"It needs {' and '.join(missing)}. Install that, or copy the cache of a --prepare-only run here."
                 )
             generation.check(deepcopy(data.task))
+
+    def _check_bias(self, model: BiasModel) -> None:
+        data, encoder = self.experiment.data, self.experiment.encoder
+        if (name := model.name + model.changes()) not in self._sound_biases:
+            hooks.check(hooks.fresh(model), data.task, data.train.rows)
+            if model.encoder is not None and find_checkpoint(model.encoder).revision == encoder.revision:
+                raise Unavailable(
+                    f"The weak learner would be {encoder.name}, which is the main model too. "
+                    "Give a larger --model, or a smaller one as in --bias weak:MODEL, or use --bias shallow."
+                )
+            self._sound_biases.add(name)
+
+    def _inspect(self, work: PendingStages) -> Inspection:
+        """Of the main encoder. A bias model's own is fetched and tried too."""
+        for encoder in {stage.encoder.revision: stage.encoder for stage in work.todo if stage.encoder}.values():
+            inspect_encoder(encoder, self.experiment.recipe.max_length)
+        return self._inspection
 
     @cached_property
     def _inspection(self) -> Inspection:

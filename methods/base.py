@@ -89,6 +89,7 @@ class Method(Configured):
     title: ClassVar[str]
     trains: ClassVar[bool] = True  # False for a method that only combines the stages it needs
     caveat: ClassVar[str] = ""  # a sentence for the caption of every table with this row
+    shortcut: ClassVar[str] = ""  # if its definition fixes the shortcut: which, for the note that it ignores --bias
 
     def check(self, task: Task, rows: Sequence[Row]) -> None:
         """Raise `Unavailable` if the method does not apply to the task or its training rows."""

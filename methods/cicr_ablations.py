@@ -27,7 +27,7 @@ class SumWithoutDictionary(WithoutDictionary, CicrSum):
 class WithoutSubtraction(Method):
     """Predict with one head of CICR's own run. The settings say which run."""
 
-    trains = False
+    trains, shortcut = False, Cicr.shortcut
     run_of: ClassVar[type[Cicr]]
     head: ClassVar[str]
     claim_weight: float = tunable(1.0, minimum=0)

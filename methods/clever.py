@@ -5,38 +5,40 @@ from typing import Literal
 from scipy.special import softmax
 
 from methods.base import Array, Method, Needed, Outputs
-from methods.baselines import Baseline, ClaimOnly
+from methods.baselines import Baseline
+from methods.bias.base import MethodWithBias
 from methods.registry import register
 from methods.settings import tunable
 
 
 @register("clever", title="CLEVER")
-class Clever(Method):
-    """Subtract an independent claim-only model from the baseline's prediction."""
+class Clever(MethodWithBias):
+    """Subtract an independent bias model from the baseline's prediction."""
 
     trains = False
     alpha: float = tunable(1.0, [step / 10 for step in range(16)], retrains=False, minimum=0)
     subtract: Literal["probabilities", "logits"] = tunable("probabilities", retrains=False)
 
     def needs(self) -> dict[str, Method]:
-        return {"pair": Baseline(), "claim": ClaimOnly()}
+        return {"pair": Baseline(), self.bias_model.head: self.bias_model}
 
     def decide(self, own: Outputs, needed: Needed) -> Array:
-        pair, claim = needed.outputs["pair"].logits["pair"], needed.outputs["claim"].logits["claim"]
+        head = self.bias_model.head
+        pair, bias = needed.outputs["pair"].logits["pair"], needed.outputs[head].logits[head]
         if self.subtract == "probabilities":
-            pair, claim = softmax(pair, axis=-1), softmax(claim, axis=-1)
-        return pair - self.alpha * claim
+            pair, bias = softmax(pair, axis=-1), softmax(bias, axis=-1)
+        return pair - self.alpha * bias
 
 
 @register("clever-oracle", title="CLEVER (oracle)")
-class CleverOracle(Method):
+class CleverOracle(MethodWithBias):
     """CLEVER with the best alpha of each test set, as its paper reports it. No one classifier achieves this row."""
 
     trains = False
     subtract: Literal["probabilities", "logits"] = tunable("probabilities", retrains=False)
 
     def needs(self) -> dict[str, Method]:
-        return Clever().needs()
+        return Clever(bias=self.bias).needs()
 
     def alternatives(self) -> list[Method]:
-        return [Clever(step / 10, self.subtract) for step in range(1, 16)]
+        return [Clever(step / 10, self.subtract, bias=self.bias) for step in range(1, 16)]

@@ -22,7 +22,7 @@ def flattened(teacher_logits: Array, ease: Array) -> Array:
 
 @register("conf-reg", title="Conf-Reg")
 class ConfidenceRegularisation(FrozenBiasMethod):
-    """Distil the baseline, with its confidence taken away on the rows that the claim alone gives away."""
+    """Distil the baseline, with its confidence taken away on the rows that the bias model gets right."""
 
     def needs(self) -> dict[str, Method]:
         return super().needs() | {"teacher": Baseline()}

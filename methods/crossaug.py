@@ -89,6 +89,8 @@ class RuleRows(ContrastiveRows, name="crossaug-rules-rows"):
 
 
 class ContrastiveMethod(Method):
+    shortcut = "the claim alone"
+
     def check(self, task: Task, rows: Sequence[Row]) -> None:
         _label_indices(task)
 

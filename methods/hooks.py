@@ -10,7 +10,7 @@ from typing import TypeVar
 import numpy as np
 import torch
 
-from methods import Generated, Generation, Method, Needed, Outputs, Trained, TrainingSet
+from methods import Generated, Generation, Method, MethodWithBias, Needed, Outputs, Trained, TrainingSet
 from methods.base import Array
 from methods.loading import fresh
 from tasks import Row, Task
@@ -23,6 +23,8 @@ _RESERVED_ARRAY_NAMES = ("file", "allow_pickle")  # the arguments of numpy.savez
 
 def check(method: Method, task: Task, rows: Sequence[Row]) -> None:
     method.check(deepcopy(task), list(rows))
+    if isinstance(method, MethodWithBias):
+        method.check_bias()
 
 
 def generate(generation: Generation, rows: Sequence[Row], task: Task, seed: int) -> Generated:

@@ -12,7 +12,7 @@ from methods.staged import FrozenBiasMethod
 
 @register("learned-mixin", title="Learned-Mixin")
 class LearnedMixin(FrozenBiasMethod):
-    """Two-stage PoE in which the pair model learns, row by row, how far to trust the claim-only model."""
+    """Two-stage PoE in which the pair model learns, row by row, how far to trust the bias model."""
 
     def network(self) -> dict[str, Head]:
         return super().network() | {"gate": Head(PAIR, lambda width, classes: nn.Linear(width, 1))}

@@ -16,7 +16,7 @@ ALL = (
     *("poe", "poe-temps", "poe-dirichlet", "dfl", "rubi"),
     *("clever", "cicr-fc", "cicr-sum"),
 )
-EXTRA = ("poe-staged", "self-debias", "learned-mixin", "learned-mixin-h", "conf-reg")
+EXTRA = ("poe-staged", "reweight", "self-debias", "learned-mixin", "learned-mixin-h", "conf-reg")
 GROUPS = {"all": ALL, "extra": EXTRA}
 _RESERVED = (*GROUPS, "majority")
 OWN_REGISTRY = "__registered__"  # in a plug-in's modules, which are executed many times
@@ -48,9 +48,19 @@ def register(name: str, *, title: str | None = None) -> Callable[[M], M]:
 
 def registered() -> dict[str, type[Method]]:
     """Every method, in the order of the tables: a variant follows the method that it is named after."""
-    for module in pkgutil.iter_modules([str(Path(__file__).parent)]):
-        importlib.import_module(f"methods.{module.name}")
+    for package, folder in (("methods", Path(__file__).parent), ("methods.bias", Path(__file__).parent / "bias")):
+        for module in pkgutil.iter_modules([str(folder)]):
+            importlib.import_module(f"{package}.{module.name}")
     return dict(sorted(_registered.items(), key=lambda item: (table_position(item[0]), item[0])))
+
+
+def method_class(name: str) -> type[Method] | None:
+    return _registered.get(name) or registered().get(name)
+
+
+def adopt(cls: type[Method]) -> None:
+    """Let a worker find by its name a class that came with a job."""
+    _registered[cls.name] = cls
 
 
 def table_position(name: str) -> int:

@@ -1,4 +1,4 @@
-"""Product of experts against a frozen claim-only model, and its calibration (MoCaD, Xiong et al. 2021)."""
+"""Product of experts against a frozen bias model, and its calibration (MoCaD, Xiong et al. 2021)."""
 
 from collections.abc import Sequence
 
@@ -9,7 +9,7 @@ from torch.nn.functional import cross_entropy
 
 from methods import calibration
 from methods.base import Array, Batch, Method, Needed, TrainingSet, Unavailable
-from methods.baselines import ClaimOnly
+from methods.bias.base import MethodWithBias
 from methods.heads import Heads
 from methods.registry import register
 from methods.settings import tunable
@@ -19,19 +19,8 @@ from tasks.rows import folds_by_claim
 _PENALTY_FOLDS = 5  # one in five claims is held out to choose the Dirichlet penalty
 
 
-class ClaimFold(ClaimOnly, name="claim-fold"):
-    """The claim-only model, trained without one fold. On its own training rows it would be overconfident."""
-
-    fold: int
-    folds: int = 2
-
-    def prepare(self, rows: Sequence[Row], needed: Needed, seed: int) -> TrainingSet:
-        fold_of_row = folds_by_claim(rows, self.folds, seed)
-        return TrainingSet([row for row, fold in zip(rows, fold_of_row, strict=True) if fold != self.fold])
-
-
-class FrozenBiasMethod(Method):
-    """Train against a separate claim-only model, whose log-probabilities reach `loss` as the column `log_bias`."""
+class FrozenBiasMethod(MethodWithBias):
+    """Train against a separate bias model, whose log-probabilities reach `loss` as the column `log_bias`."""
 
     folds: int = tunable(2, minimum=2, maximum=100)
 
@@ -41,11 +30,10 @@ class FrozenBiasMethod(Method):
             raise Unavailable(f"Its folds need at least {fewest} different training claims.")
 
     def needs(self) -> dict[str, Method]:
-        return {f"fold {fold}": ClaimFold(fold, self.folds) for fold in range(self.folds)}
+        return self.bias_model.frozen(self.folds)
 
     def out_of_fold_logits(self, rows: Sequence[Row], needed: Needed, seed: int) -> Array:
-        by_fold = np.stack([needed.outputs[f"fold {fold}"].logits["claim"] for fold in range(self.folds)])
-        return by_fold[folds_by_claim(rows, self.folds, seed), np.arange(len(rows))].astype(np.float64)
+        return self.bias_model.training_logits(rows, needed, self.folds, seed).astype(np.float64)
 
     def prepare(self, rows: Sequence[Row], needed: Needed, seed: int) -> TrainingSet:
         return TrainingSet(rows, columns={"log_bias": log_softmax(self.out_of_fold_logits(rows, needed, seed), -1)})
@@ -74,7 +62,7 @@ class CalibratedProductOfExperts(StagedProductOfExperts):
 
 @register("poe-temps", title="PoE-TempS")
 class TemperaturePoe(CalibratedProductOfExperts):
-    """Two-stage PoE whose claim-only model is calibrated by temperature scaling."""
+    """Two-stage PoE whose bias model is calibrated by temperature scaling."""
 
     def calibrate(self, logits: Array, rows: Sequence[Row], seed: int) -> tuple[Array, dict[str, Array]]:
         temperature = calibration.fit_temperature(logits, np.array([row.label for row in rows]))
@@ -83,7 +71,7 @@ class TemperaturePoe(CalibratedProductOfExperts):
 
 @register("poe-dirichlet", title="PoE-Dirichlet")
 class DirichletPoe(CalibratedProductOfExperts):
-    """Two-stage PoE whose claim-only model is calibrated by a linear map of its log-probabilities."""
+    """Two-stage PoE whose bias model is calibrated by a linear map of its log-probabilities."""
 
     def calibrate(self, logits: Array, rows: Sequence[Row], seed: int) -> tuple[Array, dict[str, Array]]:
         labels = np.array([row.label for row in rows])

@@ -17,6 +17,7 @@ def export(
     to: Annotated[Path | None, Option(help="The folder to write. Default: one in OUT/<task>/models/.")] = None,
     seed: Annotated[int, Option(min=1, max=options.MOST_SEEDS, help="Which seed's model.")] = 1,
     task: Annotated[str | None, Option(help="As for run. Default: the task last run, if it is built in.")] = None,
+    bias: options.Bias = None,
     settings: options.Settings = None,
     tuned: options.Tuned = False,
     method_file: options.MethodFile = None,
@@ -25,14 +26,17 @@ def export(
     out, console = flags.results_folder(), plain_console()
     from bench.export.check import compare_with_table, other_rows
     from bench.export.predictor import Predictor
-    from bench.export.selection import select_experiment, select_method
+    from bench.export.selection import select_experiment, select_method, select_task
     from bench.export.writer import require_replaceable, write_export
+    from bench.planning.biases import keeping_columns
     from bench.store.formats import slug
     from bench.sweep import Sweep
     from bench.tuning.store import with_tuned_settings
 
-    choice = select_method(method, method_file, settings or [])
-    experiment, protocol = select_experiment(flags.setup(), task, out, console)
+    setup = flags.setup()
+    loaded = select_task(setup, task, out)
+    choice = select_method(method, method_file, settings or [], bias or [], loaded)
+    experiment, protocol = select_experiment(setup, keeping_columns(loaded, [choice]), out, console)
     if tuned:
         (choice,) = with_tuned_settings([choice], experiment, out, console)
     name = choice.method.name + choice.method.changes()

@@ -6,7 +6,8 @@ from bench.cli.console import plain_console
 
 
 def list_offers() -> None:
-    """Show the methods with their settings, and the built-in tasks."""
+    """Show the methods with their settings, the bias models and the built-in tasks."""
+    from methods.bias.base import bias_models
     from methods.plugins import installed
     from methods.registry import ALL, EXTRA, registered
     from tasks.loading import load_task
@@ -14,9 +15,14 @@ def list_offers() -> None:
 
     console = plain_console()
     console.print("Methods (* belongs to all, + to extra)", style="bold")
+    biases = bias_models()
     for name, method in registered().items():
+        if method in biases.values():
+            continue
         group = "*" if name in ALL else "+" if name in EXTRA else " "
-        console.print(f"{group} {name:<15} {inspect.cleandoc(method.__doc__ or '').splitlines()[0]}")
+        console.print(f"{group} {name:<15} {_summary(method)}")
+        if method.shortcut:
+            console.print(" " * 18 + f"Ignores --bias: its shortcut is {method.shortcut}.", style="dim")
         if settings := method().settings():
             ranges = {
                 setting: f" (tune: {min(values)} to {max(values)})"
@@ -26,7 +32,20 @@ def list_offers() -> None:
             console.print(" " * 18 + ", ".join(shown), style="dim")
     for name, entry in installed().items():
         console.print(f"  {name:<15} Installed, in {entry.module}.")
+    console.print(
+        "\nBias models, for --bias. Each one's reference row is called NAME-only, as claim-only is", style="bold"
+    )
+    for name, model in biases.items():
+        console.print(f"  {name:<15} {_summary(model)}")
+        if model.argument:
+            default = getattr(model, model.argument)
+            shown = f"{name}:{model.argument.upper()}" + (f", by default {default}" if default else "")
+            console.print(" " * 18 + shown, style="dim")
     console.print("\nTasks", style="bold")
     for task in map(load_task, builtin_names()):
         data = task.title + (" (synthetic data)" if task.synthetic else "")
         console.print(f"  {task.name:<15} {data}, {task.recipe.model}; tests on {', '.join(task.test)}")
+
+
+def _summary(cls: type) -> str:
+    return inspect.cleandoc(cls.__doc__ or "").splitlines()[0]

@@ -50,6 +50,10 @@ class PrecisionName(StrEnum):
 Methods = Annotated[
     list[str] | None, Option(help="all (the default), extra, names or your own .py files, separated by commas.")
 ]
+Bias = Annotated[
+    list[str] | None,
+    Option(help="Bias models, separated by commas: claim, overlap and others (see list), or your own .py files."),
+]
 Tasks = Annotated[
     str | None, Option(help="Built-in tasks (demo by default), task files or data files, separated by commas.")
 ]

@@ -17,6 +17,7 @@ def predict(
     claim: options.Claim = None,
     evidence: options.Evidence = None,
     method_file: options.MethodFile = None,
+    bias_file: Annotated[Path | None, Option(help="The plug-in file that defines its bias model.")] = None,
 ) -> None:
     """Label new rows with an exported model. Needs no Ray and no network."""
     from bench.export.card import read_card
@@ -37,17 +38,18 @@ def predict(
     if empty := [row.id for row in rows if not (row.claim and row.evidence)]:
         typer.echo(f"Note: {len(empty):,} of the rows lack a claim or evidence (first: {empty[0]}).", err=True)
     from bench.export.predictor import Predictor
+    from bench.judging.predictions import predicted_labels
 
-    scores = Predictor(folder, method_file).scores(rows)
+    scores = Predictor(folder, method_file, bias_file).scores(rows)
     in_sets = any(row.cluster for row in rows)  # as import --write-set wrote them
     table = render(
         [*(["test_set"] if in_sets else []), "id", "claim", "prediction", *(f"score_{label}" for label in labels)],
         (
             [
-                *map(as_text, (*([row.cluster] if in_sets else []), row.id, row.claim, labels[values.argmax()])),
+                *map(as_text, (*([row.cluster] if in_sets else []), row.id, row.claim, labels[predicted])),
                 *(f"{value:.7g}" for value in values),
             ]
-            for row, values in zip(rows, scores, strict=True)
+            for row, predicted, values in zip(rows, predicted_labels(scores), scores, strict=True)
         ),
     )
     if to:

@@ -18,6 +18,7 @@ from tasks.network import NotFetched
 def run(
     flags: options.TrainingFlags,
     methods: options.Methods = None,
+    bias: options.Bias = None,
     task: options.Tasks = None,
     suite: Annotated[str | None, Option(help="clever or cicr: all that the paper's tables need.")] = None,
     seeds: options.Seeds = 5,
@@ -38,9 +39,9 @@ def run(
 
     setup = flags.setup()
     if suite is None:
-        requests = task_requests(setup, task, methods or [], settings or [])
+        requests = task_requests(setup, task, methods or [], settings or [], bias or [])
     else:
-        requests = suite_requests(setup, suite.lower(), task, methods or [], settings or [])
+        requests = suite_requests(setup, suite.lower(), task, methods or [], settings or [], bias or [])
 
     if not prepare_only:
         require_room(out, [request.task.name for request in requests], suite and suite.lower())

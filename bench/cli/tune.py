@@ -18,6 +18,7 @@ MOST_CANDIDATES = 1000
 def tune(
     flags: options.TrainingFlags,
     methods: options.Methods = None,
+    bias: options.Bias = None,
     budget: Annotated[int, Option(min=2, max=MOST_CANDIDATES, help="Candidates to try for each method.")] = 8,
     rule: Annotated[str, Option(help="balanced, accuracy, or a task's tuning set such as symmetric-dev.")] = "balanced",
     task: options.Tasks = None,
@@ -35,7 +36,7 @@ def tune(
 
     setup = flags.setup()
     execution, searches = flags.execution(deadline, runs_per_gpu), []
-    for request in task_requests(setup, task, methods or [], settings or []):
+    for request in task_requests(setup, task, methods or [], settings or [], bias or []):
         notes: list[str] = []
         try:
             experiment = setup.experiment(request.task, console)

@@ -12,7 +12,7 @@ from rich.progress import BarColumn, Progress, TaskID, TaskProgressColumn, TextC
 from bench.models.cost import TRAINING_FLOPS, weights_per_token
 from bench.models.devices import has_bf16
 from bench.models.tokens import TokenCache
-from bench.planning.plan import Experiment, Stage
+from bench.planning.plan import Experiment, Stage, uses_encoder
 from bench.training.fast.products import best_rate
 from methods import Method
 from methods.heads import views_of
@@ -28,7 +28,7 @@ _SLOWEST_CORE = 2e10  # FLOP/s
 
 def guessed_cost(stage: Stage) -> float:
     """In baseline trainings. It only has to serve until a stage of the same kind has been timed."""
-    if not isinstance(stage.work, Method):
+    if not (isinstance(stage.work, Method) and uses_encoder(stage.work)):
         return _GENERATION_COST
     views = views_of(stage.work.network())
     return sum(_VIEW_COST[view.text] * (1 if view.trains_encoder else _WITHOUT_AUTOGRAD) for view in views)
@@ -38,7 +38,7 @@ def slow_sweep_note(experiment: Experiment, stages: Sequence[Stage], cores: int)
     """For a sweep without a GPU in which one training alone takes over an hour of a core: how long, and what else."""
     recipe, rows, cpu = experiment.recipe, experiment.data.train.rows, torch.device("cpu")
     flops_per_token = _ABOVE_FLOOR * TRAINING_FLOPS * weights_per_token(experiment.encoder.config) * recipe.epochs
-    if not (cost := sum(guessed_cost(stage) for stage in stages if stage.trains)):
+    if not (cost := sum(guessed_cost(stage) for stage in stages if uses_encoder(stage.work))):
         return ""
     if flops_per_token * len(rows) * recipe.max_length < _SLOW_SECONDS * _SLOWEST_CORE:  # not worth measuring
         return ""
@@ -58,7 +58,7 @@ class Estimate:
         self.slots, self.clock = slots, clock
         self.kind_of = {stage.key: stage.kind for stage in stages}  # only those still to end
         self.cost = {stage.kind: guessed_cost(stage) for stage in stages}
-        self.training_kinds = {stage.kind for stage in stages if stage.trains}
+        self.training_kinds = {stage.kind for stage in stages if uses_encoder(stage.work)}
         self.running: dict[str, tuple[float, float]] = {}  # when it started, and the share done
         self.timed: defaultdict[str, list[float]] = defaultdict(list)
 
@@ -123,7 +123,7 @@ class Display:
 
     def started(self, stage: Stage) -> None:
         self.estimate.start(stage.key)
-        self.bar_of[stage.key] = self.bars.add_task(f"  {stage}", total=1 if stage.trains else None)
+        self.bar_of[stage.key] = self.bars.add_task(f"  {stage}", total=1 if uses_encoder(stage.work) else None)
 
     def advanced(self, key: str, share: float) -> None:
         if key in self.bar_of:

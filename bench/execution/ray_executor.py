@@ -15,7 +15,7 @@ from bench.execution.ray_pool import Pool
 from bench.execution.transfer import FileSender
 from bench.execution.worker import Job, Result, Worker
 from bench.models.devices import driver_works
-from bench.planning.plan import Stage
+from bench.planning.plan import Stage, uses_encoder
 from methods import Generation, Method
 
 
@@ -62,7 +62,7 @@ class RayExecutor:
 
     def start(self, job: Job) -> None:
         assert self.worker
-        files = self.sender and self.sender.files_for(self.worker.experiment.encoder, job.work)
+        files = self.sender and self.sender.files_for(job.encoder or self.worker.experiment.encoder, job.work)
         self._pool(job.work).start(job.key, [self.stored_worker], job, files)
 
     def wait(self, report: Report, unfinished: Sequence[Stage]) -> tuple[str, Result] | None:
@@ -102,7 +102,7 @@ class RayExecutor:
 
 
 def _uses_gpu(work: Method | Generation) -> bool:
-    return isinstance(work, Method) or work.uses_gpu
+    return work.uses_gpu if isinstance(work, Generation) else uses_encoder(work)
 
 
 @contextmanager

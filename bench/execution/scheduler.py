@@ -15,7 +15,7 @@ from bench.planning.plan import PendingStages, Stage
 from bench.store.locks import release_lock
 from bench.store.stages import StageStore, file_name
 from bench.store.sweeps import Journal, State
-from methods import Generated, Needed
+from methods import Generated, MethodWithBias, Needed
 from tasks.data import TaskData
 
 ATTEMPTS = 3  # of a stage whose worker is lost
@@ -152,7 +152,9 @@ class Scheduler:
             {name: self.store.generated(need) for name, need in needs if not need.trains},
         )
         wants = key in self.pending.on_training_rows, key in self.pending.keep_weights
-        return Job(key, stage.work, stage.seed, needed, *wants, graphs=stage.kind not in self.without_graphs)
+        graphs = stage.kind not in self.without_graphs
+        bias = stage.work.bias_model if isinstance(stage.work, MethodWithBias) else None
+        return Job(key, stage.work, stage.seed, needed, *wants, graphs, stage.encoder, bias)
 
 
 def _dependants(failed: Stage, waiting: list[Stage]) -> list[Stage]:

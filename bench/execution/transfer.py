@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from bench.execution.ray_jobs import wordnet_files
+from bench.planning.plan import uses_encoder
 from methods import Generation, Method
 from methods.pretrained.checkpoints import Checkpoint, checkpoint_at_hand, use_copy
 from tasks.files import cache_folder, checksum, written_whole
@@ -70,7 +71,7 @@ class FileSender:
         """The encoder for a training, and any model that a setting names, such as CrossAug's generator."""
         names = [value for value in work.settings().values() if isinstance(value, str)]
         generates = isinstance(work, Generation)
-        if not generates:
+        if uses_encoder(work):
             names.append(encoder.location)
         for name in names:
             if name not in self.models:

@@ -8,7 +8,7 @@ from typing import Any
 
 from bench.execution.on_head import TUNING_FOLDER
 from bench.execution.ray_jobs import code_folders, wordnet_files
-from bench.planning.lists import is_plugin_file, listed, task_names
+from bench.planning.lists import is_plugin_file, listed, task_bias, task_names
 from bench.planning.suites import SUITES
 from tasks import InputError, Task
 from tasks.loading import load_task
@@ -37,8 +37,11 @@ class Upload:
             "task": flags["task"] and ",".join(map(self._task, names)),
             "model": self._model(flags["model"] or _local_encoder(tasks.values())),
             "methods": [",".join(map(self._method, listed([flag]))) for flag in flags["methods"] or ()],
+            "bias": [",".join(map(self._bias, listed([flag]))) for flag in flags.get("bias") or ()],
             "settings": [self._setting(assignment) for assignment in flags["settings"] or ()],
         }
+        for task in tasks.values():
+            self._method(task_bias(task))
         return {name: value for name, value in changed.items() if value}
 
     def add_tuning(self, out: Path) -> bool:
@@ -117,6 +120,13 @@ class Upload:
             self._add(path.parent / helper)
         return self._add(path)
 
+    def _bias(self, typed: str) -> str:
+        """A file, or a name that may have a model's folder after its colon."""
+        name, colon, value = typed.partition(":")
+        if is_plugin_file(typed) or not colon:
+            return self._method(typed)
+        return f"{name}:{self._model(value)}"
+
     def _model(self, name: str | None) -> str | None:
         if name and name.startswith(ON_CLUSTER):
             return _on_cluster(name)
@@ -131,7 +141,8 @@ class Upload:
 
     def _setting(self, assignment: str) -> str:
         target, equals, value = assignment.partition("=")
-        return f"{target}{equals}{self._model(value.strip())}"
+        upload = self._bias if target.strip().lower().endswith(".bias") else self._model
+        return f"{target}{equals}{upload(value.strip())}"
 
 
 def _task_names(flags: Mapping[str, Any]) -> list[str]:

@@ -3,7 +3,7 @@
 import gc
 import traceback
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 
 import torch
@@ -11,11 +11,15 @@ import torch
 from bench.models.devices import prepare_process
 from bench.planning.plan import Experiment
 from bench.store.stages import TrainingResult
-from bench.training.fast.encoder import Packing
+from bench.training.fast.encoder import Packing, inspect_encoder
 from bench.training.fast.graphs import BrokenCapture
+from bench.training.fitting import fit_bias
 from bench.training.run import TrainingRunner
-from methods import Generated, Generation, Method, Needed, hooks
+from methods import BiasModel, Generated, Generation, Method, Needed, hooks
+from methods.bias.fitted import FittedBias
 from methods.plugins import explain
+from methods.pretrained.checkpoints import Checkpoint
+from methods.registry import adopt
 from tasks.errors import first_line
 
 LESS_MEMORY = "Lower --batch-size, --runs-per-gpu or the task's max_length, or choose a smaller --model"
@@ -30,6 +34,8 @@ class Job:
     on_training_rows: bool
     keep_weights: bool = False
     graphs: bool = True  # whether its steps may be captured as CUDA graphs
+    encoder: Checkpoint | None = None  # if it is not the experiment's
+    bias: BiasModel | None = None  # the one that the work names, whose file a worker lacks
 
 
 @dataclass(frozen=True)
@@ -54,13 +60,24 @@ class Worker:
     def runner(self) -> TrainingRunner:
         return TrainingRunner(self.experiment, self.packing, self.precision)
 
+    def _runner_for(self, encoder: Checkpoint | None) -> TrainingRunner:
+        """One for another encoder is not kept, as it would hold memory that the main trainings need."""
+        if encoder is None:
+            return self.runner
+        packing = inspect_encoder(encoder, self.experiment.recipe.max_length).packing
+        return TrainingRunner(replace(self.experiment, encoder=encoder), packing, self.precision)
+
     def run(self, job: Job, report: Callable[[float], None] = lambda share: None) -> Result:
         prepare_process(self.threads)
         try:
+            if job.bias:
+                adopt(type(job.bias))
             work, data = hooks.fresh(job.work), self.experiment.data
             if isinstance(work, Generation):
                 return hooks.generate(work, data.train.rows, data.task, job.seed)
-            return self.runner.run(
+            if isinstance(work, FittedBias):
+                return fit_bias(work, data, keep_weights=job.keep_weights)
+            return self._runner_for(job.encoder).run(
                 work,
                 job.seed,
                 job.needed,

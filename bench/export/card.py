@@ -9,6 +9,7 @@ from tasks import InputError
 
 CARD_FILE = "debias-bench.json"
 METHOD_FILE = "method.py"
+BIAS_FILE = "bias/bias.py"
 
 
 @dataclass(frozen=True)
@@ -25,9 +26,11 @@ class Card:
     task: str
     encoder: str
     seed: int
-    # By role: a weights `file` and the fitted `arrays`. Empty if the folder is a transformers classifier.
+    # By role: a weights `file`, the fitted `arrays`, and the folder of an `encoder` of its own.
+    # Empty if the folder is a transformers classifier.
     trainings: dict[str, dict[str, Any]]
     files: dict[str, str] = field(default_factory=dict)  # the SHA-256 of each one that the export wrote, by its path
+    bias_sources: list[str] = field(default_factory=list)  # digests of the bias model's code, if that is a user's
 
     def save(self, folder: Path) -> None:
         write_json(folder / CARD_FILE, asdict(self))

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from bench.export.predictor import Predictor
+from bench.judging.predictions import predicted_labels
 from bench.planning.plan import Experiment, Trial
 from bench.store.scores import Protocol, ScoreStore
 
@@ -21,7 +22,7 @@ def compare_with_table(
         return f"Note: this method and seed have not been scored on {name}. The run command adds them to the table."
     rows = split.rows[:_CHECKED_ROWS]
     scores = scored[split.digest][: len(rows)]
-    behind = scores.max(axis=1) - scores[range(len(rows)), predictor.scores(rows).argmax(axis=1)]
+    behind = scores.max(axis=1) - scores[range(len(rows)), predicted_labels(predictor.scores(rows))]
     records = [training.record for training in store.trainings(protocol, row, trial.seed).values()]
     in_bf16 = any(record.get("precision") == "bf16" for record in records)
     differing = int((behind > (_TIE_IN_BF16 if in_bf16 else _TIE)).sum())

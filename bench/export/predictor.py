@@ -1,22 +1,27 @@
 """Predict with an exported folder."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+import safetensors.numpy
 from safetensors import SafetensorError
 
-from bench.export.card import METHOD_FILE, read_card
+from bench.export.card import BIAS_FILE, METHOD_FILE, read_card
 from bench.export.classifier import classifier_logits
+from bench.judging.predictions import predicted_labels
 from bench.models.devices import best_device
-from bench.models.model import Model, build_model
+from bench.models.model import build_model
 from bench.models.tokens import TokenCache
 from bench.names import OWN
 from bench.planning.choices import named_method
 from bench.training.fast.encoder import PackedEncoder, proof_examples, prove_packing
 from methods import Method, Needed, Outputs, hooks, plugins
 from methods.base import Array
+from methods.bias.base import reference_name
+from methods.bias.fitted import FittedBias
 from methods.pretrained.checkpoints import Checkpoint
 from methods.registry import registered
 from tasks import InputError, Row
@@ -29,7 +34,7 @@ class Prediction(NamedTuple):
 
 
 class Predictor:
-    def __init__(self, folder: Path, method_file: Path | None = None) -> None:
+    def __init__(self, folder: Path, method_file: Path | None = None, bias_file: Path | None = None) -> None:
         from transformers import AutoModelForSequenceClassification
 
         self.folder, self.card = folder, read_card(folder)
@@ -38,7 +43,7 @@ class Predictor:
         try:
             self._tokenizer = checkpoint.tokenizer()
             if self.card.trainings:
-                self._method = self._find_method(method_file)
+                self._method = self._find_method(method_file, bias_file)
                 self._models = {role: self._load(role) for role in self.card.trainings}
             else:
                 self._classifier = checkpoint.model(AutoModelForSequenceClassification).to(best_device()).eval()
@@ -51,20 +56,19 @@ class Predictor:
         """One prediction for each (claim, evidence), where the evidence is a text or a list of sentences."""
         rows = list(map(_row, pairs))
         return [
-            Prediction(self.labels[int(scores.argmax())], dict(zip(self.labels, scores.tolist(), strict=True)))
+            Prediction(self.labels[int(predicted_labels(scores))], dict(zip(self.labels, scores.tolist(), strict=True)))
             for scores in (self.scores(rows) if rows else [])
         ]
 
     def scores(self, rows: Sequence[Row]) -> Array:
-        tokens = self._tokens()
         if not self.card.trainings:
-            return classifier_logits(self._classifier, tokens, rows)
+            return classifier_logits(self._classifier, self._tokens(self._tokenizer), rows)
         outputs = {
             role: Outputs(
-                {head: values.astype(float) for head, values in model.predict(rows, tokens).items()},
+                {head: values.astype(float) for head, values in predict(rows).items()},
                 {name: np.array(values) for name, values in self.card.trainings[role]["arrays"].items()},
             )
-            for role, model in self._models.items()
+            for role, predict in self._models.items()
         }
         own, shape = outputs.pop(OWN, Outputs()), (len(rows), len(self.labels))
         try:
@@ -72,36 +76,62 @@ class Predictor:
         except Exception as error:
             raise InputError(f"{self.card.method} failed in decide(). {plugins.explain(error)}.") from error
 
-    def _tokens(self) -> TokenCache:
+    def _tokens(self, tokenizer: Any) -> TokenCache:
         """A new one for each call, or a server's memory would grow with every text."""
-        return TokenCache(self._tokenizer, self.card.max_length, self.card.first)
+        return TokenCache(tokenizer, self.card.max_length, self.card.first)
 
-    def _find_method(self, method_file: Path | None) -> Method:
+    def _find_method(self, method_file: Path | None, bias_file: Path | None) -> Method:
         card = self.card
-        loaded = card.method in registered() and plugins.source_digests(named_method(card.method)) == card.sources
-        if method_file and not loaded:
-            plugins.load_file(method_file)
         # The folder's own copy is never run unasked: opening a model must not run code.
         hint = f"Read {self.folder / METHOD_FILE}, and name it with --method-file (in Python, method_file=)."
-        if card.sources and card.method not in (*registered(), *plugins.installed()):
-            raise InputError(f"{card.method} is a plug-in with its own decision rule. {hint}")
-        method = named_method(card.method)
-        if plugins.source_digests(method) != card.sources:
-            raise InputError(f"The code of {card.method} has changed since the export. {hint}")
+        method = _with_code(card.method, card.sources, method_file, "a plug-in with its own decision rule", hint)
+        if card.bias_sources:
+            hint = f"Read {self.folder / BIAS_FILE}, and name it with --bias-file (in Python, bias_file=)."
+            name = reference_name(card.settings["bias"].partition(":")[0])
+            _with_code(name, card.bias_sources, bias_file, "a plug-in that this model needs as its bias model", hint)
         return method.with_stored(card.settings)
 
-    def _load(self, role: str) -> Model:
+    def _load(self, role: str) -> Callable[[Sequence[Row]], dict[str, Array]]:
+        """What gives that training's logits."""
         from transformers import AutoConfig, AutoModel
 
-        trained = self._method if role == OWN else self._method.needs()[role]
+        trained, described = self._method if role == OWN else self._method.needs()[role], self.card.trainings[role]
         assert isinstance(trained, Method)
-        encoder, tokens = AutoModel.from_config(AutoConfig.from_pretrained(self.folder)).float().eval(), self._tokens()
+        weights = (self.folder / described["file"]).read_bytes()
+        if isinstance(trained, FittedBias):
+            return partial(_fitted_logits, trained, safetensors.numpy.load(weights))
+        folder, tokenizer = self.folder / described.get("encoder", ""), self._tokenizer
+        if "encoder" in described:
+            tokenizer = Checkpoint(folder.name, str(folder), "main", {}).tokenizer()
+        encoder, tokens = (
+            AutoModel.from_config(AutoConfig.from_pretrained(folder)).float().eval(),
+            self._tokens(tokenizer),
+        )
         model = build_model(encoder, trained, len(self.labels), self.card.architecture)
-        model.load_weights((self.folder / self.card.trainings[role]["file"]).read_bytes())
+        model.load_weights(weights)
         # Proven on the trained weights: on random ones, a wrong layout may not show.
         if packing := prove_packing(encoder.cpu(), proof_examples(tokens), tokens.pad_id):
             model.encoder = PackedEncoder(encoder, packing)
-        return model.to(model.device)
+        model.to(model.device)
+        return lambda rows: model.predict(rows, self._tokens(tokenizer))
+
+
+def _with_code(name: str, sources: list[str], file: Path | None, kind: str, hint: str) -> Method:
+    """The method or bias model of that name, if its code is the exported one."""
+    if file and not (name in registered() and plugins.source_digests(named_method(name)) == sources):
+        plugins.load_file(file)
+    if sources and name not in (*registered(), *plugins.installed()):
+        raise InputError(f"{name} is {kind}. {hint}")
+    if plugins.source_digests(method := named_method(name)) != sources:
+        raise InputError(f"The code of {name} has changed since the export. {hint}")
+    return method
+
+
+def _fitted_logits(model: FittedBias, fitted: dict[str, Array], rows: Sequence[Row]) -> dict[str, Array]:
+    try:
+        return hooks.fresh(model).predict(fitted, rows)
+    except Exception as error:
+        raise InputError(f"The bias model {model.name} failed. {plugins.explain(error)}.") from error
 
 
 def _row(pair: tuple[str, str | Sequence[str]]) -> Row:

@@ -6,25 +6,27 @@ from pathlib import Path
 
 from rich.console import Console
 
+from bench.planning.biases import with_biases
 from bench.planning.choices import Choice, apply_settings, named_method
 from bench.planning.lists import is_plugin_file
 from bench.planning.plan import Experiment
 from bench.planning.request import Setup
 from bench.store.scores import Protocol, ScoreStore
-from methods import plugins
-from tasks import InputError
+from methods import BiasModel, plugins
+from tasks import InputError, Task
 from tasks.spec import builtin_names
 
 _RECIPE_TERMS = ("epochs", "lr", "head_lr", "batch_size", "architecture")
 _HUB_COMMIT_LENGTH = 40
 
 
-def select_method(typed: str, method_file: Path | None, settings: list[str]) -> Choice:
+def select_method(typed: str, method_file: Path | None, settings: list[str], biases: list[str], task: Task) -> Choice:
     """A name, a row's name with its settings, or a plug-in file with one method."""
     if method_file:
         plugins.load_file(method_file)
     if is_plugin_file(typed):
         names = plugins.load_file(Path(typed))
+        names = [name for name in names if not isinstance(named_method(name), BiasModel)] or names
         if len(names) > 1:
             raise InputError(f"{typed} registers {', '.join(names)}. Name one, and give the file as --method-file.")
         typed = names[0]
@@ -34,17 +36,25 @@ def select_method(typed: str, method_file: Path | None, settings: list[str]) -> 
         raise InputError(f"{method.name} is an oracle, with another setting on each test set, and not one model.")
     in_name = [f"{method.name}.{setting}" for setting in re.split(r",(?=\s*\w+=)", shown) if setting]
     (choices,) = apply_settings(apply_settings([[Choice(method, required=True)]], in_name), settings)
+    choices = with_biases(choices, biases, task)
     if len(choices) > 1:
         rows = ", ".join(method.name + choice.method.changes() for choice in choices)
         raise InputError(f"export writes one model, and these settings name {len(choices)}: {rows}. Export each alone.")
+    deciding = [choices[0].method] if choices[0].method.trains else choices[0].method.needs().values()
+    if columns := [column for work in deciding if isinstance(work, BiasModel) for column in work.columns]:
+        raise InputError(
+            f"{method.name}{choices[0].method.changes()} reads the column {columns[0]!r} when it predicts, and an "
+            "exported model is given only claim and evidence. A method such as poe needs the column only to train."
+        )
     return choices[0]
 
 
-def select_experiment(
-    setup: Setup, typed_task: str | None, out: Path, console: Console
-) -> tuple[Experiment, Protocol | None]:
+def select_task(setup: Setup, typed: str | None, out: Path) -> Task:
+    return setup.task(_last_task(ScoreStore(out).protocols(), out) if typed is None else typed)
+
+
+def select_experiment(setup: Setup, task: Task, out: Path, console: Console) -> tuple[Experiment, Protocol | None]:
     protocols = ScoreStore(out).protocols()
-    task = setup.task(_last_task(protocols, out) if typed_task is None else typed_task)
     protocol = next((one for one in protocols if one.task == task.name and _agrees(one, setup)), None)
     if protocol is None:
         console.print(f"Note: {out} has no table of {task.name} with this recipe, so the model has not been scored.")

@@ -7,8 +7,9 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
-from bench.export.card import CARD_FILE, METHOD_FILE, Card
+from bench.export.card import BIAS_FILE, CARD_FILE, METHOD_FILE, Card
 from bench.export.classifier import is_plain, stock_classifier
 from bench.export.replacing import replace_export
 from bench.models.encoder import load_model
@@ -17,6 +18,7 @@ from bench.models.tokens import TokenCache
 from bench.planning.plan import Experiment, Trial
 from bench.store.formats import naming_damage, read_arrays, slug
 from bench.store.stages import StageStore
+from methods import MethodWithBias
 from methods.plugins import source_digests, source_of
 from methods.sources import PluginCode
 from tasks import InputError
@@ -63,7 +65,9 @@ def _write(experiment: Experiment, trial: Trial, store: StageStore, folder: Path
     encoder, tokenizer = load_model(experiment.encoder), experiment.encoder.tokenizer()
     tokenizer.model_max_length = recipe.max_length  # so that truncation=True cuts as training did
     tokenizer.save_pretrained(folder)
-    classifier, trainings = None, {}
+    classifier = None
+    trainings: dict[str, dict[str, Any]] = {}
+    bias = method.bias_model if isinstance(method, MethodWithBias) else None
     if trial.own and is_plain(method, recipe.architecture):
         model = build_model(encoder, method, len(task.labels), recipe.architecture)
         with naming_damage(weights := store.weights_file(trial.own)):
@@ -80,8 +84,13 @@ def _write(experiment: Experiment, trial: Trial, store: StageStore, folder: Path
                 shutil.copyfile(store.weights_file(stage), folder / file)
                 arrays = read_arrays(store.folder(stage) / "arrays.npz")
                 trainings[role] = {"file": file, "arrays": {name: values.tolist() for name, values in arrays.items()}}
-        if source := source_of(method):
-            _write_code(source, folder)
+                if stage.encoder:
+                    trainings[role]["encoder"] = own = f"encoder-{number}"
+                    load_model(stage.encoder).config.save_pretrained(folder / own)
+                    stage.encoder.tokenizer().save_pretrained(folder / own)
+        for work, name in ((method, METHOD_FILE), (bias, BIAS_FILE)):
+            if work and (source := source_of(work)):
+                _write_code(source, folder / name)
     return Card(
         method=method.name,
         version=method.version,
@@ -96,11 +105,12 @@ def _write(experiment: Experiment, trial: Trial, store: StageStore, folder: Path
         encoder=experiment.encoder.name,
         seed=trial.seed,
         trainings=trainings,
+        bias_sources=source_digests(bias) if bias else [],
     )
 
 
-def _write_code(source: PluginCode, folder: Path) -> None:
-    if source.helpers.get(METHOD_FILE, source.text) != source.text:
-        raise InputError(f"An export keeps the plug-in as {METHOD_FILE}, so its helper of that name must be renamed.")
-    for name, text in {METHOD_FILE: source.text, **source.helpers}.items():
-        write_text(folder / name, text)
+def _write_code(source: PluginCode, file: Path) -> None:
+    if source.helpers.get(file.name, source.text) != source.text:
+        raise InputError(f"An export keeps the plug-in as {file.name}, so its helper of that name must be renamed.")
+    for name, text in {file.name: source.text, **source.helpers}.items():
+        write_text(file.parent / name, text)

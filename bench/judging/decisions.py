@@ -6,6 +6,7 @@ from itertools import groupby
 
 import numpy as np
 
+from bench.judging.predictions import is_right
 from bench.judging.protocols import describe_protocol, save_sets, with_encoder_subsets
 from bench.names import BASELINE
 from bench.planning.choices import Choice
@@ -13,7 +14,7 @@ from bench.planning.plan import Experiment, Trial, row_fingerprint
 from bench.store.formats import Arrays, read_json
 from bench.store.scores import MethodRecord, ScoreStore
 from bench.store.stages import StageStore
-from methods import Method, Needed, Outputs, hooks
+from methods import BiasModel, Method, Needed, Outputs, hooks
 from methods.base import Array
 from methods.plugins import explain, source_digests
 from methods.registry import table_position
@@ -111,7 +112,7 @@ class Decider:
             except DecisionError as error:
                 self.failures.append(f"{trials[0].method.name}{trials[0].method.changes()} {error}")
                 return
-            right = scores.argmax(axis=-1) == [row.label for row in split.rows]  # seeds x alternatives x rows
+            right = is_right(scores, split)  # seeds x alternatives x rows
             parts = {name: (split.digest, list(range(len(split.rows))))}
             parts |= {
                 part: (one.digest, one.positions) for part, one in self.data.subsets.items() if one.parent == name
@@ -147,6 +148,7 @@ class Decider:
             selection=choice.selection,
             contaminated=list(choice.contaminated),
             code=_code(method),
+            reference=isinstance(method, BiasModel),
         )
 
     def _learn_truncation(self, baseline: Trial) -> None:

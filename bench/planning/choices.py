@@ -5,14 +5,12 @@ from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
 
-from bench.names import BASELINE, CLAIM_ONLY
+from bench.names import BASELINE
 from bench.planning.lists import is_plugin_file, listed
 from methods import Method, plugins
 from methods.registry import GROUPS, find_method, registered
 from tasks import InputError, Task
 from tasks.errors import unknown
-
-_ALWAYS = (BASELINE, CLAIM_ONLY)  # every table measures against the one and shows the other
 
 
 @dataclass(frozen=True)
@@ -34,7 +32,7 @@ def choose_methods(flags: Sequence[str], task: Task, offered: Sequence[str] = ()
     if flags and not names:
         raise InputError("--methods is empty. Give all, or names separated by commas.")
     files = {name: plugins.load_file(Path(name)) for name in names if is_plugin_file(name)}
-    required = dict.fromkeys(_ALWAYS, True)
+    required = {BASELINE: True}  # every table measures against it
     for member in offered:
         required.setdefault(task.stand_ins.get(member, member), False)
     for name in names:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from tasks import InputError
+from tasks import InputError, Task
 
 
 def listed(flags: Sequence[str]) -> list[str]:
@@ -16,6 +16,11 @@ def task_names(typed: str) -> list[str]:
     if not (names := listed([typed])):
         raise InputError("--task is empty. Give a built-in task or a file, or several separated by commas.")
     return list(dict.fromkeys(names))
+
+
+def task_bias(task: Task) -> str:
+    """A file that a task file names as its bias model lies beside it."""
+    return str(task.folder / Path(task.bias).expanduser()) if task.folder and is_plugin_file(task.bias) else task.bias
 
 
 def is_plugin_file(name: str) -> bool:

@@ -9,9 +9,12 @@ from typing import Any
 from bench.names import OWN
 from bench.wording import counted
 from methods import Generation, Method, View
-from methods.baselines import Baseline, HardSetFilter
+from methods.baselines import Baseline
+from methods.bias.base import BiasModel, MethodWithBias
+from methods.bias.claim import HardSetFilter
+from methods.bias.fitted import FittedBias
 from methods.plugins import source_digests
-from methods.pretrained.checkpoints import Checkpoint
+from methods.pretrained.checkpoints import Checkpoint, find_checkpoint
 from tasks.data import TaskData
 from tasks.files import digest
 from tasks.spec import Recipe
@@ -63,6 +66,7 @@ class Stage:
     work: Method | Generation
     seed: int  # 0 for a stage that serves every seed
     needs: Mapping[str, "Stage"]
+    encoder: Checkpoint | None = None  # if it is not the experiment's
 
     @property
     def trains(self) -> bool:
@@ -124,20 +128,35 @@ def row_fingerprint(experiment: Experiment, method: Method) -> str:
 
 def _stage(experiment: Experiment, work: Method | Generation, seed: int) -> Stage:
     terms: object
+    encoder, sources = None, source_digests(work)
     if isinstance(work, Generation):
         seed, needs = seed if work.per_seed else 0, {}
         terms = experiment.data.train.digest, work.fingerprint(deepcopy(experiment.data.task))
+    elif isinstance(work, FittedBias):
+        seed, needs, terms = 0, {}, _fitting_terms(experiment.data, work)
     else:
         needs = {name: _stage(experiment, need, seed) for name, need in work.needs().items()}
         if idle := [
             need.work.name for need in needs.values() if isinstance(need.work, Method) and not need.work.trains
         ]:
             raise TypeError(f"needs() names {idle[0]}, which trains nothing. Name the methods that it combines")
-        shared = {"architecture": "cls"} if work.trains and _reads_claim_alone(work) else {}
-        terms = experiment.training_terms | shared, {name: need.key for name, need in needs.items()}
+        own: dict[str, object] = {"architecture": "cls"} if work.trains and _reads_claim_alone(work) else {}
+        if isinstance(work, BiasModel) and work.encoder is not None:
+            encoder = find_checkpoint(work.encoder)
+            own["encoder_revision"] = encoder.revision
+        if isinstance(work, MethodWithBias):
+            sources += source_digests(work.bias_model)
+        terms = experiment.training_terms | own, {name: need.key for name, need in needs.items()}
     settings = work.hashed_settings(training_only=True)
-    key = digest([work.name, work.version, settings, seed, terms, *source_digests(work)])
-    return Stage(key, work, seed, needs)
+    key = digest([work.name, work.version, settings, seed, terms, *sources])
+    return Stage(key, work, seed, needs, encoder)
+
+
+def _fitting_terms(data: TaskData, model: FittedBias) -> object:
+    """Logits are filed under a set's texts, so the columns of the test sets count here too."""
+    splits = data.train, *data.tests.values()
+    columns = [digest([row.columns[name] for row in split.rows]) for name in model.columns for split in splits]
+    return data.train.digest, len(data.task.labels), columns
 
 
 def _reads_claim_alone(method: Method) -> bool:
@@ -183,6 +202,10 @@ def pending(
         for stage in trial.trainings:
             want(stage, for_training=False)
     return PendingStages(list(todo.values()), list(stored.values()), on_training_rows)
+
+
+def uses_encoder(work: Method | Generation) -> bool:
+    return isinstance(work, Method) and not isinstance(work, FittedBias)
 
 
 def count_stages(stages: Sequence[Stage]) -> str:

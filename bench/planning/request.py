@@ -10,6 +10,7 @@ from typing import Any
 from rich.console import Console
 
 from bench.models.architectures import ARCHITECTURES
+from bench.planning.biases import keeping_columns, with_biases, with_reference_rows
 from bench.planning.choices import Choice, apply_settings, choose_methods
 from bench.planning.lists import task_names
 from bench.planning.plan import Experiment
@@ -85,15 +86,24 @@ def describe(task: Task) -> str:
     return task.name + ARCHITECTURES[task.recipe.architecture].in_heading
 
 
-def task_requests(setup: Setup, tasks: str | None, methods: Sequence[str], settings: Sequence[str]) -> list[Request]:
+def task_requests(
+    setup: Setup, tasks: str | None, methods: Sequence[str], settings: Sequence[str], biases: Sequence[str] = ()
+) -> list[Request]:
     loaded = [setup.task(name) for name in task_names("demo" if tasks is None else tasks)]
     if len({task.name for task in loaded}) < len(loaded):
         raise InputError(f"Two of the tasks in {tasks} have the same name, and would share a folder. Rename one file.")
-    return _with_settings([Request(task, choose_methods(methods or ["all"], task)) for task in loaded], settings)
+    return _with_settings(
+        [Request(task, choose_methods(methods or ["all"], task)) for task in loaded], settings, biases
+    )
 
 
 def suite_requests(
-    setup: Setup, suite: str, tasks: str | None, methods: Sequence[str], settings: Sequence[str]
+    setup: Setup,
+    suite: str,
+    tasks: str | None,
+    methods: Sequence[str],
+    settings: Sequence[str],
+    biases: Sequence[str] = (),
 ) -> list[Request]:
     """`tasks` and the architecture narrow the suite; `methods` are added to each of its parts."""
     if suite not in SUITES:
@@ -110,12 +120,16 @@ def suite_requests(
             requests.append(Request(task, choose_methods(methods, task, offered=part.methods)))
     if not requests:
         raise InputError(f"The suite {suite} has no table of {', '.join(wanted)} with that --architecture.")
-    return _with_settings(requests, settings)
+    return _with_settings(requests, settings, biases)
 
 
-def _with_settings(requests: list[Request], assignments: Sequence[str]) -> list[Request]:
-    changed = apply_settings([request.choices for request in requests], assignments)
-    return [Request(request.task, choices) for request, choices in zip(requests, changed, strict=True)]
+def _with_settings(requests: list[Request], assignments: Sequence[str], biases: Sequence[str]) -> list[Request]:
+    tables = apply_settings([request.choices for request in requests], assignments)
+    changed = []
+    for request, choices in zip(requests, tables, strict=True):
+        rows = with_reference_rows(with_biases(choices, biases, request.task), biases, request.task)
+        changed.append(Request(keeping_columns(request.task, rows), rows))
+    return changed
 
 
 def _look_for_every_set(task: Task, data_dir: Path | None) -> None:

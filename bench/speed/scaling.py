@@ -28,7 +28,7 @@ from tasks.files import CACHE_VARIABLE
 from tasks.loading import load_task
 from tasks.spec import Source, SplitSpec
 
-_METHODS = ["poe,poe-temps,poe-dirichlet,dfl,rubi,clever,cicr-fc,cicr-sum,rew"]
+_METHODS = ["claim-only,poe,poe-temps,poe-dirichlet,dfl,rubi,clever,cicr-fc,cicr-sum,rew"]
 _MANY_SEEDS = 170  # with those methods, over 2,000 stages
 
 

@@ -15,7 +15,7 @@ from bench.store.stages import TrainingResult
 from bench.training.fast.encoder import Packing
 from bench.training.fast.path import FastPath
 from bench.training.path import PlainPath
-from methods import Method, Needed, Trained, hooks
+from methods import BiasModel, Method, Needed, Trained, hooks
 from tasks.rows import sample
 
 _CURVE_POINTS = 100
@@ -30,7 +30,7 @@ class TrainingRunner:
         data, recipe, encoder, device = experiment.data, experiment.recipe, experiment.encoder, best_device()
         self.tokens = TokenCache(encoder.tokenizer(), recipe.max_length, data.task.first)
         self.plain = PlainPath(encoder, recipe, len(data.task.labels), self.tokens, device)
-        bf16, steps = uses_bf16(precision, device), self._steps(len(data.train.rows))
+        bf16, steps = uses_bf16(precision, device), self._steps(len(data.train.rows), recipe.epochs)
         self.fast = FastPath(self.plain, packing, steps, bf16=bf16) if packing or bf16 else None
         self._notes: list[str] = []
         self._truncated: dict[str, dict[str, float]] = {}
@@ -50,9 +50,10 @@ class TrainingRunner:
         started = time.perf_counter()
         path = self._path(graphs=graphs)
         prepared = hooks.prepare(method, data.train.rows, needed, seed)
-        steps = self._steps(len(prepared.rows))
+        epochs = method.epochs if isinstance(method, BiasModel) and method.epochs else recipe.epochs
+        steps = self._steps(len(prepared.rows), epochs)
         with path.started(method, seed, prepared, graphs=graphs) as (loop, batcher):
-            batches = batcher.training(prepared, recipe.batch_size, recipe.epochs, seed)
+            batches = batcher.training(prepared, recipe.batch_size, epochs, seed)
             fit_started = time.perf_counter()
             losses = loop.fit(batches, steps, report)
             fit_ended = time.perf_counter()
@@ -70,7 +71,7 @@ class TrainingRunner:
         steps_per_point = math.ceil(steps / _CURVE_POINTS)
         record = {
             "encoder": self.experiment.encoder.name,
-            "terms": self.experiment.training_terms,
+            "terms": self.experiment.training_terms | {"epochs": epochs},
             "rows": len(prepared.rows),
             "steps": steps,
             "software": software(),
@@ -100,8 +101,8 @@ class TrainingRunner:
             self.fast = None
         return self.fast or self.plain
 
-    def _steps(self, rows: int) -> int:
-        return self.experiment.recipe.epochs * math.ceil(rows / self.experiment.recipe.batch_size)
+    def _steps(self, rows: int, epochs: int) -> int:
+        return epochs * math.ceil(rows / self.experiment.recipe.batch_size)
 
     def _truncated_shares(self, text: str) -> dict[str, float]:
         if text not in self._truncated:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from bench.judging.predictions import is_right
 from bench.planning.plan import Experiment
 from methods.base import Array
 from tasks import InputError, probe
@@ -28,7 +29,7 @@ class Rule:
     contaminated: Sequence[str] = ()
 
     def score(self, scores: Array) -> float:
-        right = scores.argmax(axis=1) == [row.label for row in self.rows.rows]
+        right = is_right(scores, self.rows)
         return float(np.mean([right[group].mean() for group in self.groups]))
 
 

@@ -19,6 +19,7 @@ from bench.tuning.rules import Rule
 from bench.tuning.store import Tuning, save_tuning
 from bench.wording import counted
 from methods import Method
+from methods.bias.base import name_with_bias
 from tasks import InputError
 
 
@@ -51,14 +52,14 @@ class Search:
         searches: dict[str, list[Choice]] = {}  # one for each method and each combination of its --set values
         for choice in self.sweep.choices:
             searches.setdefault(_search_name(choice), []).append(choice)
-        counts = Counter(choices[0].method.name for choices in searches.values())
+        counts = Counter(name_with_bias(choices[0].method) for choices in searches.values())
         for name, choices in searches.items():
             scores = [self._score(choice.method) for choice in choices]
             # A candidate that failed has had its chance. One that time ran out on has not.
             if all(score is None for score in scores) or (outcome.not_started and None in scores):
                 self.sweep.console.print(f"\n{name}: nothing is chosen, as its candidates did not finish.")
             else:
-                self._choose(choices, scores, only_search=counts[choices[0].method.name] == 1)
+                self._choose(choices, scores, only_search=counts[name_with_bias(choices[0].method)] == 1)
         return replace(outcome, failures=outcome.failures + self.failures)
 
     def _remember(self, unfinished: set[str]) -> None:
@@ -100,9 +101,11 @@ class Search:
         console.print(f"\n{_search_name(choices[0])}, {counted(len(candidates), 'candidate')}", style="bold")
         for candidate, score in sorted(zip(candidates, scores, strict=True), key=lambda pair: -(pair[1] or 0)):
             shown = "failed" if score is None else f"{100 * score:.1f}"
-            marks = (" (default)" if not candidate.changes() else "") + (" <- chosen" if candidate is best else "")
+            is_default = candidate.name + candidate.changes() == name_with_bias(candidate)
+            marks = (" (default)" if is_default else "") + (" <- chosen" if candidate is best else "")
             console.print(f"  {shown:>6}  {candidate.describe(candidate.search_space())}{marks}")
 
 
 def _search_name(choice: Choice) -> str:
-    return f"{choice.method.name} with {choice.method.describe(choice.fixed)}" if choice.fixed else choice.method.name
+    name = name_with_bias(choice.method)
+    return f"{name} with {choice.method.describe(choice.fixed)}" if choice.fixed else name

@@ -10,6 +10,7 @@ from rich.console import Console
 from bench.planning.choices import Choice
 from bench.planning.plan import Experiment
 from bench.store.formats import naming_damage, read_json, write_json
+from methods.bias.base import bias_of, name_with_bias
 from methods.plugins import source_digests
 from tasks import InputError
 from tasks.files import digest
@@ -61,6 +62,9 @@ def _tuned(choice: Choice, path: Path) -> Choice:
 def _paths(out: Path, experiment: Experiment, choice: Choice) -> list[Path]:
     """The file for the values that --set fixes, if it fixes any, and then the method's own."""
     method = choice.method
-    key = digest([experiment.training_terms, method.version, source_digests(method)])[:8]
+    terms = [experiment.training_terms, method.version, source_digests(method)]
+    if (model := bias_of(method)) and name_with_bias(method) != method.name:
+        terms += [name_with_bias(method), source_digests(model)]
+    key = digest(terms)[:8]
     endings = [f"-{digest(choice.fixed_settings)[:8]}", ""] if choice.fixed else [""]
     return [out / "runs" / "tuning" / experiment.data.task.name / f"{method.name}-{key}{end}.json" for end in endings]

@@ -3,7 +3,8 @@ import pytest
 import torch
 
 from methods import Batch, Needed, Outputs, gold_probability
-from methods.baselines import Baseline, ClaimOnly
+from methods.baselines import Baseline
+from methods.bias.claim import ClaimOnly
 from methods.clever import Clever
 from methods.joint import DebiasedFocalLoss, ProductOfExperts, Rubi
 from tests.methods.example import CLAIM_LOGITS, GOLD, PAIR_LOGITS, close, example_heads, logits
@@ -31,7 +32,7 @@ def test_baseline_and_claim_only_losses():
 )
 def test_joint_losses_and_their_gradient_to_the_claim_head(method, main, total, claim_gradient):
     heads = example_heads()
-    main_loss = method.main_loss(heads, GOLD)
+    main_loss = method.main_loss(heads | {"bias": heads["claim"]}, GOLD)
     main_loss.backward()
     assert main_loss.item() == close(main)
     assert method.loss(heads, GOLD).item() == close(total)

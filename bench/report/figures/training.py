@@ -21,7 +21,9 @@ def _own_trainings(summary: Summary) -> dict[str, list[StoredTraining]]:
     found, seen = {}, set()
     for name, method in summary.stored.methods.items():
         trainings = [roles[OWN] for roles in summary.stored.trainings(name).values() if OWN in roles]
-        if trainings := [training for training in trainings if training not in seen]:
+        if trainings := [
+            training for training in trainings if training not in seen and "loss_curve" in training.record
+        ]:
             found[method.title] = trainings
             seen.update(trainings)
     return found

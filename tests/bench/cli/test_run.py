@@ -7,9 +7,9 @@ import pytest
 from bench.execution.worker import Worker
 from methods import Method, register
 from methods.baselines import Baseline
+from methods.bias.claim import ClaimFold
 from methods.crossaug import RuleRows
 from methods.registry import ALL
-from methods.staged import ClaimFold
 from tests.support import ROOT, read_csv, run_python, run_records
 
 WITHOUT_PREPARATION_LIBRARIES = """

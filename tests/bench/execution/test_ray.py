@@ -1,19 +1,20 @@
 """Real local Rays, each started by the product in a process of its own."""
 
 import re
+import shutil
 
 import numpy as np
 import pytest
 import torch
 
 from tests.bench.execution.processes import assert_loopback_only, socket_tracer
-from tests.support import read_csv, run_python, run_records
+from tests.support import ROOT, read_csv, run_python, run_records
 
 SCRIPT = """
 import os, sys
 import torch
 from bench.cli import main
-from methods import Generated, Generation, Method, register
+from methods import FeatureBias, Generated, Generation, Method, register, register_bias
 
 def note(what):
     with open(os.environ["TEST_LOG"], "a") as log:
@@ -38,6 +39,16 @@ class Rows(Generation):
 class Generates(Method):
     def needs(self):
         return {"rows": Rows()}
+
+@register_bias("counted")
+class Counted(FeatureBias):
+    def features(self, row):
+        return [len(row.claim)]
+
+    def fit_rows(self, rows, classes):
+        import ray
+        note(f"bias {len(ray.get_gpu_ids())}")
+        return super().fit_rows(rows, classes)
 
 @register("dies")
 class Dies(Method):
@@ -73,21 +84,29 @@ def noted(tmp_path):
     return [line.split() for line in (tmp_path / "log").read_text().splitlines()]
 
 
-def test_ray_gives_the_inline_logits_on_reused_workers_and_talks_to_loopback_only(on_ray, run, out, tmp_path):
+def test_ray_gives_the_inline_logits_on_reused_workers_and_talks_to_loopback_only(
+    on_ray, run, cli, task_file, out, tmp_path, registry
+):
     trace = tmp_path / "trace"
     tracer = socket_tracer(trace)
     long_folder = tmp_path / ("t" * 80)  # too long for a socket's path
     long_folder.mkdir()
-    arguments = "--seeds", 3, "--methods", "eda,poe-temps,clever,where"
+    method, bias = (shutil.copy(ROOT / "examples" / name, tmp_path) for name in ("hinge_poe.py", "length_bias.py"))
+    both = "--seeds", 3, "--methods", f"eda,poe-temps,clever,{method}", "--set", f"hinge-poe.bias={bias}"
+    arguments = *both, "--methods", "where", "--keep-weights"
     result = on_ray(*arguments, wrapper=tracer, env={"TMPDIR": str(long_folder)})
     assert result.returncode == 0, result.stderr
 
-    assert run("--seeds", 3, "--methods", "eda,poe-temps,clever").status == 0
+    assert run(*both).status == 0
     stored = list(out.glob("runs/stages/*/logits/*.npz"))
     assert len(stored) > 18
     for path in stored:
         with np.load(path) as inline, np.load(tmp_path / "ray" / path.relative_to(out)) as distributed:
             assert all(np.array_equal(inline[head], distributed[head]) for head in inline)
+
+    exported = cli("export", method, "--bias", bias, "--task", task_file, "--out", tmp_path / "ray")
+    assert "Nothing to train" in exported.out
+    assert "its predictions are those scored in the table" in exported.out
 
     slots = int(re.search(r"on Ray, (\d+) at a time", result.stdout)[1])
     assert len({process for process, _, _ in noted(tmp_path)}) <= slots
@@ -108,12 +127,12 @@ def test_each_worker_keeps_one_gpu_to_itself_from_task_to_task(on_ray, task_file
     assert len(pairs) == len({process for process, _ in pairs}) == len({gpu for _, gpu in pairs})
 
 
-def test_a_stage_that_loses_three_workers_fails_alone_and_a_generation_holds_no_gpu(on_ray, tmp_path):
-    result = on_ray("--seeds", 2, "--methods", "dies,generates", env={"TEST_GPUS": "1"})
-    assert sorted(noted(tmp_path)) == [*[["died"]] * 3, ["generation", "0"]]
+def test_a_stage_that_loses_three_workers_fails_alone_and_a_generation_or_linear_model_holds_no_gpu(on_ray, tmp_path):
+    result = on_ray("--seeds", 2, "--methods", "dies,generates,counted-only", env={"TEST_GPUS": "1"})
+    assert sorted(noted(tmp_path)) == [*[["died"]] * 3, ["bias", "0"], ["generation", "0"]]
     assert torch.cuda.is_available() or result.stdout.count("torch cannot use the GPU") == 1
     assert result.returncode == 1
     assert "dies seed 1 failed. Its worker was lost, in each of 3 attempts" in result.stderr
-    assert len(run_records(tmp_path / "ray")) == 7
+    assert len(run_records(tmp_path / "ray")) == 8
     seeds = {row["method"]: row["n_seeds"] for row in read_csv(tmp_path / "ray/towns/summary.csv")}
     assert (seeds["bert"], seeds["dies"]) == ("2", "1")

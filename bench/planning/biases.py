@@ -1,0 +1,60 @@
+"""From --bias and the task file's default to a row for each bias model of each method."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from bench.planning.choices import Choice, named_method
+from bench.planning.lists import is_plugin_file, listed, task_bias
+from methods import BiasModel, plugins
+from methods.bias.base import DEFAULT_BIAS, bias_models, bias_name, bias_of, find_bias, reference_name, takes_bias
+from tasks import InputError, Task
+
+
+def with_biases(choices: Sequence[Choice], flags: Sequence[str], task: Task) -> list[Choice]:
+    """A method keeps the bias model that --set gave it, and one of its own unless --bias or the task names another."""
+    asked = _asked(flags, task)
+    rows = []
+    for choice in choices:
+        names = asked if takes_bias(choice.method) else []
+        if takes_bias(choice.method) and "bias" in choice.fixed:
+            names = _names(choice.method.settings()["bias"])
+            # A bias model is no setting that tuning could have chosen otherwise.
+            choice = replace(choice, fixed=tuple(name for name in choice.fixed if name != "bias"))
+        rows += [replace(choice, method=choice.method.with_stored({"bias": name})) for name in names] or [choice]
+    return list({row.method.name + row.method.changes(): row for row in rows}.values())
+
+
+def with_reference_rows(choices: Sequence[Choice], flags: Sequence[str], task: Task) -> list[Choice]:
+    """After the baseline, each bias model alone."""
+    used = [*map(find_bias, _asked(flags, task) or [DEFAULT_BIAS]), *(bias_of(choice.method) for choice in choices)]
+    references = {model.name + model.changes(): Choice(model, required=True) for model in used if model}
+    references |= {one.method.name + one.method.changes(): one for one in choices if isinstance(one.method, BiasModel)}
+    baseline, *others = (choice for choice in choices if not isinstance(choice.method, BiasModel))
+    return [baseline, *references.values(), *others]
+
+
+def keeping_columns(task: Task, choices: Sequence[Choice]) -> Task:
+    """The task, with rows that hold the columns which these bias models read."""
+    columns = [name for choice in choices if (model := bias_of(choice.method)) for name in model.columns]
+    return replace(task, keep_columns=tuple(dict.fromkeys([*task.keep_columns, *columns])))
+
+
+def _asked(flags: Sequence[str], task: Task) -> list[str]:
+    if flags and not listed(flags):
+        raise InputError("--bias is empty. Give names such as claim or overlap, separated by commas.")
+    typed = listed(flags) or ([] if task.bias == DEFAULT_BIAS else [task_bias(task)])
+    return list(dict.fromkeys(name for one in typed for name in _names(one)))
+
+
+def _names(typed: str) -> list[str]:
+    """Of the bias model that was typed, or of those in the file."""
+    if not is_plugin_file(typed):
+        reference = reference_name(typed.partition(":")[0].strip().lower())
+        if reference in plugins.installed():
+            named_method(reference)
+        return [bias_name(find_bias(typed))]
+    loaded = plugins.load_file(Path(typed))
+    if not (names := [name for name in bias_models() if reference_name(name) in loaded]):
+        raise InputError(f'{typed} registers no bias model. Put @register_bias("name") above a FeatureBias.')
+    return [bias_name(model) for name in names if (model := bias_of(named_method(reference_name(name))))]

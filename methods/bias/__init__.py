@@ -1,0 +1,1 @@
+"""What the shortcut is. A new file in this folder registers itself."""
