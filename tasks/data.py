@@ -7,14 +7,18 @@ from functools import cached_property
 from pathlib import Path
 
 from tasks import probe
+from tasks.coarse import CoarseLabels
 from tasks.errors import InputError, unknown
 from tasks.files import digest
 from tasks.reading.readers import NO_EVIDENCE, to_rows
 from tasks.reading.split_column import SplitColumnFinder
 from tasks.rows import Row, hold_out, sample, sample_clusters, training_digest
+from tasks.slices import Breakdown, break_down
 from tasks.sources.folders import open_split, split_folders, task_folders
 from tasks.spec import SplitSpec, Task
-from tasks.words import words
+from tasks.words import name_key, words
+
+_MARKS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
 
 @dataclass(frozen=True)
@@ -22,6 +26,7 @@ class Split:
     rows: Sequence[Row]
     digest: str
     origin: str
+    coarse: CoarseLabels | None = None  # what the rows' labels are positions in, if not the training labels
 
     @cached_property
     def text_digest(self) -> str:
@@ -56,6 +61,12 @@ class TaskData:
     @property
     def available_train_rows(self) -> int:
         return len(self.whole_train)
+
+    def breakdowns(self, name: str) -> list[Breakdown]:
+        """Of a test set, or of a subset."""
+        spec, subset = self.task.test[name], self.subsets.get(name)
+        rows = [self.tests[subset.parent].rows[row] for row in subset.positions] if subset else self.tests[name].rows
+        return [break_down(rows, columns, self.task.labels_of(spec)) for columns in spec.breakdowns]
 
 
 class SetReader:
@@ -100,14 +111,20 @@ def load_data(
     task: Task, data_dir: Path | None = None, max_train: int | None = None, max_test: int | None = None
 ) -> TaskData:
     reader = SetReader(task, data_dir)
+    # First, so that a wrong column is refused without a wait for the training set.
+    sliced = {
+        name: _read_test_set(reader, name, spec) for name, spec in task.test.items() if spec.sources and spec.slices
+    }
     whole_train, train_origin = reader.read_train()
     tests = {}
     for name, spec in task.test.items():
         if spec.sources:
-            tests[name] = _test_set(task, *reader.read(name, spec))
+            tests[name] = sliced.get(name) or _read_test_set(reader, name, spec)
         elif spec.held_out:
             whole_train, rows = _held_out(task, whole_train, spec.held_out, train_origin)
-            tests[name] = _test_set(task, rows, f"held out from {train_origin} by {_cluster_name(task)}")
+            if coarse := task.coarse_labels_of(spec):
+                rows = [row._replace(label=coarse.of_training_label[row.label]) for row in rows]
+            tests[name] = _test_set(task, spec, rows, f"held out from {train_origin} by {_cluster_name(task)}")
             reader.notes.append(f"{name}: {len(rows):,} rows {tests[name].origin}, which leaves {len(whole_train):,}.")
     tests = {name: _sampled(task, name, split, max_test) for name, split in tests.items()}
     train = sample(whole_train, max_train)
@@ -122,20 +139,38 @@ def load_data(
 def load_tuning_set(task: Task, name: str, data_dir: Path | None = None) -> Split:
     if name not in task.tuning:
         raise unknown(f"tuning set of {task.name}", name, task.tuning)
-    return _test_set(task, *SetReader(task, data_dir).read(name, task.tuning[name]))
+    return _read_test_set(SetReader(task, data_dir), name, task.tuning[name])
 
 
-def _test_set(task: Task, rows: Sequence[Row], origin: str) -> Split:
-    content = [(row.id, row.claim, row.evidence, row.label, row.cluster) for row in rows]
-    return Split(rows, digest([task.labels, content]), origin)
+def _read_test_set(reader: SetReader, name: str, spec: SplitSpec) -> Split:
+    return _test_set(reader.task, spec, *reader.read(name, spec))
+
+
+def _test_set(task: Task, spec: SplitSpec, rows: Sequence[Row], origin: str) -> Split:
+    content = [task.labels, [(row.id, row.claim, row.evidence, row.label, row.cluster) for row in rows]]
+    for test in (test for test in task.test.values() if task.whole_set(test) is spec):
+        for columns in test.breakdowns:
+            break_down(rows, columns, task.labels_of(spec))  # refuses too many slices before anything is trained
+    if coarse := task.coarse_labels_of(spec):
+        return Split(rows, digest([*content, coarse.names, coarse.of_training_label]), origin, coarse)
+    return Split(rows, digest(content), origin)
 
 
 def _sampled(task: Task, name: str, split: Split, limit: int | None) -> Split:
-    if len(rows := sample_clusters(split.rows, limit)) == len(split.rows):
+    if limit is None or limit >= len(split.rows):
         return split
+    spec = task.test[name]
+    by_slice = break_down(split.rows, spec.sample_by, task.labels_of(spec)) if spec.sample_by else None
+    rows = sample_clusters(split.rows, limit, by_slice.slice_of_row if by_slice else ())
+    if by_slice and (
+        not rows or len(break_down(rows, spec.sample_by, task.labels_of(spec)).slices) < len(by_slice.slices)
+    ):
+        raise InputError(
+            f"{limit:,} rows of {name} leave out a slice of {' by '.join(spec.sample_by)}. Raise --max-test."
+        )
     if not rows:
         raise InputError(f"Every cluster of the {name} set has more than {limit:,} rows. Raise --max-test.")
-    return _test_set(task, rows, f"sampled from {len(split.rows):,}; {split.origin}")
+    return _test_set(task, spec, rows, f"sampled from {len(split.rows):,}; {split.origin}")
 
 
 def _cluster_name(task: Task) -> str:
@@ -167,10 +202,11 @@ def _filtered_sets(task: Task, tests: dict[str, Split], notes: list[str]) -> dic
     for name, spec in task.test.items():
         if not (parent := spec.subset_of):
             continue
+        labels = task.labels_of(spec)
         positions = [
             position
             for position, row in enumerate(tests[parent].rows)
-            if task.labels[row.label] not in spec.skip_labels and len(row.evidence) <= (spec.max_sentences or math.inf)
+            if labels[row.label] not in spec.skip_labels and len(row.evidence) <= (spec.max_sentences or math.inf)
         ]
         limits = [f"not labelled {' or '.join(spec.skip_labels)}"] if spec.skip_labels else []
         if spec.max_sentences:
@@ -186,18 +222,46 @@ def _filtered_sets(task: Task, tests: dict[str, Split], notes: list[str]) -> dic
 def _hard_sets(task: Task, train: Sequence[Row], tests: dict[str, Split], notes: list[str]) -> dict[str, Subset]:
     subsets = {}
     for name, spec in task.test.items():
-        if parent := spec.missed_by_probe:
-            key = digest(["probe", probe.VERSION, training_digest(train), tests[parent].digest])
+        if not (parent := spec.missed_by_probe):
+            continue
+        split = tests[parent]
+        if spec.marked_by and any(row.columns[spec.marked_by] for row in split.rows):
+            positions = _marked(parent, split, spec.marked_by)
+            key, reason = digest([split.digest, positions]), f"no {parent} row is marked by the column {spec.marked_by}"
+            origin = f"{parent} rows that, by the file's column {spec.marked_by}, a claim-only model misses"
+        else:
+            key = digest(["probe", probe.VERSION, training_digest(train), split.digest])
             try:
-                positions = probe.missed_by_probe(train, tests[parent].rows, key, notes)
-            except probe.TooManyLabels as reason:
-                notes.append(f"{name}: left out. {reason}")
+                positions = _missed_by_probe(train, split, key, notes)
+            except probe.TooManyLabels as error:
+                notes.append(f"{name}: left out. {error}")
                 continue
-            if positions:
-                subsets[name] = Subset(parent, positions, key, f"{parent} rows that a claim-only TF-IDF probe misses")
-            else:
-                notes.append(f"{name}: left out, because the claim-only probe gets every {parent} row right.")
+            reason = f"the claim-only probe gets every {parent} row right"
+            origin = f"{parent} rows that a claim-only TF-IDF probe misses"
+        if positions:
+            subsets[name] = Subset(parent, positions, key, origin)
+        else:
+            notes.append(f"{name}: left out, because {reason}.")
     return subsets
+
+
+def _marked(name: str, split: Split, column: str) -> list[int]:
+    for row in split.rows:
+        if name_key(mark := row.columns[column]) not in _MARKS:
+            raise InputError(f"{name}, id {row.id[:40]!r}: {column} must be true or false, not {mark[:40]!r}.")
+    return [position for position, row in enumerate(split.rows) if _MARKS[name_key(row.columns[column])]]
+
+
+def _missed_by_probe(train: Sequence[Row], split: Split, key: str, notes: list[str]) -> list[int]:
+    if not split.coarse:
+        return probe.missed_by_probe(train, split.rows, key, notes)
+    # The probe answers with a training label, so it misses a row if it misses each that the row's label stands for.
+    asked = [(position, label) for position, row in enumerate(split.rows) for label in split.coarse.members(row.label)]
+    missed = set(
+        probe.missed_by_probe(train, [split.rows[row]._replace(label=label) for row, label in asked], key, notes)
+    )
+    right = {position for index, (position, _) in enumerate(asked) if index not in missed}
+    return [position for position in range(len(split.rows)) if position not in right]
 
 
 def _require_every_label(task: Task, rows: Sequence[Row], fix: str) -> None:

@@ -77,15 +77,24 @@ def sample(rows: Sequence[T], limit: int | None) -> Sequence[T]:
     return [rows[index] for index in sorted(shuffled(len(rows), 0)[:limit])]
 
 
-def sample_clusters(rows: Sequence[Row], limit: int | None) -> Sequence[Row]:
-    """At most `limit` rows in whole clusters, drawn at random. The order of the rows decides nothing."""
+def sample_clusters(rows: Sequence[Row], limit: int | None, slice_of_row: Sequence[int] = ()) -> Sequence[Row]:
+    """At most `limit` rows in whole clusters, drawn at random. The order of the rows decides nothing.
+
+    Each slice gets no more than its share of the limit.
+    """
     if limit is None or limit >= len(rows):
         return rows
-    sizes, chosen, room = Counter(row.cluster for row in rows), set(), limit
+    slice_of_row = slice_of_row or [0] * len(rows)
+    sizes: dict[str, Counter[int]] = defaultdict(Counter)
+    for row, part in zip(rows, slice_of_row, strict=True):
+        sizes[row.cluster][part] += 1
+    room = {part: limit * count // len(rows) for part, count in Counter(slice_of_row).items()}
+    chosen = set()
     for cluster in sorted(sizes, key=lambda cluster: digest(["sample", cluster])):
-        if sizes[cluster] <= room:
+        if all(count <= room[part] for part, count in sizes[cluster].items()):
             chosen.add(cluster)
-            room -= sizes[cluster]
+            for part, count in sizes[cluster].items():
+                room[part] -= count
     return [row for row in rows if row.cluster in chosen]
 
 

@@ -32,8 +32,9 @@ def from_table(cls: type[T], table: object, key: str = "", **given: object) -> T
 def convert(hint: Any, value: object, key: str) -> Any:
     """Check `value` against a type annotation and return it in that form."""
     origin, arguments = get_origin(hint), get_args(hint)
-    if origin in (Union, types.UnionType):  # always `X | None`, and TOML has no null
-        return convert(arguments[0], value, key)
+    if origin in (Union, types.UnionType):  # `X | None`, where TOML has no null, or `X | tuple[X, ...]`
+        takes_list = isinstance(value, list) and get_origin(arguments[1]) is tuple
+        return convert(arguments[1] if takes_list else arguments[0], value, key)
     if origin is Literal:
         if value not in arguments:
             raise unknown(key, str(value), arguments)

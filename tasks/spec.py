@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from tasks.coarse import CoarseLabels, CoarseRule, coarsen
 from tasks.errors import InputError, unknown
 from tasks.words import name_key
 
@@ -12,6 +13,8 @@ BUILTIN_FOLDER = Path(__file__).parent / "builtin"
 STORE_FOLDERS = ("runs", "sets", "reference")  # a task's tables go in a folder beside these
 HUB_PREFIX = "hf:"
 MOST_LABELS = 1000
+MOST_SLICES = 100
+LABEL_COLUMN = "label"  # in `slices` and `sample_by`: the gold label, whatever its column is called
 DATA_FILE = re.compile(r"(?i).*\.(csv|tsv|txt|jsonl|ndjson|json|parquet|xlsx|xlsm|xls|ods|numbers|gz)")
 _RECIPE_RANGES = {"epochs": (1, 1000), "batch_size": (1, 65536), "max_length": (8, 65536)}
 
@@ -88,6 +91,10 @@ class SplitSpec:
     where: dict[str, tuple[str, ...]] = field(default_factory=dict)  # only the rows whose fields have these values
     skip_labels: tuple[str, ...] = ()
     subset_of: str | None = None  # a test set, of which this one is what `skip_labels` and `max_sentences` leave
+    marked_by: str | None = None  # a column that marks the hard rows, which stands in for the probe if the file has it
+    coarse_labels: dict[str, tuple[str, ...]] = field(default_factory=dict)  # each with its training labels
+    slices: tuple[str | tuple[str, ...], ...] = ()  # columns, or lists of them, to break the results down by
+    sample_by: tuple[str, ...] = ()  # columns whose slices keep their shares under --max-test
 
     def __post_init__(self) -> None:
         if self.held_out is not None and not 0 < self.held_out <= 0.5:
@@ -103,6 +110,24 @@ class SplitSpec:
             raise InputError("skip_labels needs sources or subset_of.")
         if self.max_sentences is not None and self.max_sentences < 1:
             raise InputError(f"max_sentences must be at least 1, not {self.max_sentences}.")
+        if self.marked_by and not self.missed_by_probe:
+            raise InputError("marked_by needs missed_by_probe.")
+        if self.parent and (self.coarse_labels or self.sample_by):
+            raise InputError(
+                f"This set takes its labels and rows from {self.parent}. Give coarse_labels and sample_by there."
+            )
+        for columns in self.breakdowns:
+            if not columns or len(set(map(name_key, columns))) < len(columns):
+                raise InputError(f"A list in slices must name different columns, not {[*columns]}.")
+
+    @property
+    def parent(self) -> str | None:
+        """The test set that this one is cut out of."""
+        return self.subset_of or self.missed_by_probe or self.missed_by_encoder
+
+    @property
+    def breakdowns(self) -> list[tuple[str, ...]]:
+        return list(dict.fromkeys((entry,) if isinstance(entry, str) else entry for entry in self.slices))
 
 
 @dataclass(frozen=True)
@@ -133,6 +158,7 @@ class Task:
     keep_rejected: bool = False  # read rows that look as if an annotator turned them down
     bias: str = "claim"  # the bias model of a method that is given none
     keep_columns: tuple[str, ...] = ()  # what `row.columns` holds
+    coarse_rule: CoarseRule = "argmax"
 
     def __post_init__(self) -> None:
         if len(set(map(name_key, self.labels))) < max(2, len(self.labels)):
@@ -152,19 +178,47 @@ class Task:
             raise InputError("Only one test set can be held_out.")
         read = [name for name, split in self.test.items() if split.sources or split.held_out]
         for split in self.test.values():
-            if (parent := split.subset_of or split.missed_by_probe or split.missed_by_encoder) and parent not in read:
-                raise unknown("test set", parent, read)
-            if split.subset_of and (absent := [label for label in split.skip_labels if label not in self.labels]):
-                raise unknown("label", absent[0], self.labels)
+            if split.parent and split.parent not in read:
+                raise unknown("test set", split.parent, read)
+            labels = self.labels_of(split)
+            if split.subset_of and (absent := [label for label in split.skip_labels if label not in labels]):
+                raise unknown("label", absent[0], labels)
+        if self.train.coarse_labels:
+            raise InputError("coarse_labels is for a test set. To merge labels in training too, use merge_labels.")
+        if any(split.slices or split.sample_by for split in (self.train, *self.tuning.values())):
+            raise InputError("slices and sample_by are for a [test.NAME].")
         for name, split in self.tuning.items():
             if not split.sources:
                 raise InputError(f"[tuning.{name}] needs sources.")
+            self.coarse_labels_of(split)
             if absent := [test for test in split.contaminates if test not in self.test]:
                 raise unknown("test set", absent[0], self.test)
 
     @property
     def synthetic(self) -> bool:
         return any(source.generate for split in (self.train, *self.test.values()) for source in split.sources)
+
+    @property
+    def spellings(self) -> dict[str, tuple[str, ...]]:
+        """The names that count as each training label."""
+        return {label: (label, *self.merge_labels.get(label, ())) for label in self.labels}
+
+    def whole_set(self, split: SplitSpec) -> SplitSpec:
+        """The test set that it is cut out of, or else the set itself."""
+        return self.test[split.parent] if split.parent else split
+
+    def coarse_labels_of(self, split: SplitSpec) -> CoarseLabels | None:
+        groups = self.whole_set(split).coarse_labels
+        return coarsen(self.spellings, groups, self.coarse_rule) if groups else None
+
+    def labels_of(self, split: SplitSpec) -> tuple[str, ...]:
+        """What the `label` of the set's rows is a position in."""
+        return coarse.names if (coarse := self.coarse_labels_of(split)) else self.labels
+
+    def sets_from(self, split: SplitSpec) -> list[SplitSpec]:
+        """The test sets whose rows are read with that set's."""
+        sources = ((test, self.whole_set(test)) for test in self.test.values())
+        return [test for test, source in sources if (self.train if source.held_out else source) is split]
 
 
 class Columns(NamedTuple):

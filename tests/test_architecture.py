@@ -7,8 +7,8 @@ from tests.support import ROOT, run_python
 
 # Each may import only from those before it. docs/architecture.md lists the same order.
 ORDER = [
-    *("tasks.errors", "tasks.files", "tasks.network", "tasks.words", "tasks.schema", "tasks.rows", "tasks.spec"),
-    *("tasks.reading", "tasks.sources", "tasks", "methods", "bench.names", "bench.wording"),
+    *("tasks.errors", "tasks.files", "tasks.network", "tasks.words", "tasks.schema", "tasks.rows", "tasks.coarse"),
+    *("tasks.spec", "tasks.reading", "tasks.sources", "tasks", "methods", "bench.names", "bench.wording"),
     *("bench.models", "bench.planning", "bench.store", "bench.training", "bench.execution", "bench.judging"),
     *("bench.report", "bench.sweep", "bench.audit", "bench.tuning", "bench.export", "bench.check", "bench.cli"),
     *("bench.speed", "bench.__main__"),

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from bench.cli.console import plain_console
-from bench.cli.stored import OneProtocol, OneTask, Out, Test, TestName, one_protocol
+from bench.cli.stored import CoarseRule, OneProtocol, OneTask, Out, Test, TestName, one_protocol, with_rule
 
 
 def compare(
@@ -18,6 +18,7 @@ def compare(
     test: Test = TestName.CROSSED,
     examples: Annotated[int, Option(min=0, help="Flipped rows to show, each way and for each test set.")] = 1,
     flips: Annotated[Path | None, Option(help="Write every flipped row to this CSV file.")] = None,
+    coarse_rule: CoarseRule = None,
 ) -> None:
     """Show A minus B on each test set: interval, p, the smallest detectable difference, and rows that flipped."""
     from bench.judging.results import Results
@@ -29,7 +30,8 @@ def compare(
     console, out = plain_console(), out.expanduser()
     if flips:
         require_ours([flips.expanduser()], FLIPS, "Name a new file for --flips.")
-    comparison = Comparison(Results(ScoreStore(out), one_protocol(out, task, protocol)), a, b, test.value)
+    stored = Results(ScoreStore(out), with_rule(one_protocol(out, task, protocol), coarse_rule))
+    comparison = Comparison(stored, a, b, test.value)
     comparison.show(console, examples)
     if flips:
         write_text(flips.expanduser(), comparison.flips_as_csv())

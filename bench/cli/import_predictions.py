@@ -33,8 +33,10 @@ def import_predictions(
     from bench.judging.predictions import is_right
     from bench.judging.results import Results
     from bench.names import MAJORITY
-    from bench.report import importing, require_room, write_report
-    from bench.report.prediction_files import read_predictions, which_column, write_sets
+    from bench.report import importing, require_room_for, write_report
+    from bench.report.answers import AnswerReader, which_column
+    from bench.report.captions import merged_labels
+    from bench.report.prediction_files import read_predictions, write_sets
     from bench.store.scores import ScoreStore
     from tasks.errors import InputError
 
@@ -50,18 +52,21 @@ def import_predictions(
         rows = write_sets(file, {one: stored.sets[one] for one in names})
         console.print(f"Wrote {rows:,} rows of {', '.join(names)} to {file}")
         console.print(f"Add a column named prediction ({', '.join(labels)}), and import the file with --as NAME.")
+        if merges := merged_labels(stored, names):
+            console.print(f"{' '.join(merges)} Either name serves there.")
         return
 
     from methods.registry import registered
 
     name = name.strip()
     importing.check_name(name, stored, [MAJORITY, *registered()])
-    rows_read = list(read_predictions(file, labels, prediction))
-    matched = importing.match(rows_read, stored.sets, test_set, seed)
+    readers = {one: AnswerReader(labels, gold, prediction) for one, gold in stored.sets.items()}
+    rows_read = read_predictions(file, [label for reader in readers.values() for label in reader.names], prediction)
+    matched = importing.match(rows_read, readers, test_set, seed)
     all_right = all(is_right(scores, stored.sets[one]).all() for (one, _), scores in matched.items())
-    if all_right and rows_read[0].unread:
-        raise which_column(str(file), ["label", *rows_read[0].unread])
-    require_room(out, [stored.protocol.task])
+    if all_right and (unread := max(reader.unread for reader in readers.values())):
+        raise which_column(str(file), ["label", *unread])
+    require_room_for(out, [stored.protocol])
     added = importing.save(stored, name, matched, replace=replace)
     write_report(out, stored.protocol, console)
     console.print(f"Imported {name}: {added}.")

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from bench.cli.console import plain_console
-from bench.cli.stored import Out, Test, TestName, stored_protocols
+from bench.cli.stored import CoarseRule, Out, Test, TestName, stored_protocols, with_rule
 
 
 def report(
@@ -17,16 +17,17 @@ def report(
     against: Annotated[str, Option(help="The row that the others are compared with.")] = "bert",
     test: Test = TestName.CROSSED,
     examples: Annotated[bool, Option(help="Show rows of the data in report.html, if the cache has them.")] = True,
+    coarse_rule: CoarseRule = None,
 ) -> None:
     """Rebuild the tables, figures and report.html from stored runs. Needs no GPU, model or data."""
     from bench.judging.results import Options
-    from bench.report import require_room, write_report, write_suite_report
+    from bench.report import require_room_for, write_report, write_suite_report
     from bench.report.captions import describe_protocols
     from bench.report.papers import experiment_of, experiments
     from tasks.errors import InputError, unknown
 
     console, out, options = plain_console(), out.expanduser(), Options(against, test.value, examples)
-    stored = stored_protocols(out, task)
+    stored = [with_rule(one, coarse_rule) for one in stored_protocols(out, task)]
     if suite is not None:
         if suite not in (suites := sorted({experiment.paper.name for experiment in experiments()})):
             raise unknown("suite", suite, suites)
@@ -42,7 +43,7 @@ def report(
         shown = list({one.task: one for one in reversed(stored)}.values())
     elif protocol != "list" and not (shown := [one for one in stored if one.id == protocol]):
         raise unknown("protocol", protocol, ["list", *(one.id for one in stored)])
-    require_room(out, [one.task for one in shown])
+    require_room_for(out, shown)
     for one in shown:
         write_report(out, one, console, options)
     if len(shown) < len(stored):

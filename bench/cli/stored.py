@@ -1,5 +1,6 @@
 """The options that choose among stored results, for the commands that read them."""
 
+from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -16,10 +17,27 @@ class TestName(StrEnum):
     PAIRED = "paired"
 
 
+class CoarseRuleName(StrEnum):
+    ARGMAX = "argmax"
+    SUM = "sum"
+
+
 Out = Annotated[Path, Option(help="The results folder.")]
 OneTask = Annotated[str | None, Option(help="A task's name or file. Needed if several have results.")]
 OneProtocol = Annotated[str | None, Option(help="A protocol's id. Default: the task's one last run.")]
 Test = Annotated[TestName, Option(help="crossed sees the noise of seeds and of test rows, the others of seeds only.")]
+CoarseRule = Annotated[
+    CoarseRuleName | None,
+    Option(
+        help="For a test set with coarser labels, such as HANS: argmax merges the best label, and sum adds the "
+        "probabilities first. Default: the task's."
+    ),
+]
+
+
+def with_rule(protocol: "Protocol", rule: CoarseRuleName | None) -> "Protocol":
+    """For one command. The stored rule stays as it is."""
+    return replace(protocol, coarse_rule=rule.value) if rule else protocol
 
 
 def stored_protocols(out: Path, task: str | None) -> list["Protocol"]:

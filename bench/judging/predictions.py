@@ -2,16 +2,41 @@
 
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
+from scipy.special import softmax
 
 from bench.store.scores import GoldSet
 from tasks.data import Split
 
+_EACH_TABLE = (-2, -1)
+
 
 def predicted_labels(scores: NDArray[Any], test_set: Split | GoldSet | None = None) -> NDArray[Any]:
     """Each row's label, numbered as in the test set's gold labels, or else as in training."""
-    return scores.argmax(axis=-1)
+    if not (coarse := test_set and test_set.coarse):
+        return scores.argmax(axis=-1)
+    if coarse.rule == "argmax":
+        return np.array(coarse.of_training_label)[scores.argmax(axis=-1)]
+    is_member = np.eye(len(coarse.names))[list(coarse.of_training_label)]
+    return (_as_probabilities(scores.astype(float)) @ is_member).argmax(axis=-1)
 
 
 def is_right(scores: NDArray[Any], test_set: Split | GoldSet) -> NDArray[Any]:
     return predicted_labels(scores, test_set) == test_set.gold
+
+
+def _as_probabilities(scores: NDArray[Any]) -> NDArray[Any]:
+    """Logits go through a softmax. Probabilities, and differences of them, stay as they are.
+
+    Neither a method nor an imported file says which it gives, but only those two have the same total in every row.
+    """
+    with np.errstate(invalid="ignore"):  # a logit may be minus infinity
+        totals = scores.sum(axis=-1, keepdims=True)
+        is_whole = np.isclose(totals, 1, rtol=0.02) | np.isclose(totals, 100, rtol=0.02)  # also rounded, or in percent
+        are_shares = (is_whole & (scores >= 0)).all(axis=_EACH_TABLE, keepdims=True)
+        # p - alpha q has the total 1 - alpha, and lies between -alpha and 1.
+        could_differ = (abs(totals - totals[..., :1, :]) < 1e-5) & (totals - 1.001 < scores) & (scores < 1.001)
+        rows_vary = (abs(scores - scores[..., :1, :]) > 1e-3).any(axis=_EACH_TABLE, keepdims=True)
+        are_differences = could_differ.all(axis=_EACH_TABLE, keepdims=True) & rows_vary
+    return np.where(are_shares | are_differences, scores, softmax(scores, axis=-1))

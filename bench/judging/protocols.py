@@ -19,6 +19,9 @@ def describe_protocol(experiment: Experiment, data: TaskData) -> Protocol:
     """`data` is the experiment's, with whichever derived test sets are known by now."""
     task = data.task
     sets: dict[str, Split | Subset] = {**data.tests, **data.subsets}
+    described = {name: {"digest": sets[name].digest, "origin": sets[name].origin} for name in task.test if name in sets}
+    for name, content in _slices(data).items():
+        described[name]["slices"] = digest(content)
     counts = Counter(row.label for row in data.train.rows)
     return Protocol(
         id=experiment.protocol_id,
@@ -32,14 +35,13 @@ def describe_protocol(experiment: Experiment, data: TaskData) -> Protocol:
         available_train_rows=data.available_train_rows,
         encoder=experiment.encoder.name,
         terms=experiment.training_terms,
-        test_sets={
-            name: {"digest": sets[name].digest, "origin": sets[name].origin} for name in task.test if name in sets
-        },
+        test_sets=described,
         last_run=datetime.now(UTC).isoformat(timespec="microseconds"),
         train_label_counts=[counts[label] for label in range(len(task.labels))],
         max_test=data.max_test,
         preset=experiment.preset,
         caption=task.caption,
+        coarse_rule=task.coarse_rule,
     )
 
 
@@ -66,7 +68,17 @@ def save_sets(data: TaskData, store: ScoreStore) -> None:
             "clusters": [numbers.setdefault(row.cluster, len(numbers)) for row in split.rows],
             "text_digest": split.text_digest,
         }
+        if split.coarse:
+            content |= {"labels": split.coarse.names, "of_training_label": split.coarse.of_training_label}
         store.save_set(split.digest, content)
         save_texts(split.digest, split.rows)
     for subset in data.subsets.values():
         store.save_set(subset.digest, {"parent": data.tests[subset.parent].digest, "positions": subset.positions})
+    for slices in _slices(data).values():
+        store.save_set(digest(slices), slices)
+
+
+def _slices(data: TaskData) -> dict[str, dict[str, object]]:
+    """By test set. They are stored apart from it, so that changing them starts no new protocol."""
+    sliced = [name for name, spec in data.task.test.items() if spec.slices and name in data.tests | data.subsets]
+    return {name: {"breakdowns": [one._asdict() for one in data.breakdowns(name)]} for name in sliced}

@@ -1,5 +1,6 @@
 """A protocol's stored scores in memory, and the comparison of any two of its methods."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -25,7 +26,9 @@ class Options:
 class Results:
     def __init__(self, store: ScoreStore, protocol: Protocol) -> None:
         self.store, self.protocol = store, protocol
-        self.sets = {name: store.gold_set(described["digest"]) for name, described in protocol.test_sets.items()}
+        self.sets = {
+            name: store.gold_set(one["digest"], protocol.coarse_rule) for name, one in protocol.test_sets.items()
+        }
         records = sorted(_noting_left_out(store, protocol), key=lambda row: (row.name != CLAIM_ONLY, not row.reference))
         self._arrays = {method.name: store.scores_by_seed(protocol, method) for method in records}
         self.methods = {method.name: method for method in records if self._arrays[method.name]}
@@ -44,6 +47,18 @@ class Results:
 
     def title(self, method: str) -> str:
         return self.methods[method].title if method in self.methods else method
+
+    def labels(self, test_set: str) -> Sequence[str]:
+        """What the set's gold labels, and the predictions on it, are positions in."""
+        return coarse.names if (coarse := self.sets[test_set].coarse) else self.protocol.labels
+
+    def majority_predictions(self, test_set: str) -> Indices:
+        """Of a model that gives every row the labels' shares in training."""
+        gold, label = self.sets[test_set], self.protocol.majority_label
+        if gold.coarse:
+            counts = np.array([self.protocol.train_label_counts])
+            label = predicted_labels(counts / counts.sum(), gold)[0]
+        return np.full_like(gold.gold, label)
 
     def scores(self, method: str, test_set: str) -> dict[int, NDArray[Any]]:
         """Rows by labels, for each seed that has them."""

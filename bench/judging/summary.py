@@ -9,7 +9,7 @@ import numpy as np
 from bench.judging.results import Options, Results
 from bench.judging.stats import Difference, Metrics, holm, metrics
 from bench.names import MAJORITY
-from bench.store.scores import GoldSet, MethodRecord
+from bench.store.scores import MethodRecord
 
 
 @dataclass
@@ -84,7 +84,7 @@ def summarise(
         _correct_for_family(family)
         family_sizes[name] = len(family)
         baseline = next((row.results.get(name) for row in rows if row.name == options.against), None)
-        majority.results[name] = _majority_result(stored.protocol.majority_label, baseline, stored.sets[name])
+        majority.results[name] = _majority_result(stored, name, baseline)
     rows = [row for row in rows if row.results]
     return Summary(stored, options, rows if methods else [majority, *rows], family_sizes)
 
@@ -107,8 +107,8 @@ def _is_testable(stored: Results, method: str, test_set: str, options: Options) 
     return not (stored.has_seen(method, test_set) or stored.has_seen(options.against, test_set))
 
 
-def _majority_result(label: int, baseline: Result | None, gold: GoldSet) -> Result:
-    result = Result({1: metrics(np.full_like(gold.gold, label), gold.gold)})
+def _majority_result(stored: Results, test_set: str, baseline: Result | None) -> Result:
+    result = Result({1: metrics(stored.majority_predictions(test_set), stored.sets[test_set].gold)})
     result.difference = Difference(result.mean - baseline.mean) if baseline else None
     return result
 

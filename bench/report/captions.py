@@ -1,10 +1,10 @@
 """What a reader must know to trust a table: data, recipe, test, and the meaning of every mark."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 import numpy as np
 
-from bench.judging.results import Test
+from bench.judging.results import Results, Test
 from bench.judging.summary import Summary
 from bench.models.architectures import ARCHITECTURES, Architecture
 from bench.names import MAJORITY
@@ -17,6 +17,10 @@ TESTS: dict[Test, str] = {
     "crossed": "a two-sided t test that crosses seeds with clusters of test rows",
     "welch": "Welch's two-sided t test over seeds, which ignores the noise of the test rows",
     "paired": "a two-sided paired t test over seeds, which ignores the noise of the test rows",
+}
+_COARSE_RULES = {
+    "argmax": "Each model's best training label is taken, and then merged (the argmax rule).",
+    "sum": "The merged labels' probabilities are added, and then the best is taken (the sum rule).",
 }
 FEWEST_SEEDS = 3
 TOO_FEW_SEEDS = "Two seeds say little about the variance between seeds, so a p from two is only a hint."
@@ -82,6 +86,28 @@ def span(counts: Collection[int], noun: str = "") -> str:
     )
 
 
+def merged_labels(stored: Results, test_sets: Iterable[str]) -> list[str]:
+    """A sentence for each way in which the sets merge the training labels."""
+    names_by_merge: dict[str, list[str]] = {}
+    for name in test_sets:
+        if coarse := stored.sets[name].coarse:
+            members = (
+                [stored.protocol.labels[one] for one in coarse.members(label)] for label in range(len(coarse.names))
+            )
+            pairs = zip(coarse.names, members, strict=True)
+            if merge := ", and ".join(
+                f"{label} stands for {' or '.join(own)}" for label, own in pairs if own != [label]
+            ):
+                names_by_merge.setdefault(merge, []).append(name)
+    return [f"On {' and '.join(names)}, {merge}." for merge, names in names_by_merge.items()]
+
+
+def coarse_scoring(stored: Results, test_sets: Iterable[str]) -> str:
+    """Empty unless one of the sets has coarser labels."""
+    sentences = merged_labels(stored, test_sets)
+    return " ".join([*sentences, _COARSE_RULES[stored.protocol.coarse_rule]]) if sentences else ""
+
+
 def accuracy_caption(summary: Summary, *, differences: bool) -> str:
     stored, protocol = summary.stored, summary.stored.protocol
     test_sets = ", ".join(
@@ -97,6 +123,7 @@ def accuracy_caption(summary: Summary, *, differences: bool) -> str:
         f"{training_rows(protocol)} with {describe_training(protocol)}{preset}.",
         protocol.caption,
         f"Test rows: {test_sets}.",
+        coarse_scoring(stored, summary.test_sets),
         "Best method in bold, runner-up underlined.",
         f"Δ is the difference from the baseline ({baseline}) {basis}."
         if differences
@@ -151,7 +178,8 @@ def _hard_set_notes(summary: Summary) -> list[str]:
     constants = []
     for name in hard:
         counts = np.bincount(stored.sets[name].gold)
-        constants.append(f"{protocol.labels[counts.argmax()]} scores {100 * counts.max() / counts.sum():.1f} on {name}")
+        label = stored.labels(name)[counts.argmax()]
+        constants.append(f"{label} scores {100 * counts.max() / counts.sum():.1f} on {name}")
     if not hard:
         return []
     return [

@@ -10,6 +10,7 @@ from scipy.special import softmax
 from bench.judging.results import Results
 from bench.judging.summary import Summary
 from bench.names import BASELINE, CLAIM_ONLY, OWN
+from bench.report.captions import coarse_scoring
 from bench.store.scores import Indices
 from bench.store.texts import stored_texts
 
@@ -36,6 +37,8 @@ class Case:
     answer: str
     baseline_answer: str
     charts: dict[str, list[Bar]]
+    gold_members: list[str]  # the training labels that the gold label stands for
+    scoring: str  # how the bars became the answer, if the test set has coarser labels
 
 
 def flipped_rows(ours: NDArray[Any], theirs: NDArray[Any]) -> tuple[Indices, Indices]:
@@ -78,13 +81,18 @@ def _case(
     if not seeds:
         return None
     seed = seeds[0]
-    shown = range(len(labels)) if len(labels) <= _MOST_LABELS else sorted({gold, ours[seed], theirs[seed]})
+    answers = [gold, ours[seed], theirs[seed]]
+    members = [gold_set.coarse.members(label) if gold_set.coarse else [label] for label in answers]
+    shown = range(len(labels)) if len(labels) <= _MOST_LABELS else sorted(set().union(*members))
     charts = {
         title: _bars({labels[label]: float(values[label]) for label in shown})
         for title, values in _scores(stored, method, test_set, position, seed).items()
     }
-    answers = (labels[label] for label in (gold, ours[seed], theirs[seed]))
-    return Case(test_set, gold_set.ids[position], seed, *text, next(answers), next(answers), next(answers), charts)
+    gold_name, answer, baseline_answer = (stored.labels(test_set)[label] for label in answers)
+    gold_members, scoring = [labels[label] for label in members[0]], coarse_scoring(stored, [test_set])
+    return Case(
+        test_set, gold_set.ids[position], seed, *text, gold_name, answer, baseline_answer, charts, gold_members, scoring
+    )
 
 
 def _scores(stored: Results, method: str, test_set: str, position: int, seed: int) -> dict[str, NDArray[Any]]:

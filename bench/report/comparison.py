@@ -76,6 +76,7 @@ class Comparison:
         test: Test = "welch" if self.test == "paired" and not paired else self.test
         sentences = [
             f"Accuracy in percent, on {'the seeds that both have' if paired else 'all seeds of each, unpaired'}.",
+            captions.coarse_scoring(self.stored, self.sides),
             f"p comes from {captions.TESTS[test]}. It is not corrected for other comparisons.",
             "Detectable is the smallest true difference, in points, that so many test rows and seeds would show four "
             "times in five at the 5% level.",
@@ -85,7 +86,7 @@ class Comparison:
         for name in (self.a, self.b):
             if seen := [test_set for test_set in self.sides if self.stored.has_seen(name, test_set)]:
                 sentences.append(f"{name} has seen the test data of {', '.join(seen)}, so that is not tested.")
-        return " ".join(sentences)
+        return " ".join(filter(None, sentences))
 
     def _show_flips(self, test_set: str, console: Console, examples: int) -> None:
         gained, lost = self._flips(test_set)
@@ -102,7 +103,7 @@ class Comparison:
     def _flips(self, test_set: str) -> Iterator[list[Flip]]:
         """The rows that A gains, then those that it loses. Their texts are blank unless the cache has them."""
         gold, (ours, theirs) = self.stored.sets[test_set], self.sides[test_set]
-        texts, labels = stored_texts(gold), self.stored.protocol.labels
+        texts, labels = stored_texts(gold), self.stored.labels(test_set)
         for rows in flipped_rows(ours, theirs):
             yield [
                 Flip(

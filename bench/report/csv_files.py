@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import astuple
 
+from bench.judging.slices import BETWEEN_VALUES, SlicedSet
 from bench.judging.summary import Result, Summary
 
 
@@ -28,6 +29,21 @@ def summary(results: Summary) -> str:
             [as_text(row.name), as_text(test_set), len(result.by_seed), *_figures(result)]
             for row in results.rows
             for test_set, result in row.results.items()
+        ),
+    )
+
+
+def slices(sliced_sets: Iterable[SlicedSet]) -> str:
+    return render(
+        ["method", "test_set", "by", "slice", "n_rows", "n_seeds", "mean", "std"],
+        (
+            [
+                *map(as_text, (method, sliced.test_set, *map(BETWEEN_VALUES.join, (sliced.columns, part.values)))),
+                *(part.size, len(result.by_seed), _percent(result.mean), _percent(result.std)),
+            ]
+            for sliced in sliced_sets
+            for part in sliced.slices
+            for method, result in part.results.items()
         ),
     )
 

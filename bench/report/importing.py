@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from bench.judging.predictions import predicted_labels
 from bench.judging.results import Results
+from bench.report.answers import AnswerReader
 from bench.report.csv_files import as_text
 from bench.report.prediction_files import PredictionRow
 from bench.store.formats import Arrays
@@ -34,9 +35,10 @@ def find_set(name: str, sets: Collection[str]) -> str:
 
 
 def match(
-    predictions: Iterable[PredictionRow], sets: Mapping[str, GoldSet], test_set: str | None, seed: int | None
+    predictions: Iterable[PredictionRow], readers: Mapping[str, AnswerReader], test_set: str | None, seed: int | None
 ) -> Matched:
-    """`test_set` and `seed` stand in for columns that the file lacks."""
+    """`readers` are by test set. `test_set` and `seed` stand in for columns that the file lacks."""
+    sets = {name: reader.gold for name, reader in readers.items()}
     groups: dict[tuple[str, str], list[PredictionRow]] = defaultdict(list)
     for prediction in predictions:
         groups[prediction.test_set, prediction.seed].append(prediction)
@@ -54,7 +56,7 @@ def match(
             flag = "--test-set" if test_set not in (None, name) else "--seed"
             raise InputError(f"{rows[0].where}: this row is for {name}, seed {number}, against {flag}. Leave it out.")
         merged[name, number] += rows
-    return {(name, number): _in_order(rows, sets[name], name, number) for (name, number), rows in merged.items()}
+    return {(name, number): _in_order(rows, readers[name], name, number) for (name, number), rows in merged.items()}
 
 
 def _seed(given: str, where: str) -> int:
@@ -77,7 +79,8 @@ def _recognise(rows: list[PredictionRow], sets: Mapping[str, GoldSet]) -> str:
     return best[0]
 
 
-def _in_order(rows: list[PredictionRow], gold: GoldSet, test_set: str, seed: int) -> NDArray[Any]:
+def _in_order(rows: list[PredictionRow], reader: AnswerReader, test_set: str, seed: int) -> NDArray[Any]:
+    gold, scores = reader.gold, [reader.scores(row.record) for row in rows]
     spellings = {as_text(one): one for one in gold.ids} | {one: one for one in gold.ids}
     given = [spellings.get(row.id, row.id) for row in rows]
     counts = Counter(given)
@@ -92,7 +95,7 @@ def _in_order(rows: list[PredictionRow], gold: GoldSet, test_set: str, seed: int
             f"The ids do not match the {len(gold.ids):,} of {test_set} (seed {seed}): {'; '.join(found)}. "
             f"Nothing was imported.{hint}"
         )
-    by_id = {one: row.scores for one, row in zip(given, rows, strict=True)}
+    by_id = dict(zip(given, scores, strict=True))
     return np.array([by_id[one] for one in gold.ids])
 
 

@@ -22,6 +22,7 @@ class Page:
     details: Sequence[Table] = ()
     cases: Mapping[str, list[Case]] = field(default_factory=dict)
     baseline: str = ""
+    slices: Sequence[Table] = ()
 
 
 def render(page: Page) -> str:

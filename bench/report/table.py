@@ -40,6 +40,7 @@ class Table:
     caption: str
     notes: tuple[str, ...] = ()
     corner: str = "Method"
+    columns_are_parts: bool = False  # of a group, as a test set's labels are, and not figures about all of it
 
     @property
     def has_seeds(self) -> bool:
@@ -51,6 +52,8 @@ class Table:
 
     def flat_headers(self, group: str) -> list[str]:
         """For a format with one line of headers."""
+        if self.columns_are_parts:
+            return [f"{group}: {column}" for column in self.columns]
         return [group, *self.columns[1:]]
 
     def panels(self, width: int, gap: int, group_gap: int = 0) -> list[list[str]]:

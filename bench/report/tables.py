@@ -1,6 +1,7 @@
 """The tables of one protocol: accuracy, the other metrics, and the data."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from itertools import chain
 
 import numpy as np
 
@@ -49,8 +50,9 @@ def metrics_table(summary: Summary) -> Table:
     caption = (
         f"{captions.heading(summary.stored.protocol)}: accuracy (Acc.), balanced accuracy (Bal.) and macro-F1 (F1) in "
         "percent, mean over n seeds. The last two weigh each label of a test set equally, so that favouring its "
-        "commonest label earns nothing. Best method in bold, runner-up underlined."
-    )
+        "commonest label earns nothing. Best method in bold, runner-up underlined. "
+        + captions.coarse_scoring(summary.stored, summary.test_sets)
+    ).strip()
     rows = _method_rows(summary, len(_METRICS), cells)
     heading = "Balanced accuracy and macro-F1"
     return Table(heading, summary.test_sets, list(_METRICS.values()), rows, caption, captions.mark_notes(summary))
@@ -59,33 +61,35 @@ def metrics_table(summary: Summary) -> Table:
 def data_table(stored: Results) -> Table:
     """Rows by split and label. Older results did not record the training labels, or what was truncated."""
     protocol = stored.protocol
-    counts = {"train": protocol.train_label_counts}
-    counts |= {
-        name: np.bincount(gold.gold, minlength=len(protocol.labels)).tolist() for name, gold in stored.sets.items()
-    }
-    groups = [*protocol.labels, "All rows", *(["Truncated (%)"] if protocol.truncated else [])]
+    counts = {"train": dict(zip(protocol.labels, protocol.train_label_counts, strict=False))}
+    for name, gold in stored.sets.items():
+        own = stored.labels(name)
+        counts[name] = dict(zip(own, np.bincount(gold.gold, minlength=len(own)).tolist(), strict=True))
+    labels = list(dict.fromkeys(chain(protocol.labels, *counts.values())))
+    groups = [*labels, "All rows", *(["Truncated (%)"] if protocol.truncated else [])]
     rows = []
     for split, by_label in counts.items():
-        texts = [f"{count:,}" for count in by_label] or [""] * len(protocol.labels)
-        texts += [f"{sum(by_label) or protocol.train_rows:,}", percent(protocol.truncated.get(split))]
+        texts = [f"{by_label[label]:,}" if label in by_label else "" for label in labels]
+        texts += [f"{sum(by_label.values()) or protocol.train_rows:,}", percent(protocol.truncated.get(split))]
         rows.append(TableRow(split, split, {group: [Cell(text)] for group, text in zip(groups, texts, strict=False)}))
     caption = f"{captions.heading(protocol)}: rows by split and label. {captions.training_rows(protocol)}."
+    caption = " ".join([caption, *captions.merged_labels(stored, stored.sets)])
     if protocol.truncated:
         caption += f" A row is truncated if claim and evidence exceed {counted(protocol.terms['max_length'], 'token')}."
     return Table("Data", groups, [""], rows, caption, corner="Split")
 
 
 def _method_rows(summary: Summary, columns: int, cells: Callable[[RowSummary, str], list[Cell]]) -> list[TableRow]:
+    blank = [Cell()] * columns
     return [
-        TableRow(
-            row.name + (ORACLE_MARK if row.method.oracle else ""),
-            marked_title(row),
-            {name: cells(row, name) if name in row.results else [Cell()] * columns for name in summary.test_sets},
-            seeds_shown(row),
-            "reference" if row.is_reference else "main",
-        )
+        method_row(row, {name: cells(row, name) if name in row.results else blank for name in summary.test_sets})
         for row in summary.rows
     ]
+
+
+def method_row(row: RowSummary, cells: dict[str, list[Cell]]) -> TableRow:
+    name = row.name + (ORACLE_MARK if row.method.oracle else "")
+    return TableRow(name, marked_title(row), cells, seeds_shown(row), "reference" if row.is_reference else "main")
 
 
 def marked_title(row: RowSummary) -> str:
@@ -118,12 +122,17 @@ def seeds_shown(row: RowSummary) -> str:
 
 
 def _rank(summary: Summary, row: RowSummary, test_set: str, metric: str, digits: int) -> Rank | None:
+    results = {one.name: one.results[test_set] for one in summary.rows if test_set in one.results}
+    return ranks(summary, results, metric, digits).get(row.name)
+
+
+def ranks(summary: Summary, results: Mapping[str, Result], metric: str, digits: int) -> dict[str, Rank]:
     """By the figure shown, so that rows which look equal are treated equally."""
     shown = {
-        one.name: float(percent(result.mean_of(metric), digits))
-        for one in summary.rows
-        if (result := one.results.get(test_set)) and not (one.is_reference or result.has_seen)
+        row.name: float(percent(result.mean_of(metric), digits))
+        for row in summary.rows
+        if (result := results.get(row.name)) and not (row.is_reference or result.has_seen)
     }
-    ranks: tuple[Rank, ...] = ("best", "second")
-    by_figure = dict(zip(sorted(set(shown.values()), reverse=True), ranks, strict=False))
-    return by_figure.get(shown[row.name]) if row.name in shown else None
+    places: tuple[Rank, ...] = ("best", "second")
+    by_figure = dict(zip(sorted(set(shown.values()), reverse=True), places, strict=False))
+    return {name: by_figure[figure] for name, figure in shown.items() if figure in by_figure}

@@ -16,6 +16,7 @@ REPORT = b"|".join(
     [
         rb"method,test_set,seed,accuracy,balanced_accuracy,macro_f1\r?\n",
         rb"method,test_set,n_seeds,mean,std,delta,ci_low,ci_high,p,p_holm\r?\n",
+        rb"method,test_set,by,slice,n_rows,n_seeds,mean,std\r?\n",
         rb"% Needs \\usepackage\{booktabs\}\s+(%.*\n)*\\begin\{table\*\}\[tp\]\s+\\centering\\footnotesize\\setlength",
         rb"### .*\s+(\|.*\n)+\r?\n.*(: accuracy in percent, |: accuracy \(Acc\.\), |: rows by split and label\.)",
         rb"### The .* claims on .*\s+Holds: \d+; does not hold: ",
@@ -32,11 +33,11 @@ def require_ours(paths: Iterable[Path], form: bytes, fix: str) -> None:
         nearest = next(one for one in (path, *path.absolute().parents) if one.exists() or one.is_symlink())
         if nearest is not path and not nearest.is_dir():
             raise InputError(f"{path} cannot be written, because {nearest} is not a folder. {fix}")
-        if nearest is path and not _has_form(path, form):
+        if nearest is path and not has_form(path, form):
             raise InputError(f"{path} exists and is not a file that this command wrote, so it is left as it is. {fix}")
 
 
-def _has_form(path: Path, form: bytes) -> bool:
+def has_form(path: Path, form: bytes) -> bool:
     if path.is_symlink() or not path.is_file():
         return False
     with path.open("rb") as file:

@@ -1,7 +1,7 @@
 """Final scores, and the test sets' gold labels: all that a report reads. Needs no method's code, model or data."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +10,9 @@ from numpy.typing import NDArray
 
 from bench.names import CLAIM_ONLY, MAJORITY
 from bench.store.formats import Arrays, Damaged, naming_damage, read_arrays, read_json, slug, write_arrays, write_json
+from tasks.coarse import CoarseLabels, CoarseRule
 from tasks.errors import InputError
+from tasks.slices import Breakdown
 
 Indices = NDArray[np.int64]
 
@@ -30,13 +32,18 @@ class Protocol:
     available_train_rows: int
     encoder: str
     terms: dict[str, Any]  # what determines a training, recipe included
-    test_sets: dict[str, dict[str, str]]  # each one's digest and origin, in the order of the table
+    test_sets: dict[str, dict[str, str]]  # in the table's order: each one's digest, origin, and slices' digest if any
     last_run: str
     train_label_counts: list[int] = field(default_factory=list)
     truncated: dict[str, float] = field(default_factory=dict)  # the share of rows, of "train" and of each read test set
     max_test: int | None = None
     preset: str = ""
     caption: str = ""  # the task's own sentence
+    coarse_rule: CoarseRule = "argmax"
+
+    @property
+    def has_slices(self) -> bool:
+        return any("slices" in described for described in self.test_sets.values())
 
 
 @dataclass(frozen=True)
@@ -77,6 +84,7 @@ class GoldSet:
     digest: str
     ids: list[str]
     text_digest: str | None  # what logits are filed under; format 1 did not record it
+    coarse: CoarseLabels | None = None  # what `gold` is positions in, if not the training labels
 
     @property
     def is_subset(self) -> bool:
@@ -115,14 +123,23 @@ class ScoreStore:
     def save_set(self, digest: str, content: Mapping[str, object]) -> None:
         write_json(self.sets / f"{digest}.json", content, indent=None)
 
-    def gold_set(self, digest: str) -> GoldSet:
+    def gold_set(self, digest: str, rule: CoarseRule = "argmax") -> GoldSet:
         content = read_json(self.sets / f"{digest}.json")
         if "parent" in content:
-            parent, positions = self.gold_set(content["parent"]), np.array(content["positions"])
+            parent, positions = self.gold_set(content["parent"], rule), np.array(content["positions"])
             gold, clusters, ids = parent.gold[positions], parent.clusters[positions], [parent.ids[p] for p in positions]
-            return GoldSet(gold, clusters, parent.scored_as, positions, digest, ids, parent.text_digest)
+            return replace(parent, gold=gold, clusters=clusters, positions=positions, digest=digest, ids=ids)
         gold, clusters = np.array(content["gold"]), np.array(content["clusters"])
-        return GoldSet(gold, clusters, digest, np.arange(len(gold)), digest, content["ids"], content.get("text_digest"))
+        merged = content.get("of_training_label")
+        coarse = CoarseLabels(tuple(content["labels"]), tuple(merged), rule) if merged else None
+        positions = np.arange(len(gold))
+        return GoldSet(gold, clusters, digest, positions, digest, content["ids"], content.get("text_digest"), coarse)
+
+    def breakdowns(self, protocol: Protocol, test_set: str) -> list[Breakdown]:
+        if not (digest := protocol.test_sets[test_set].get("slices")):
+            return []
+        with naming_damage(path := self.sets / f"{digest}.json"):
+            return [Breakdown(**one) for one in read_json(path)["breakdowns"]]
 
     def save_protocol(self, protocol: Protocol) -> None:
         write_json(self._folder(protocol) / "protocol.json", asdict(protocol))

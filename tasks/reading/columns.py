@@ -1,20 +1,25 @@
 """Keep the text of further columns with each row."""
 
-from collections.abc import Iterable
-
 from tasks.errors import InputError
 from tasks.reading.fields import listed_fields, text
 from tasks.reading.paths import has, lookup
 from tasks.reading.records import Record
+from tasks.spec import LABEL_COLUMN, MOST_SLICES, SplitSpec, Task
 from tasks.words import name_key
+
+_LONGEST_SLICE_VALUE = 60  # it heads a table's column, and is stored with the results
 
 
 class KeptColumns:
-    """Reads the named columns of each record, and notices those that no record has."""
+    """Reads the columns that the task needs of one set's records, and notices those that no record has."""
 
-    def __init__(self, names: Iterable[str]) -> None:
+    def __init__(self, task: Task, split: SplitSpec) -> None:
+        tests = task.sets_from(split)
+        slicing = (name for test in tests for columns in (*test.breakdowns, test.sample_by) for name in columns)
+        self._slice_values = {name: set[str]() for name in slicing if name_key(name) != LABEL_COLUMN}
+        names = (*task.keep_columns, *self._slice_values, *(test.marked_by for test in tests if test.marked_by))
         self._keys = {name: name_key(name) for name in names}
-        self._unseen = set(self._keys)
+        self._lacking = {*self._slice_values, *(task.keep_columns if split is task.train else ())}
         self._shared: dict[tuple[str, ...], dict[str, str]] = {}
         self._last: Record | None = None
 
@@ -24,9 +29,18 @@ class KeptColumns:
         for name, key in self._keys.items():
             if has(record, key):
                 values[name] = text(lookup(record, key), record, f"column {name!r}")
-                self._unseen.discard(name)
+                self._lacking.discard(name)
+        for name, seen in self._slice_values.items():
+            seen.add(name_key(values[name]))
+            if len(seen) > MOST_SLICES or len(values[name]) > _LONGEST_SLICE_VALUE:
+                raise InputError(
+                    f"{record.where}: the column {name!r} cannot make slices, which allow up to {MOST_SLICES} "
+                    f"different values of up to {_LONGEST_SLICE_VALUE} characters."
+                )
         return self._shared.setdefault(tuple(values.values()), values)
 
-    def require(self, names: Iterable[str]) -> None:
-        if self._last and (absent := [name for name in names if name in self._unseen]):
-            raise InputError(f"{self._last.where}: there is no column {absent[0]!r} among {listed_fields(self._last)}.")
+    def require_all(self) -> None:
+        if self._last and self._lacking:
+            raise InputError(
+                f"{self._last.where}: there is no column {min(self._lacking)!r} among {listed_fields(self._last)}."
+            )

@@ -79,18 +79,18 @@ def to_rows(
     records: Iterable[Record], split: SplitSpec, task: Task, firsts: dict[str, str] | None = None
 ) -> tuple[list[Row], dict[str, int]]:
     """The rows, and how many records were left out for each reason. `firsts` is told where each fault first is."""
-    labels = {
-        name_key(spelling): index
-        for index, name in enumerate(task.labels)
-        for spelling in (name, *task.merge_labels.get(name, ()))
-    }
+    spellings = task.spellings
+    for name, members in split.coarse_labels.items():
+        spellings[name] = (name, *(spelling for member in members for spelling in spellings[member]))
+    names = task.labels_of(split)
+    labels = {name_key(spelling): index for index, name in enumerate(names) for spelling in spellings[name]}
     skipped_labels = {name_key(name): name for name in task.skip_labels}
     for name in split.skip_labels:
-        skipped_labels |= dict.fromkeys(map(name_key, (name, *task.merge_labels.get(name, ()))), name)
+        skipped_labels |= dict.fromkeys(map(name_key, spellings.get(name, [name])), name)
     rows: list[Row] = []
     dropped: Counter[str] = Counter()
     firsts = {} if firsts is None else firsts
-    ids, columns = Ids(split.id), KeptColumns(task.keep_columns)
+    ids, columns = Ids(split.id), KeptColumns(task, split)
     for position, record in selected(records, split):
         if not task.keep_rejected and (mark := rejection(record, split)):
             dropped[f"marked {mark}"] += 1
@@ -106,7 +106,7 @@ def to_rows(
         elif label not in labels and task.skip_other_labels:
             reason = "with another label"
         elif label not in labels:
-            raise InputError(f"{record.where}: the label {label_text[:60]!r} is not one of {', '.join(task.labels)}.")
+            raise InputError(f"{record.where}: the label {label_text[:60]!r} is not one of {', '.join(names)}.")
         elif not claim:
             reason = "with an empty claim"
         elif split.max_sentences and len(evidence) > split.max_sentences:
@@ -122,8 +122,7 @@ def to_rows(
             continue
         dropped[reason] += 1
         firsts.setdefault(reason, record.where)
-    if split == task.train:
-        columns.require(task.keep_columns)
+    columns.require_all()
     return rows, dict(dropped)
 
 

@@ -81,7 +81,7 @@ def test_the_caption_names_data_rows_encoder_seeds_and_test(tables):
     caption = (tables / "table.md").read_text().replace("\\", "")
     for part in (
         "900 rows sampled from 1,000 (t.jsonl)",
-        "hard 50 (my_file.jsonl)",
+        "hard 50 (rows that a probe misses)",
         "my/enc_1",
         "1 to 3 seeds",
         "Holm",

@@ -1,0 +1,54 @@
+"""Every row's accuracy on each slice of a test set."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from bench.judging.stats import metrics
+from bench.judging.summary import Result, Summary
+from bench.names import MAJORITY
+from bench.store.scores import Indices
+
+BETWEEN_VALUES = " / "  # in the name of a slice by several columns
+
+
+@dataclass(frozen=True)
+class Slice:
+    values: tuple[str, ...]
+    size: int
+    results: dict[str, Result]  # by method, with the marks that it has on the whole set
+
+
+@dataclass(frozen=True)
+class SlicedSet:
+    test_set: str
+    columns: Sequence[str]
+    slices: list[Slice]
+
+
+def sliced_sets(summary: Summary) -> Iterator[SlicedSet]:
+    """One for each entry in a test set's `slices`."""
+    stored = summary.stored
+    for name in summary.test_sets:
+        for breakdown in stored.store.breakdowns(stored.protocol, name):
+            slice_of_row = np.array(breakdown.slice_of_row)
+            slices = []
+            for number, values in enumerate(breakdown.slices):
+                rows = np.flatnonzero(slice_of_row == number)
+                slices.append(Slice(tuple(values), len(rows), _results(summary, name, rows)))
+            yield SlicedSet(name, breakdown.columns, slices)
+
+
+def _results(summary: Summary, test_set: str, rows: Indices) -> dict[str, Result]:
+    stored, results = summary.stored, {}
+    gold = stored.sets[test_set].gold[rows]
+    for row in (row for row in summary.rows if test_set in row.results):
+        runs = (
+            {1: stored.majority_predictions(test_set)}
+            if row.name == MAJORITY
+            else stored.predictions(row.name, test_set)
+        )
+        by_seed = {seed: metrics(predicted[rows], gold) for seed, predicted in runs.items()}
+        results[row.name] = replace(row.results[test_set], by_seed=by_seed, difference=None, p_holm=None)
+    return results
