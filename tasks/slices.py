@@ -1,5 +1,6 @@
 """Break a test set down by the values of some of its columns."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -37,6 +38,6 @@ def _values(rows: Sequence[Row], column: str, labels: Sequence[str]) -> tuple[Se
         return labels, [row.label for row in rows]
     given = [row.columns[column] or _EMPTY for row in rows]
     spellings = {name_key(value): " ".join(value.split()) for value, _ in Counter(sorted(given)).most_common()[::-1]}
-    keys = sorted(spellings, key=lambda key: (key == _EMPTY, len(key) if key.isdecimal() else 0, key))
+    keys = sorted(spellings, key=lambda key: (key == _EMPTY, len(key) if key.isdecimal() else math.inf, key))
     positions = {key: position for position, key in enumerate(keys)}
     return [spellings[key] for key in keys], [positions[name_key(value)] for value in given]

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import softmax
+from scipy.special import logsumexp, softmax
 
 from bench.store.scores import GoldSet
 from tasks.data import Split
@@ -38,5 +38,6 @@ def _as_probabilities(scores: NDArray[Any]) -> NDArray[Any]:
         # p - alpha q has the total 1 - alpha, and lies between -alpha and 1.
         could_differ = (abs(totals - totals[..., :1, :]) < 1e-5) & (totals - 1.001 < scores) & (scores < 1.001)
         rows_vary = (abs(scores - scores[..., :1, :]) > 1e-3).any(axis=_EACH_TABLE, keepdims=True)
-        are_differences = could_differ.all(axis=_EACH_TABLE, keepdims=True) & rows_vary
+        are_logarithms = (abs(logsumexp(scores, axis=-1, keepdims=True)) < 0.02).all(axis=_EACH_TABLE, keepdims=True)
+        are_differences = could_differ.all(axis=_EACH_TABLE, keepdims=True) & rows_vary & ~are_logarithms
     return np.where(are_shares | are_differences, scores, softmax(scores, axis=-1))

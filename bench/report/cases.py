@@ -96,18 +96,32 @@ def _case(
 
 
 def _scores(stored: Results, method: str, test_set: str, position: int, seed: int) -> dict[str, NDArray[Any]]:
-    """The method's own pair and claim heads where it has them, and else those of the two reference models."""
+    """The method's own pair and bias heads where it has them, and else the baseline's and its bias model's scores."""
     own = stored.store.trainings(stored.protocol, stored.methods[method], seed).get(OWN)
     heads = own.logits(stored.sets[test_set]) if own else {}
     charts = {}
-    for head, title, stand_in in (("pair", "Pair", BASELINE), ("claim", "Claim-only", CLAIM_ONLY)):
+    for head, title, stand_in in (("pair", "Pair", BASELINE), _bias_side(stored, method)):
         if head in heads:
             charts[f"{title} head"] = softmax(heads[head][position].astype(float))
         elif (logits := stored.scores(stand_in, test_set).get(seed)) is not None:
-            charts[f"{title} model" + (f" ({stored.title(stand_in)})" if head == "pair" else "")] = softmax(
+            charts[f"{title} model" + (f" ({stored.title(stand_in)})" if head != "claim" else "")] = softmax(
                 logits[position]
             )
     return charts | {"Final score": np.nan_to_num(stored.scores(method, test_set)[seed][position])}
+
+
+def _bias_side(stored: Results, method: str) -> tuple[str, str, str]:
+    """The head, its title, and the reference row that shows the same bias model alone."""
+    bias = stored.methods[method].settings.get("bias")
+    if not isinstance(bias, str) or bias == "claim":
+        return "claim", "Claim-only", CLAIM_ONLY
+    name, _, argument = bias.partition(":")
+    alone = (
+        row.name
+        for row in stored.methods.values()
+        if row.method == f"{name}-only" and (argument in map(str, row.settings.values()) or not argument)
+    )
+    return "bias", "Bias", next(alone, "")
 
 
 def _bars(values: dict[str, float]) -> list[Bar]:

@@ -2,6 +2,7 @@
 
 # ruff: noqa: RUF001
 
+import re
 import unicodedata
 from itertools import groupby
 
@@ -39,7 +40,7 @@ def escape(text: str) -> str:
     for lacking, run in groupby(text, key=lambda character: _spelling(character) is None):
         letters = "".join(run)
         parts.append(_by_engine(letters) if lacking else "".join(filter(None, map(_spelling, letters))))
-    return "".join(parts)
+    return re.sub("-(?=-)", "-{}", "".join(parts))  # two hyphens would print as a dash
 
 
 def _spelling(character: str) -> str | None:

@@ -8,7 +8,7 @@ from bench.report import captions
 from bench.report.table import Cell, Table, TableRow
 from bench.report.tables import cell_marks, method_row, percent, ranks
 
-_MOST_UNDER_ONE_HEADING = 3
+_MOST_UNDER_ONE_HEADING, _WIDEST_UNDER_ONE_HEADING = 3, 60  # values, and their characters
 
 
 def slice_table(whole: Summary, sliced: SlicedSet) -> Table:
@@ -40,16 +40,25 @@ def slice_table(whole: Summary, sliced: SlicedSet) -> Table:
         "Best method in bold, runner-up underlined. Slices are not tested for significance.",
     ]
     caption, notes = " ".join(filter(None, sentences)), captions.mark_notes(summary)
-    return Table(heading, list(groups), columns, rows, caption, notes, columns_are_parts=len(columns) > 1)
+    return Table(heading, list(groups), columns, rows, caption, notes, columns_are_parts=len(columns) > 1, compact=True)
 
 
 def _arranged(slices: Sequence[Slice]) -> tuple[list[str], dict[str, list[Slice | None]]]:
-    """Each group's columns, and the groups. A last column with few values, such as the label, goes below the rest."""
-    by_values = {part.values: part for part in slices}
-    last = list(dict.fromkeys(values[-1] for values in by_values))
-    if len(slices[0].values) == 1 or not 1 < len(last) <= _MOST_UNDER_ONE_HEADING:
-        return [""], {BETWEEN_VALUES.join(values): [part] for values, part in by_values.items()}
-    return last, {
-        BETWEEN_VALUES.join(values[:-1]): [by_values.get((*values[:-1], value)) for value in last]
-        for values in by_values
-    }
+    """The names under each heading, and each heading's slices.
+
+    One column with few short values goes under the others' headings, as HANS's three heuristics do under each label.
+    """
+    values = [list(dict.fromkeys(column)) for column in zip(*(part.values for part in slices), strict=True)]
+    fitting = [
+        column
+        for column, names in enumerate(values)
+        if 1 < len(names) <= _MOST_UNDER_ONE_HEADING and len("".join(names)) <= _WIDEST_UNDER_ONE_HEADING
+    ]
+    if len(values) == 1 or not fitting:
+        return [""], {BETWEEN_VALUES.join(part.values): [part] for part in slices}
+    inner = max(reversed(fitting), key=lambda column: len(values[column]))
+    groups: dict[str, dict[str, Slice]] = {}
+    for part in slices:
+        heading = BETWEEN_VALUES.join(part.values[:inner] + part.values[inner + 1 :])
+        groups.setdefault(heading, {})[part.values[inner]] = part
+    return values[inner], {heading: list(map(parts.get, values[inner])) for heading, parts in groups.items()}

@@ -41,6 +41,7 @@ class Table:
     notes: tuple[str, ...] = ()
     corner: str = "Method"
     columns_are_parts: bool = False  # of a group, as a test set's labels are, and not figures about all of it
+    compact: bool = False  # one panel will do if the groups fit at their own widths, and not only at the widest one's
 
     @property
     def has_seeds(self) -> bool:
@@ -59,7 +60,10 @@ class Table:
     def panels(self, width: int, gap: int, group_gap: int = 0) -> list[list[str]]:
         """The groups in even shares that fit `width` characters, with `gap` of them between columns."""
         first = max(len(row.title) for row in self.rows) + max(len(row.seeds) for row in self.rows) + gap
-        most = max(1, (width - first) // (group_gap + max(self._width(group, gap) for group in self.groups)))
+        widths = [group_gap + self._width(group, gap) for group in self.groups]
+        if self.compact and first + sum(widths) <= width:
+            return [self.groups]
+        most = max(1, (width - first) // max(widths))
         count = -(-len(self.groups) // most)
         size = -(-len(self.groups) // count)
         return [self.groups[start : start + size] for start in range(0, len(self.groups), size)]

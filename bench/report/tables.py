@@ -76,7 +76,7 @@ def data_table(stored: Results) -> Table:
     caption = " ".join([caption, *captions.merged_labels(stored, stored.sets)])
     if protocol.truncated:
         caption += f" A row is truncated if claim and evidence exceed {counted(protocol.terms['max_length'], 'token')}."
-    return Table("Data", groups, [""], rows, caption, corner="Split")
+    return Table("Data", groups, [""], rows, caption, corner="Split", compact=labels != protocol.labels)
 
 
 def _method_rows(summary: Summary, columns: int, cells: Callable[[RowSummary, str], list[Cell]]) -> list[TableRow]:

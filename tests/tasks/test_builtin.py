@@ -1,10 +1,14 @@
 """The built-in tasks, on made-up rows in the shapes of their real files."""
 
+import zipfile
+from collections import Counter
+
 import pytest
 
 from tasks import InputError
 from tasks.data import load_data, load_tuning_set
 from tasks.loading import load_task
+from tasks.sources.downloads import cached_paths
 from tasks.sources.folders import local_files
 from tests.support import SHARED_DATA, json_lines, needs_shared_data, town_records
 
@@ -89,3 +93,50 @@ def test_multifc_merges_six_verdicts_and_reads_snippets(tmp_path):
 def test_real_snli_has_its_known_sizes():
     data = load_data(load_task("snli"), SHARED_DATA)
     assert [len(split.rows) for split in (data.train, *data.tests.values())] == [19_999, 9824, 3261]
+
+
+def mnli_lines():
+    labels = ["entailment", "neutral", "contradiction", "-"]
+    return json_lines(
+        {"pairID": f"p{n}", "genre": "oup", "sentence1": "A", "sentence2": f"{label} cue", "gold_label": label}
+        for n, label in enumerate(labels)
+    )
+
+
+def test_mnli_reads_the_official_archive_and_hans_as_published(tmp_path):
+    with zipfile.ZipFile(tmp_path / "multinli_1.0.zip", "w") as archive:
+        for name in ("train", "dev_matched", "dev_mismatched"):
+            archive.writestr(f"multinli_1.0/multinli_1.0_{name}.jsonl", mnli_lines())
+    (tmp_path / "heuristics_evaluation_set.txt").write_text(
+        "gold_label\tsentence1_parse\tsentence1\tsentence2\tpairID\theuristic\n"
+        "non-entailment\t(ROOT)\tA saw B .\tB saw A .\tex0\tlexical_overlap\n"
+        "entailment\t(ROOT)\tA and B ran .\tB ran .\tex1\tsubsequence\n"
+    )
+    data = load_data(load_task("mnli"), tmp_path)
+    assert (list(data.task.test), data.task.bias) == (["matched", "mismatched", "hard", "hans"], "claim")
+    assert data.tests["mismatched"].gold == [0, 1, 2]
+    assert data.tests["hans"].rows[0][:4] == ("ex0", "B saw A .", ("A saw B .",), 1)
+    assert data.breakdowns("hans")[0].slices == [["lexical_overlap", "non-entailment"], ["subsequence", "entailment"]]
+    assert data.breakdowns("matched")[0].slices == [["oup"]]
+
+
+def test_mnli_is_one_download_and_no_other_file_passes_for_its_sets(tmp_path):
+    task = load_task("mnli")
+    downloads = [source for split in (task.train, *task.test.values()) for source in split.sources if source.url]
+    assert [path.name for path in dict.fromkeys(cached_paths(source)[0] for source in downloads)] == [
+        "multinli_1.0.zip",
+        "heuristics_evaluation_set.txt",
+    ]
+    (tmp_path / "hans").mkdir()
+    for name in ("train_sample.jsonl", "hans/regenerated_not_official.jsonl"):  # SNLI's sample, and other HANS rows
+        (tmp_path / name).write_text(mnli_lines())
+    assert local_files(task, tmp_path) == []
+
+
+@needs_shared_data
+def test_real_mnli_has_its_known_sizes():
+    data = load_data(load_task("mnli"), SHARED_DATA)
+    assert [len(split.rows) for split in (data.train, *data.tests.values())] == [40_000, 9815, 9832, 3000]
+    assert len(data.subsets["hard"].positions) == 4573
+    assert "a sample of the 30,000" in data.tests["hans"].origin
+    assert list(Counter(data.breakdowns("hans")[0].slice_of_row).values()) == [500] * 6

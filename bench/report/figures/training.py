@@ -82,10 +82,10 @@ def reliability(summary: Summary) -> Drawing | None:
             panel.plot(confidence, accuracy, color=colour, linewidth=0.8, label=label)
             panel.scatter(confidence, accuracy, s=4 + 90 * share, color=colour, marker=marker, linewidths=0)
         panel.legend(title=short(title), **_ABOVE)
-    figure.supxlabel("Confidence of the claim-only model")
+    figure.supxlabel("Confidence of the bias model")
     figure.supylabel("Its accuracy")
     caption = (
-        "The claim-only model of each two-stage method before and after calibration, on the out-of-fold training rows "
+        "The bias model of each two-stage method before and after calibration, on the out-of-fold training rows "
         "that the calibrator was fitted to, over all seeds. A calibrated model lies on the dotted line. A marker's "
         "area grows with its bin's rows, and error is the expected calibration error in points."
     )

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from html.parser import HTMLParser
 
 import numpy as np
@@ -127,3 +128,15 @@ def test_the_benchmark_runs_a_whole_report():
     result = run_python("-m", "bench.speed.report", "--methods", 3, "--seeds", 2, "--rows", 200)
     assert result.returncode == 0, result.stderr
     assert "5 figures" in result.stdout
+
+
+def test_a_case_shows_the_methods_own_bias_model(stored, texts):
+    for name, errors, settings in (
+        ("attribute-only[column=year]", 200, {"column": "year"}),
+        ("attribute-only[column=genre]", 0, {"column": "genre"}),
+        ("poe[bias=attribute:genre]", 10, {"bias": "attribute:genre"}),
+    ):
+        record = stored.add(name, [errors] * 3, reference="-only" in name)
+        stored.store.save_record(stored.protocol, replace(record, settings=settings))
+    case = disagreements(summarise(Results(stored.store, stored.protocol), Options()))[name][0]
+    assert list(case.charts) == ["Pair model (bert)", "Bias model (attribute-only[column=genre])", "Final score"]

@@ -18,6 +18,7 @@ from tests.bench.report.made_up import TERMS, MadeUp
         ("α ≤ 0.1, Ω", r"$\alpha$ $\leq$ 0.1, $\Omega$"),
         ("µ x² β₁", r"$\mu$ x\textsuperscript{2} $\beta$\textsubscript{1}"),
         ("Erdős cafe\u0301", r"Erd\H{o}s caf\'{e}"),
+        ("--lr a-b", "-{}-lr a-b"),
         ("a％b", r"a\%b"),
         ("中文", r"{\ifdefined\Umathcode{}中文\else[U+4E2D U+6587]\fi}"),
     ],
