@@ -46,7 +46,7 @@ class _RowWithColumns(Row):
     def _replace(self, **changes: Any) -> Row:  # type: ignore[override]
         return with_columns(Row(*self)._replace(**changes), self._columns)
 
-    __replace__ = _replace  # type: ignore[assignment]
+    __replace__ = _replace
 
 
 def with_columns(row: Row, columns: dict[str, str]) -> Row:

@@ -178,7 +178,7 @@ def _hard_set_notes(summary: Summary) -> list[str]:
     constants = []
     for name in hard:
         counts = np.bincount(stored.sets[name].gold)
-        label = stored.labels(name)[counts.argmax()]
+        label = stored.labels(name)[int(counts.argmax())]
         constants.append(f"{label} scores {100 * counts.max() / counts.sum():.1f} on {name}")
     if not hard:
         return []
