@@ -32,7 +32,7 @@ from tasks.spec import Recipe
 _SHOWN = ("torch", "transformers", "ray")
 _BERT_BASE = {"hidden_size": 768, "num_hidden_layers": 12}
 _FEVER_LOG_LENGTH = NormalDist(3.93, 0.38)  # of a row in tokens, which are 54 on average
-_FEVER_TRAIN_ROWS, _FEVER_TEST_ROWS, _FEVER_SMALL_TEST_ROWS = 76_410, 15_000, 3_400
+_FEVER_TRAIN_ROWS, _FEVER_TEST_ROWS, _FEVER_SMALL_TEST_ROWS = 76_410, 13_100, 3_400
 # For one seed of `all`, in passes of the baseline over the same rows. Augmentation and second views count too.
 _TRAINING_PASSES, _TEST_PASSES, _TRAINING_ROW_EVALUATIONS = 15, 12, 5
 _SEEDS = 5
