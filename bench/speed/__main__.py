@@ -14,6 +14,7 @@ from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 
+import numpy as np
 import torch
 from tabulate import tabulate
 
@@ -100,22 +101,22 @@ def _steps(experiment: Experiment, options: argparse.Namespace) -> None:
     floor, steps, rounds = Floor(contenders), options.steps, options.rounds
     timings = time_steps(contenders.by_name(compiled_peer=options.compiled_peer), floor, device, steps, rounds)
     evaluation, evaluated = time_evaluation(contenders, 2 * steps * recipe.batch_size, rounds)
-    ours = timings["ours, bert"].step
+    medians = {name: np.median(timing.steps, axis=0) for name, timing in timings.items()}
     rows = []
-    for name, ((wall, cpu), setup, peak) in timings.items():
-        rows.append([name, 1000 * wall, wall / ours.wall, 1000 * cpu, cpu / ours.cpu, peak / 1e6, setup])
+    for name, (_, setup, peak) in timings.items():
+        (wall, cpu), ratios = 1000 * medians[name], medians[name] / medians["ours, bert"]
+        rows.append([name, wall, ratios[0], cpu, ratios[1], peak / 1e6, setup])
     headers = ["step", "wall ms", "ratio", "CPU ms", "ratio", "peak MB", "set-up s"]
     print(tabulate(rows, headers, floatfmt=["", ".1f", ".2f", ".1f", ".2f", ",.0f", ".1f"]))
     trained = sum(example.shape[1] for example, _ in contenders.examples[: steps * recipe.batch_size]) / steps
     print(f"Medians of {rounds} rounds of {steps} steps. The best product ran at {floor.rate / 1e9:,.0f} GFLOP/s.")
     for what, took, least in (
-        (f"Our step, {trained:,.0f} tokens", ours, floor.training(trained)),
+        (f"Our step, {trained:,.0f} tokens", timings["ours, bert"].steps, floor.training(trained)),
         (f"Our evaluation, {evaluated:,} tokens", evaluation, floor.evaluation(evaluated)),
     ):
-        ratios = (
-            f"{took.wall / least:.2f} times its floor of {1000 * least:,.1f} ms ({took.cpu / least:.2f} in CPU time)"
-        )
-        print(f"{what}: {ratios}.")
+        ratios = [one.wall / least for one in took]  # the floor is a best case too
+        best, usual = min(ratios), np.median(ratios)
+        print(f"{what}: {best:.2f} times its floor of {1000 * least:,.1f} ms at best, and {usual:.2f} as the median.")
     print(flush=True)
 
 

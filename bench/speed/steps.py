@@ -3,8 +3,7 @@
 import gc
 import time
 from collections import defaultdict
-from itertools import accumulate, pairwise
-from statistics import median
+from itertools import accumulate, pairwise, starmap
 from typing import NamedTuple
 
 import torch
@@ -14,7 +13,7 @@ from bench.speed.contenders import Contender, Contenders
 from bench.training.fast.products import best_rate
 from methods import Method, TrainingSet
 
-_CPU_WARM_UP = 1
+_CPU_WARM_UP = 2
 
 
 class Seconds(NamedTuple):
@@ -23,7 +22,7 @@ class Seconds(NamedTuple):
 
 
 class Timing(NamedTuple):
-    step: Seconds  # the median over the rounds
+    steps: list[Seconds]  # of each round
     setup: float  # in the first round: loading, compiling, capturing and the warm-up's steps
     peak_bytes: int
 
@@ -32,6 +31,10 @@ def now(device: torch.device) -> Seconds:
     if device.type == "cuda":
         torch.cuda.synchronize()
     return Seconds(time.perf_counter(), time.process_time())
+
+
+def _between(started: Seconds, ended: Seconds, steps: int = 1) -> Seconds:
+    return Seconds((ended.wall - started.wall) / steps, (ended.cpu - started.cpu) / steps)
 
 
 def time_steps(
@@ -46,9 +49,9 @@ def time_steps(
             marks[name].append(_marks(contender, passes, device))
     timings = {}
     for name, contender in contenders.items():
-        step = (median((ended[clock] - warm[clock]) / steps for _, warm, ended in marks[name]) for clock in (0, 1))
+        took = [_between(warm, ended, steps) for _, warm, ended in marks[name]]
         started, warm, _ = marks[name][0]
-        timings[name] = Timing(Seconds(*step), warm.wall - started.wall, _peak_bytes(contender, passes[:-1], device))
+        timings[name] = Timing(took, warm.wall - started.wall, _peak_bytes(contender, passes[:-1], device))
     return timings
 
 
@@ -83,8 +86,8 @@ def _peak_bytes(contender: Contender, passes: list[int], device: torch.device) -
     return max(accumulate(event.nbytes() for event in sorted(events, key=lambda event: event.start_ns())))
 
 
-def time_evaluation(contenders: Contenders, rows: int, rounds: int) -> tuple[Seconds, int]:
-    """The median time that the baseline takes to predict so many rows, and their tokens."""
+def time_evaluation(contenders: Contenders, rows: int, rounds: int) -> tuple[list[Seconds], int]:
+    """The time that the baseline takes in each round to predict so many rows, and their tokens."""
     data, device, tokens = contenders.experiment.data, contenders.device, contenders.tokens
     distinct = list({(row.claim, row.evidence_text): row for row in data.train.rows[:rows]}.values())
     with contenders.fast_path().started(Method(), 1, TrainingSet(distinct)) as (loop, _):
@@ -92,8 +95,7 @@ def time_evaluation(contenders: Contenders, rows: int, rounds: int) -> tuple[Sec
         for _round in range(rounds):
             loop.model.predict(distinct, tokens)
             marks.append(now(device))
-    took = (median(ended[clock] - started[clock] for started, ended in pairwise(marks)) for clock in (0, 1))
-    return Seconds(*took), sum(example.shape[1] for example in tokens.of(distinct, "pair"))
+    return list(starmap(_between, pairwise(marks))), sum(example.shape[1] for example in tokens.of(distinct, "pair"))
 
 
 class Floor:
