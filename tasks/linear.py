@@ -20,7 +20,7 @@ def phrase_features(vocabulary: Sequence[str] | None = None) -> Any:
     return TfidfVectorizer(ngram_range=(1, 2), vocabulary=vocabulary)
 
 
-def fit_linear(features: Any, labels: Array, classes: int, **options: Any) -> Array:
+def fit_linear(features: Any, labels: Array | Sequence[int], classes: int, **options: Any) -> Array:
     """Each class's weights, and last its intercept. Labels count equally unless scikit-learn's `options` say not."""
     from sklearn.linear_model import LogisticRegression
 

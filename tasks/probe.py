@@ -9,8 +9,6 @@ from tasks.files import cache_folder, is_cached, seal, write_text
 from tasks.rows import Row
 
 VERSION = 1
-_FEW_LABELS = 10
-_LARGEST_FIT = 5_000_000  # the solver keeps some 25 copies of a weight for each phrase and label
 
 
 class TooManyLabels(InputError):
@@ -36,23 +34,14 @@ def _read_positions(path: Path) -> list[int]:
 
 
 def _predict(train: Sequence[Row], rows: Sequence[Row]) -> Sequence[int]:
-    from sklearn.feature_extraction.text import TfidfVectorizer
-    from sklearn.linear_model import LogisticRegression
+    from tasks.linear import fit_linear, linear_logits, phrase_features, size_problem  # here, as it imports NumPy
 
-    phrases, labels = TfidfVectorizer(ngram_range=(1, 2)), [row.label for row in train]
+    phrases, labels = phrase_features(), [row.label for row in train]
     try:
         features = phrases.fit_transform([row.claim for row in train])
-        _require_small(len(set(labels)), *features.shape)
-        model = LogisticRegression(class_weight="balanced", max_iter=1000).fit(features, labels)
     except ValueError as error:
         raise InputError(f"The claim-only probe cannot be fitted on these training claims: {error}.") from None
-    return model.predict(phrases.transform([row.claim for row in rows]))
-
-
-def _require_small(labels: int, rows: int, phrases: int) -> None:
-    if labels > _FEW_LABELS and labels * (rows + phrases) > _LARGEST_FIT:
-        raise TooManyLabels(
-            f"{labels:,} labels are too many for the claim-only probe on {rows:,} rows with {phrases:,} words and word "
-            f"pairs: labels x (rows + words and pairs) may be {_LARGEST_FIT:,} at most. "
-            "Without the probe, tune takes --rule accuracy."
-        )
+    if problem := size_problem("the claim-only probe", len(set(labels)), *features.shape):
+        raise TooManyLabels(f"{problem} Without the probe, tune takes --rule accuracy.")
+    weights = fit_linear(features, labels, max(labels) + 1)
+    return linear_logits(weights, phrases.transform([row.claim for row in rows])).argmax(axis=1).tolist()

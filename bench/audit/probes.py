@@ -1,7 +1,6 @@
 """How often a linear model that reads only one side of the rows is right, against always answering the majority."""
 
 import math
-import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,15 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import stdtrit
 from sklearn.feature_extraction.text import TfidfTransformer
-from sklearn.svm import LinearSVC
 
 from bench.audit.features import Texts
+from tasks.linear import FOLDS, fit_linear, linear_logits, out_of_fold
 from tasks.rows import shuffled
 
-FOLDS = 5
 FEWEST_TEXTS = 20
-_ROWS_AT_UNIT_C = 1000
-_PASSES = 15
+_C, _ROWS_AT_FULL_C = 10, 1000
 
 
 @dataclass(frozen=True)
@@ -56,22 +53,16 @@ def run_probe(texts: Texts, labels: NDArray[np.int64]) -> Probe | None:
 
 def _cross_validated(texts: Texts, labels: NDArray[np.int64]) -> NDArray[np.int64]:
     """Each row's prediction by a model that has not seen the row's text with any label."""
-    folds = shuffled(texts.count, 0) % FOLDS
-    features = TfidfTransformer().fit_transform(texts.holds) if texts.holds.nnz else None
-    (text, label), rows = np.unique([texts.of_row, labels], axis=1, return_counts=True)  # alike rows are fitted as one
-    predicted = np.empty(texts.count, np.int64)
-    for fold in range(FOLDS):
-        held, seen = folds == fold, folds[text] != fold
-        if features is None or len(set(label[seen])) < 2:
-            predicted[held] = np.bincount(label[seen], weights=rows[seen]).argmax()
-            continue
-        # Little data needs a weak penalty to leave the majority at all, and much data a strong one against noise.
-        slack = min(1, math.sqrt(_ROWS_AT_UNIT_C / rows[seen].sum()))
-        model = LinearSVC(C=slack, dual=True, tol=0.1, max_iter=_PASSES, random_state=0)
-        with warnings.catch_warnings(action="ignore"):  # a fit that stops early is still a fair probe
-            model.fit(features[text[seen]], label[seen], sample_weight=rows[seen])
-        predicted[held] = model.predict(features[held])
-    return predicted[texts.of_row]
+    # Without any phrase, a column of zeros leaves the majority.
+    features = TfidfTransformer().fit_transform(texts.holds) if texts.holds.nnz else np.zeros((texts.count, 1))
+    # Little data needs a weak penalty to leave the majority at all, and much data a strong one against noise.
+    options = {"C": _C * min(1, math.sqrt(_ROWS_AT_FULL_C / len(labels))), "class_weight": None, "solver": "newton-cg"}
+
+    def held_out_logits(seen: NDArray[np.bool_], held: NDArray[np.bool_]) -> NDArray[Any]:
+        weights = fit_linear(features[texts.of_row[seen]], labels[seen], labels.max() + 1, **options)
+        return linear_logits(weights, features[texts.of_row[held]])
+
+    return out_of_fold(shuffled(texts.count, 0)[texts.of_row] % FOLDS, held_out_logits).argmax(axis=1)
 
 
 def _standard_error(values: NDArray[Any], groups: NDArray[Any]) -> float:

@@ -7,8 +7,9 @@ from tabulate import tabulate
 from bench.audit import Audit
 from bench.audit.overlap import Finding
 from bench.audit.phrases import GiveAway
-from bench.audit.probes import FEWEST_TEXTS, FOLDS, Probe
+from bench.audit.probes import FEWEST_TEXTS, Probe
 from bench.audit.verdict import Conclusion
+from tasks.linear import FOLDS
 
 
 def audit_lines(audit: Audit, verdict: Conclusion) -> Iterator[str]:
