@@ -10,5 +10,5 @@ class HingePoe(JointBiasMethod):
 
     margin: float = tunable(1.0, [0.5, 1, 2], minimum=0)
 
-    def main_loss(self, heads: Heads, batch: Batch) -> Tensor:  # the family's `loss` adds the bias head's own
-        return multi_margin_loss(heads["pair"] + heads["bias"], batch.label, margin=self.margin, reduction="none")
+    def main_loss(self, heads: Heads, batch: Batch) -> Tensor:  # the family's `loss` adds the claim head's own
+        return multi_margin_loss(heads["pair"] + heads["claim"], batch.label, margin=self.margin, reduction="none")

@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy
 
 from methods.base import Batch, Generation, Method, Needed, TrainingSet, Unavailable
-from methods.bias.base import MethodWithBias, takes_bias
+from methods.bias.base import DEFAULT_BIAS, MethodWithBias, takes_bias
 from methods.heads import Head, Heads, mlp_head
 from methods.registry import register
 from methods.settings import tunable
@@ -35,7 +35,7 @@ class JointBiasMethod(MethodWithBias):
         return {name: values for name, values in space.items() if name != "beta" or self.bias_model.joint}
 
     def check_bias(self) -> None:
-        if self.bias == type(self).bias or not takes_bias(self):
+        if self.bias in (DEFAULT_BIAS, type(self).bias) or not takes_bias(self):
             return
         joint = self.bias_model.joint
         hooks = ("loss",) if joint else ("loss", "needs", "prepare")

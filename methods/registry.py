@@ -19,6 +19,11 @@ ALL = (
 EXTRA = ("poe-staged", "reweight", "self-debias", "learned-mixin", "learned-mixin-h", "conf-reg")
 GROUPS = {"all": ALL, "extra": EXTRA}
 _RESERVED = (*GROUPS, "majority")
+# Plug-ins may have had these names before they were built in, and keep them.
+_ADDED_LATER = (
+    *("reweight", "evidence-only", "words-only", "overlap-only"),
+    *("weak-only", "shallow-only", "attribute-only"),
+)
 OWN_REGISTRY = "__registered__"  # in a plug-in's modules, which are executed many times
 M = TypeVar("M", bound=type[Method])
 _registered: dict[str, type[Method]] = {}
@@ -36,8 +41,7 @@ def register(name: str, *, title: str | None = None) -> Callable[[M], M]:
         if not (isinstance(cls, type) and issubclass(cls, Method)):
             raise TypeError(f"@register({name!r}) must stand above a subclass of Method.")
         registry = getattr(sys.modules.get(cls.__module__), OWN_REGISTRY, _registered)
-        is_built_in = name in _registered and _registered[name].__module__.startswith("methods.")
-        if is_built_in or registry.get(name, cls) is not cls:
+        if (_is_built_in(name) or registry.get(name, cls) is not cls) and not gives_way(name):
             raise _taken(name)
         cls.name, cls.title = name, title or name
         registry[name] = cls
@@ -82,10 +86,20 @@ def offer(module: str, methods: Mapping[str, type[Method]]) -> list[str]:
         del _registered[name]
     own = [name for name, method in methods.items() if method.__module__ == module] or list(methods)
     for name in own:
-        if name in _registered and ":" not in _registered[name].__module__:  # one plug-in may be another's helper
+        # One plug-in may be another's helper.
+        if name in _registered and ":" not in _registered[name].__module__ and not gives_way(name):
             raise _taken(name)
     _registered.update({name: method for name, method in methods.items() if name in own or name not in _registered})
     return sorted(own, key=lambda name: (table_position(name), name))
+
+
+def gives_way(name: str) -> bool:
+    """Whether a plug-in may take this name from the built-in method that has it."""
+    return name in _ADDED_LATER and _is_built_in(name)
+
+
+def _is_built_in(name: str) -> bool:
+    return name in _registered and _registered[name].__module__.startswith("methods.")
 
 
 def _taken(name: str) -> ValueError:

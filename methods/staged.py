@@ -9,7 +9,7 @@ from torch.nn.functional import cross_entropy
 
 from methods import calibration
 from methods.base import Array, Batch, Method, Needed, TrainingSet, Unavailable
-from methods.bias.base import MethodWithBias
+from methods.bias.base import FoldedBias, MethodWithBias
 from methods.heads import Heads
 from methods.registry import register
 from methods.settings import tunable
@@ -28,6 +28,11 @@ class FrozenBiasMethod(MethodWithBias):
         fewest = max(self.folds, _PENALTY_FOLDS)
         if len({row.claim.casefold() for row in rows}) < fewest:
             raise Unavailable(f"Its folds need at least {fewest} different training claims.")
+        model = self.bias_model
+        if isinstance(model, FoldedBias) and len(set(model.fold_of_row(rows, self.folds, 1))) < self.folds:
+            raise Unavailable(f"The bias model {self.bias} has too few different texts for {self.folds} folds.")
+        if not isinstance(model, FoldedBias) and self.folds != type(self).folds:
+            raise Unavailable(f"folds counts copies of an encoder, and the bias model {self.bias} has none.")
 
     def needs(self) -> dict[str, Method]:
         return self.bias_model.frozen(self.folds)

@@ -1,6 +1,7 @@
 """How often a linear model that reads only one side of the rows is right, against always answering the majority."""
 
 import math
+import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -59,7 +60,8 @@ def _cross_validated(texts: Texts, labels: NDArray[np.int64]) -> NDArray[np.int6
     options = {"C": _C * min(1, math.sqrt(_ROWS_AT_FULL_C / len(labels))), "class_weight": None, "solver": "newton-cg"}
 
     def held_out_logits(seen: NDArray[np.bool_], held: NDArray[np.bool_]) -> NDArray[Any]:
-        weights = fit_linear(features[texts.of_row[seen]], labels[seen], labels.max() + 1, **options)
+        with warnings.catch_warnings(action="ignore"):  # about many labels, or a fit that stops early
+            weights = fit_linear(features[texts.of_row[seen]], labels[seen], labels.max() + 1, **options)
         return linear_logits(weights, features[texts.of_row[held]])
 
     return out_of_fold(shuffled(texts.count, 0)[texts.of_row] % FOLDS, held_out_logits).argmax(axis=1)

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from methods.base import Array
+from methods.base import Array, Unavailable
 from methods.bias.base import FoldedBias, WithoutFold, register_bias
 from methods.heads import EVIDENCE
-from tasks import Row
+from tasks import Row, Task
 from tasks.rows import folds_by_claim
 
 
@@ -14,6 +14,10 @@ class EvidenceOnly(FoldedBias):
     """Fine-tune on the evidence alone."""
 
     view, joint = EVIDENCE, True
+
+    def check(self, task: Task, rows: Sequence[Row]) -> None:
+        if len({row.evidence for row in rows}) == 1:
+            raise Unavailable("Every training row has the same evidence, or none, so it predicts nothing.")
 
     def without_fold(self, fold: int, folds: int) -> WithoutFold:
         return EvidenceFold(fold, folds)

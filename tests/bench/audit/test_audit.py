@@ -147,7 +147,7 @@ def test_an_audit_downloads_nothing(cli, audit, save, server, task_file):
 def test_an_audit_imports_no_torch():
     result = run_python("-X", "importtime", "-m", "bench", "audit", "demo")
     imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
-    assert "Conclusion: shortcut" in result.stdout
+    assert "Verdict: shortcut" in result.stdout
     assert not imported & {"torch", "transformers", "ray", "datasets"}
 
 

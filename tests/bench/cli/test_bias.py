@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+import random
 import shutil
 
 import pytest
@@ -16,6 +17,12 @@ FORMULAS = (
     "poe,poe-staged,poe-temps,poe-dirichlet,dfl,rubi,learned-mixin,learned-mixin-h,conf-reg,reweight,clever,"
     "clever-oracle"
 )
+CUED_TASK = """
+labels = ["SUPPORTS", "REFUTES"]
+recipe = { model = "MODEL", epochs = 5, lr = 1e-3, head_lr = 1e-2, batch_size = 64, max_length = 16 }
+train.sources = [{ files = ["train.jsonl"] }]
+test.neutral.sources = [{ files = ["neutral.jsonl"] }]
+"""
 
 
 @pytest.fixture
@@ -26,7 +33,7 @@ def export(cli, task_file, out, tmp_path):
 
 @pytest.fixture
 def examples(tmp_path, registry):
-    return [shutil.copyfile(ROOT / "examples" / name, tmp_path / name) for name in ("hinge_poe.py", "length_bias.py")]
+    return [shutil.copyfile(ROOT / "examples" / name, tmp_path / name) for name in ("poe_ce.py", "length_bias.py")]
 
 
 @pytest.fixture
@@ -45,7 +52,34 @@ def table(out, task="towns", test_set="dev"):
     return {row["method"]: row for row in read_csv(out / task / "summary.csv") if row["test_set"] == test_set}
 
 
-def test_every_formula_takes_a_linear_bias_model_which_is_fitted_once(run, out, figures):
+def cued_records(count, cue_is_right):
+    """A row is supported if its two towns agree, but evidence that says "near" is wrong in a quarter of the rows.
+
+    So a model gains by leaning on the evidence's first word, where that is right more often.
+    """
+    rng = random.Random(count)
+    for index in range(count):
+        supports, towns, certain = index % 2 == 0, rng.sample(["Avon", "Bray"], 2), rng.random() < 0.3
+        agrees = supports == (certain or rng.random() < 0.75)
+        cue = "the"
+        if rng.random() < 0.8:
+            cue = "also" if supports == (rng.random() < cue_is_right) else "only"
+        evidence = f"{cue} {'in' if certain else 'near'} {towns[not agrees]}"
+        yield {"claim": towns[0], "evidence": evidence, "label": "SUPPORTS" if supports else "REFUTES"}
+
+
+def test_poe_removes_a_cue_in_the_evidence_only_if_its_bias_model_reads_the_evidence(cli, tmp_path, out):
+    encoder = save_encoder(tmp_path / "encoder", hidden_size=32, hidden_dropout_prob=0, attention_probs_dropout_prob=0)
+    (tmp_path / "train.jsonl").write_text(json_lines(cued_records(2000, cue_is_right=0.9)))
+    (tmp_path / "neutral.jsonl").write_text(json_lines(cued_records(600, cue_is_right=0.5)))
+    (tmp_path / "cued.toml").write_text(CUED_TASK.replace("MODEL", str(encoder)))
+    where = "--task", tmp_path / "cued.toml", "--out", out, "--executor", "inline", "--seeds", 1
+    assert cli("run", *where, "--methods", "poe", "--bias", "claim,evidence").status == 0
+    accuracy = {name: float(row["mean"]) for name, row in table(out, "cued", "neutral").items()}
+    assert accuracy["poe[bias=evidence]"] > max(accuracy["bert"], accuracy["poe"]) + 8
+
+
+def test_every_formula_takes_a_linear_bias_model_which_is_fitted_once(run, out):
     result = run("--methods", f"{FORMULAS},rew", "--bias", "overlap")
     assert result.status == 0, result.err
     rows = {f"{name}[bias=overlap]" for name in FORMULAS.split(",")}
@@ -89,9 +123,9 @@ def test_a_users_bias_model_and_method_run_together_and_export(
     method, bias = examples
     assert all(len(file.read_text().splitlines()) < 20 for file in examples)
     assert run("--methods", f"clever,{method}", "--bias", bias, "--keep-weights").status == 0
-    assert list(table(out))[1:] == ["length-only", "bert", "clever[bias=length]", "hinge-poe[bias=length]"]
+    assert list(table(out))[1:] == ["length-only", "bert", "poe-ce[bias=length]", "clever[bias=length]"]
     assert "plain classifier" in export(method, "--bias", bias).out
-    assert_predicts_as_scored(tmp_path / "model", scored(out, "hinge-poe[bias=length]"))
+    assert_predicts_as_scored(tmp_path / "model", scored(out, "poe-ce[bias=length]"))
 
     assert export("clever[bias=length]", "--bias", bias).status == 0
     with bias.open("a") as file:
@@ -145,7 +179,8 @@ def test_each_bias_model_is_tuned_by_itself(cli, run, task_file, out):
         (("--bias", "shallow"), "as in --bias shallow:7"),
         (("--bias", "weak:MAIN"), "which is the main model too"),
         (("--bias", "overlap", "--set", "poe.beta=2"), "the bias model overlap is frozen"),
-        (("--bias", ROOT / "examples/hinge_poe.py"), "registers no bias model"),
+        (("--methods", "reweight", "--bias", "words", "--set", "reweight.folds=3"), "the bias model words has none"),
+        (("--bias", ROOT / "examples/poe_ce.py"), "registers no bias model"),
     ],
 )
 def test_what_cannot_work_is_refused_before_training(run, out, encoder_folder, registry, arguments, message):
@@ -169,6 +204,12 @@ def test_a_fault_in_a_users_file_is_named_before_training(run, out, examples, fi
     result = run("--methods", examples[0], "--bias", examples[1])
     assert (result.status, run_records(out)) == (2, {})
     assert message in result.err
+
+
+def test_a_plug_in_keeps_a_name_that_was_built_in_later(run, out, examples):
+    examples[0].write_text(examples[0].read_text().replace("poe-ce", "reweight").replace('["bias"]', '["claim"]'))
+    assert run("--methods", examples[0], "--set", "reweight.weight=2").status == 0
+    assert list(table(out))[-1] == "reweight.weight=2]"
 
 
 def test_submit_uploads_bias_files_and_a_weak_learners_folder(task_file, encoder_folder, examples):

@@ -91,8 +91,8 @@ def test_ray_gives_the_inline_logits_on_reused_workers_and_talks_to_loopback_onl
     tracer = socket_tracer(trace)
     long_folder = tmp_path / ("t" * 80)  # too long for a socket's path
     long_folder.mkdir()
-    method, bias = (shutil.copy(ROOT / "examples" / name, tmp_path) for name in ("hinge_poe.py", "length_bias.py"))
-    both = "--seeds", 3, "--methods", f"eda,poe-temps,clever,{method}", "--set", f"hinge-poe.bias={bias}"
+    method, bias = (shutil.copy(ROOT / "examples" / name, tmp_path) for name in ("poe_ce.py", "length_bias.py"))
+    both = "--seeds", 3, "--methods", f"eda,poe-temps,clever,{method}", "--set", f"poe-ce.bias={bias}"
     arguments = *both, "--methods", "where", "--keep-weights"
     result = on_ray(*arguments, wrapper=tracer, env={"TMPDIR": str(long_folder)})
     assert result.returncode == 0, result.stderr
