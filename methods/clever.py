@@ -41,4 +41,4 @@ class CleverOracle(MethodWithBias):
         return Clever(bias=self.bias).needs()
 
     def alternatives(self) -> list[Method]:
-        return [Clever(step / 10, self.subtract, bias=self.bias) for step in range(1, 16)]
+        return [Clever(alpha=step / 10, subtract=self.subtract, bias=self.bias) for step in range(1, 16)]

@@ -39,8 +39,8 @@ def list_offers() -> None:
         console.print(f"  {name:<15} {_summary(model)}")
         if model.argument:
             default = getattr(model, model.argument)
-            shown = f"{name}:{model.argument.upper()}" + (f", by default {default}" if default else "")
-            console.print(" " * 18 + shown, style="dim")
+            usage = f"{name}:{model.argument.upper()}" + (f", by default {default}" if default else "")
+            console.print(" " * 18 + usage, style="dim")
     console.print("\nTasks", style="bold")
     for task in map(load_task, builtin_names()):
         data = task.title + (" (synthetic data)" if task.synthetic else "")

@@ -128,12 +128,13 @@ def row_fingerprint(experiment: Experiment, method: Method) -> str:
 
 def _stage(experiment: Experiment, work: Method | Generation, seed: int) -> Stage:
     terms: object
+    needs: dict[str, Stage] = {}
     encoder, sources = None, source_digests(work)
     if isinstance(work, Generation):
-        seed, needs = seed if work.per_seed else 0, {}
+        seed = seed if work.per_seed else 0
         terms = experiment.data.train.digest, work.fingerprint(deepcopy(experiment.data.task))
     elif isinstance(work, FittedBias):
-        seed, needs, terms = 0, {}, _fitting_terms(experiment.data, work)
+        seed, terms = 0, _fitting_terms(experiment.data, work)
     else:
         needs = {name: _stage(experiment, need, seed) for name, need in work.needs().items()}
         if idle := [

@@ -72,7 +72,10 @@ def test_the_tensors_that_a_graph_holds_never_move(encoder_folder):
     assert places[0] == places[2]
 
 
-@pytest.mark.parametrize("name", [name for name, method in registered().items() if method.trains])
+WITH_ENCODER = [name for name, method in registered().items() if method.trains and method().network()]
+
+
+@pytest.mark.parametrize("name", WITH_ENCODER)
 def test_no_built_in_method_is_an_obstacle_to_a_graph(plain, name):
     method = find_method(name)
     with started(plain, method) as ours:
@@ -83,7 +86,7 @@ def test_no_built_in_method_is_an_obstacle_to_a_graph(plain, name):
     assert not watch.obstacle
 
 
-@pytest.mark.parametrize("name", [name for name, method in registered().items() if method.trains])
+@pytest.mark.parametrize("name", WITH_ENCODER)
 def test_a_step_and_an_evaluation_leave_no_tensor_on_the_cpu_and_read_no_value(encoder_folder, monkeypatch, name):
     """On the meta device, a tensor has no values and mixes with none from the CPU."""
     monkeypatch.setattr(sys.modules["torch.optim.adam"], "_device_dtype_check_for_fused", lambda weight: None)
