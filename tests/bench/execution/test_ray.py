@@ -129,7 +129,7 @@ def test_each_worker_keeps_one_gpu_to_itself_from_task_to_task(on_ray, task_file
 
 def test_a_stage_that_loses_three_workers_fails_alone_and_a_generation_or_linear_model_holds_no_gpu(on_ray, tmp_path):
     result = on_ray("--seeds", 2, "--methods", "dies,generates,counted-only", env={"TEST_GPUS": "1"})
-    assert sorted(noted(tmp_path)) == [*[["died"]] * 3, ["bias", "0"], ["generation", "0"]]
+    assert sorted(noted(tmp_path)) == [["bias", "0"], *[["died"]] * 3, ["generation", "0"]]
     assert torch.cuda.is_available() or result.stdout.count("torch cannot use the GPU") == 1
     assert result.returncode == 1
     assert "dies seed 1 failed. Its worker was lost, in each of 3 attempts" in result.stderr
