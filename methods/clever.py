@@ -2,13 +2,12 @@
 
 from typing import Literal
 
-from scipy.special import softmax
-
 from methods.base import Array, Method, Needed, Outputs
 from methods.baselines import Baseline
 from methods.bias.base import MethodWithBias
 from methods.registry import register
 from methods.settings import tunable
+from tasks.subtraction import subtract_bias
 
 
 @register("clever", title="CLEVER")
@@ -25,9 +24,7 @@ class Clever(MethodWithBias):
     def decide(self, own: Outputs, needed: Needed) -> Array:
         head = self.bias_model.head
         pair, bias = needed.outputs["pair"].logits["pair"], needed.outputs[head].logits[head]
-        if self.subtract == "probabilities":
-            pair, bias = softmax(pair, axis=-1), softmax(bias, axis=-1)
-        return pair - self.alpha * bias
+        return subtract_bias(pair, bias, self.alpha, self.subtract)
 
 
 @register("clever-oracle", title="CLEVER (oracle)")

@@ -16,6 +16,7 @@ MOST_LABELS = 1000
 MOST_SLICES = 100
 LABEL_COLUMN = "label"  # in `slices` and `sample_by`: the gold label, whatever its column is called
 DATA_FILE = re.compile(r"(?i).*\.(csv|tsv|txt|jsonl|ndjson|json|parquet|xlsx|xlsm|xls|ods|numbers|gz)")
+ArchitectureName = Literal["cls", "kernelgat"]
 _RECIPE_RANGES = {"epochs": (1, 1000), "batch_size": (1, 65536), "max_length": (8, 65536)}
 
 
@@ -29,7 +30,7 @@ class Recipe:
     head_lr: float | None = None  # None follows `lr`
     batch_size: int = 32
     max_length: int = 128
-    architecture: Literal["cls", "kernelgat"] = "cls"
+    architecture: ArchitectureName = "cls"
 
     def __post_init__(self) -> None:
         for name, (low, high) in _RECIPE_RANGES.items():

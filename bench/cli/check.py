@@ -8,7 +8,7 @@ from bench.cli.console import plain_console
 
 def check(
     model: options.Model = None,
-    precision: options.Precision = options.PrecisionName.AUTO,
+    precision: options.Precision = "auto",
     threads: options.Threads = 1,
 ) -> None:
     """Tell in about a minute whether this machine is ready, and how long the FEVER table would take on it."""

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from bench.cli.console import plain_console
-from bench.cli.stored import CoarseRule, OneProtocol, OneTask, Out, Test, TestName, one_protocol, with_rule
+from bench.cli.stored import CoarseRule, OneProtocol, OneTask, Out, Test, one_protocol, with_rule
 
 
 def compare(
@@ -15,7 +15,7 @@ def compare(
     task: OneTask = None,
     protocol: OneProtocol = None,
     out: Out = Path("results"),
-    test: Test = TestName.CROSSED,
+    test: Test = "crossed",
     examples: Annotated[int, Option(min=0, help="Flipped rows to show, each way and for each test set.")] = 1,
     flips: Annotated[Path | None, Option(help="Write every flipped row to this CSV file.")] = None,
     coarse_rule: CoarseRule = None,
@@ -31,7 +31,7 @@ def compare(
     if flips:
         require_ours([flips.expanduser()], FLIPS, "Name a new file for --flips.")
     stored = Results(ScoreStore(out), with_rule(one_protocol(out, task, protocol), coarse_rule))
-    comparison = Comparison(stored, a, b, test.value)
+    comparison = Comparison(stored, a, b, test)
     comparison.show(console, examples)
     if flips:
         write_text(flips.expanduser(), comparison.flips_as_csv())

@@ -4,18 +4,17 @@ import math
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from enum import StrEnum
 from functools import wraps
 from inspect import Signature, signature
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 from typer import Option
 
 from bench.wording import printable
 from tasks import InputError
-from tasks.spec import Columns
+from tasks.spec import ArchitectureName, Columns
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -25,28 +24,6 @@ if TYPE_CHECKING:
     from bench.planning.request import Setup
 
 MOST_SEEDS = 1000
-
-
-class ArchitectureName(StrEnum):
-    CLS = "cls"
-    KERNELGAT = "kernelgat"
-
-
-class ExecutorName(StrEnum):
-    RAY = "ray"
-    INLINE = "inline"
-
-
-class PresetName(StrEnum):
-    LAPTOP = "laptop"
-
-
-class PrecisionName(StrEnum):
-    AUTO = "auto"
-    FP32 = "fp32"
-    BF16 = "bf16"
-
-
 Methods = Annotated[
     list[str] | None, Option(help="all (the default), extra, names or your own .py files, separated by commas.")
 ]
@@ -69,7 +46,8 @@ Settings = Annotated[list[str] | None, Option("--set", help="Such as poe.alpha=0
 Tuned = Annotated[bool, Option("--tuned", help="Use the settings that tune chose.")]
 RunsPerGpu = Annotated[int, Option(min=1, max=64, help="How many trainings share one GPU.")]
 Precision = Annotated[
-    PrecisionName, Option(envvar="DEBIAS_BENCH_PRECISION", help="auto takes bf16 where the hardware has it, else fp32.")
+    Literal["auto", "fp32", "bf16"],
+    Option(envvar="DEBIAS_BENCH_PRECISION", help="auto takes bf16 where the hardware has it, else fp32."),
 ]
 Threads = Annotated[int, Option(min=1, max=1024, help="CPU threads for each training. Logits depend on their number.")]
 TimeLimit = Annotated[float | None, Option(help="Start no new stage after this many minutes.")]
@@ -87,7 +65,7 @@ class TrainingFlags:
     label: Label = None
     group: Group = None
     out: Annotated[Path, Option(help="Where runs and tables go.")] = Path("results")
-    preset: Annotated[PresetName | None, Option(help="laptop: a small encoder and fewer rows, for a CPU.")] = None
+    preset: Annotated[Literal["laptop"] | None, Option(help="A small encoder and fewer rows, for a CPU.")] = None
     max_train: Annotated[int | None, Option(min=2, help="Train on a fixed random sample of this many rows.")] = None
     max_test: Annotated[int | None, Option(min=2, help="Test on a fixed sample of each set that is larger.")] = None
     epochs: Annotated[int | None, Option(help="Passes over the training rows.")] = None
@@ -96,8 +74,8 @@ class TrainingFlags:
     batch_size: Annotated[int | None, Option(help="Rows in a training step.")] = None
     architecture: Annotated[ArchitectureName | None, Option(help="kernelgat reads each evidence sentence.")] = None
     address: Annotated[str | None, Option(help="Join the running Ray cluster at this address.")] = None
-    executor: Annotated[ExecutorName, Option(help="inline runs in this process, without Ray.")] = ExecutorName.RAY
-    precision: Precision = PrecisionName.AUTO
+    executor: Annotated[Literal["ray", "inline"], Option(help="inline runs in this process, without Ray.")] = "ray"
+    precision: Precision = "auto"
     threads: Threads = 1
 
     def results_folder(self) -> Path:
@@ -109,9 +87,8 @@ class TrainingFlags:
     def setup(self) -> "Setup":
         from bench.planning.request import Setup
 
-        given = {key: getattr(self, key) for key in ("model", "epochs", "lr", "head_lr", "batch_size")}
-        given["architecture"] = self.architecture and self.architecture.value
-        recipe = {key: value for key, value in given.items() if value is not None}
+        keys = "model", "epochs", "lr", "head_lr", "batch_size", "architecture"
+        recipe = {key: value for key in keys if (value := getattr(self, key)) is not None}
         columns = Columns(self.claim, self.evidence, self.label, self.group)
         return Setup(self.data_dir, self.max_train, recipe, columns, self.max_test).with_preset(self.preset)
 

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from bench.cli.console import plain_console
-from bench.cli.stored import CoarseRule, Out, Test, TestName, stored_protocols, with_rule
+from bench.cli.stored import CoarseRule, Out, Test, stored_protocols, with_rule
 
 
 def report(
@@ -15,7 +15,7 @@ def report(
     out: Out = Path("results"),
     suite: Annotated[str | None, Option(help="Write this paper's tables instead: clever or cicr.")] = None,
     against: Annotated[str, Option(help="The row that the others are compared with.")] = "bert",
-    test: Test = TestName.CROSSED,
+    test: Test = "crossed",
     examples: Annotated[bool, Option(help="Show rows of the data in report.html, if the cache has them.")] = True,
     coarse_rule: CoarseRule = None,
 ) -> None:
@@ -26,7 +26,7 @@ def report(
     from bench.report.papers import experiment_of, experiments
     from tasks.errors import InputError, unknown
 
-    console, out, options = plain_console(), out.expanduser(), Options(against, test.value, examples)
+    console, out, options = plain_console(), out.expanduser(), Options(against, test, examples)
     stored = [with_rule(one, coarse_rule) for one in stored_protocols(out, task)]
     if suite is not None:
         if suite not in (suites := sorted({experiment.paper.name for experiment in experiments()})):

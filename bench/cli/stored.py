@@ -1,33 +1,24 @@
 """The options that choose among stored results, for the commands that read them."""
 
 from dataclasses import replace
-from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
+from bench import names
+from tasks import coarse
+from tasks.errors import InputError, unknown
+
 if TYPE_CHECKING:
     from bench.store.scores import Protocol
-
-
-class TestName(StrEnum):
-    CROSSED = "crossed"
-    WELCH = "welch"
-    PAIRED = "paired"
-
-
-class CoarseRuleName(StrEnum):
-    ARGMAX = "argmax"
-    SUM = "sum"
-
 
 Out = Annotated[Path, Option(help="The results folder.")]
 OneTask = Annotated[str | None, Option(help="A task's name or file. Needed if several have results.")]
 OneProtocol = Annotated[str | None, Option(help="A protocol's id. Default: the task's one last run.")]
-Test = Annotated[TestName, Option(help="crossed sees the noise of seeds and of test rows, the others of seeds only.")]
+Test = Annotated[names.Test, Option(help="crossed sees the noise of seeds and of test rows, the others of seeds only.")]
 CoarseRule = Annotated[
-    CoarseRuleName | None,
+    coarse.CoarseRule | None,
     Option(
         help="For a test set with coarser labels, such as HANS: argmax merges the best label, and sum adds the "
         "probabilities first. Default: the task's."
@@ -35,15 +26,14 @@ CoarseRule = Annotated[
 ]
 
 
-def with_rule(protocol: "Protocol", rule: CoarseRuleName | None) -> "Protocol":
+def with_rule(protocol: "Protocol", rule: coarse.CoarseRule | None) -> "Protocol":
     """For one command. The stored rule stays as it is."""
-    return replace(protocol, coarse_rule=rule.value) if rule else protocol
+    return replace(protocol, coarse_rule=rule) if rule else protocol
 
 
 def stored_protocols(out: Path, task: str | None) -> list["Protocol"]:
     """Of the task, or of every task. The one last run comes first."""
     from bench.store.scores import ScoreStore
-    from tasks.errors import InputError, unknown
     from tasks.own_data import task_name
 
     if not (stored := ScoreStore(out).protocols()):
@@ -57,7 +47,6 @@ def stored_protocols(out: Path, task: str | None) -> list["Protocol"]:
 
 
 def one_protocol(out: Path, task: str | None, protocol: str | None) -> "Protocol":
-    from tasks.errors import InputError, unknown
 
     stored = stored_protocols(out, task)
     if protocol is not None and not (stored := [one for one in stored if one.id == protocol]):

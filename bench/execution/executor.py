@@ -18,15 +18,9 @@ Report = Callable[[str, float], None]
 
 
 class Executor(Protocol):
-    @property
-    def slots(self) -> int:
-        """How many trainings it expects to run at once."""
-
-    @property
-    def on_gpu(self) -> bool: ...
-
-    @property
-    def description(self) -> str: ...
+    slots: int  # how many trainings it expects to run at once
+    on_gpu: bool
+    description: str
 
     def has_room(self, stage: Stage) -> bool:
         """Whether that stage's job would start now."""
@@ -44,12 +38,8 @@ class InlineExecutor:
     _process_is_sound = True  # after a broken capture, each job gets a new process
 
     def __init__(self, worker: Worker) -> None:
-        self.worker = worker
+        self.worker, self.on_gpu = worker, best_device().type == "cuda"
         self.job: Job | None = None
-
-    @property
-    def on_gpu(self) -> bool:
-        return best_device().type == "cuda"
 
     def has_room(self, stage: Stage) -> bool:
         return self.job is None

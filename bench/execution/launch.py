@@ -63,7 +63,6 @@ def execute(
                 note(warning)
             opened = stack.enter_context(journal(store.runs, experiment.data.task.name, _entries(work)))
         worker = Worker(experiment, inspection.packing, execution.precision, execution.threads)
-        executor: Executor = InlineExecutor(worker)
         # Ray's workers try their own GPUs, if the driver lets them have any.
         if (
             torch.cuda.device_count()
@@ -71,7 +70,10 @@ def execute(
             and (problem := gpu_problem())
         ):
             note(unusable_gpu_note(problem))
-        if execution.executor != "inline":
+        executor: Executor
+        if execution.executor == "inline":
+            executor = InlineExecutor(worker)
+        else:
             executor = stack.enter_context(_ray_executor(cluster_address(execution.address)))
             executor.take_on(worker, work.todo, inspection.parameters, execution.runs_per_gpu, note)
         if not executor.on_gpu and (

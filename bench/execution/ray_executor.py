@@ -43,19 +43,9 @@ class RayExecutor:
             pool.begin(counts[pool], note)
         if worker != self.worker:
             self.worker, self.stored_worker = worker, ray.put(worker)
-
-    @property
-    def slots(self) -> int:
-        return self.main.slots
-
-    @property
-    def on_gpu(self) -> bool:
-        return bool(self.main.shape.runs_per_gpu)
-
-    @property
-    def description(self) -> str:
+        self.slots, self.on_gpu = self.main.slots, bool(self.main.shape.runs_per_gpu)
         pace = "as many at a time as the autoscaler allows" if self.main.grows else f"{self.slots} at a time"
-        return f"on {'Ray' if self.local else 'the Ray cluster'}, {pace}, {self.main.shape.placement}"
+        self.description = f"on {'Ray' if self.local else 'the Ray cluster'}, {pace}, {self.main.shape.placement}"
 
     def has_room(self, stage: Stage) -> bool:
         return bool(self._pool(stage.work).idle)
@@ -71,6 +61,7 @@ class RayExecutor:
         counts = self._counts(unfinished)
         for pool in self.pools.values():
             pool.resize(counts[pool])
+        self.slots = self.main.slots
         pending = {answer: pool for pool in self.pools.values() for answer in (*pool.running, *pool.starting)}
         if not pending:
             time.sleep(POLL_SECONDS)

@@ -2,18 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bench.judging.predictions import predicted_labels
 from bench.judging.stats import Difference, crossed_test, paired_test, unpaired_crossed_test, welch_test
-from bench.names import BASELINE, CLAIM_ONLY
+from bench.names import BASELINE, CLAIM_ONLY, Test
 from bench.store.scores import Indices, MethodRecord, Protocol, ScoreStore, StoredTraining
 from tasks.errors import InputError, unknown
-
-Test = Literal["crossed", "welch", "paired"]
 
 
 @dataclass(frozen=True)

@@ -1,14 +1,15 @@
 """What each paper's tables need."""
 
 from dataclasses import dataclass
-from typing import Literal
+
+from tasks.spec import ArchitectureName
 
 
 @dataclass(frozen=True)
 class Part:
     task: str
     methods: tuple[str, ...]
-    architecture: Literal["cls", "kernelgat"] = "cls"
+    architecture: ArchitectureName = "cls"
 
 
 _CLEVER = ("bert", "clever", "clever-oracle")

@@ -4,10 +4,10 @@ from collections.abc import Collection, Iterable, Sequence
 
 import numpy as np
 
-from bench.judging.results import Results, Test
+from bench.judging.results import Results
 from bench.judging.summary import Summary
 from bench.models.architectures import ARCHITECTURES, Architecture
-from bench.names import MAJORITY
+from bench.names import MAJORITY, Test
 from bench.report.table import ONE_CLASS_MARK, ORACLE_MARK, SEEN_MARK
 from bench.store.scores import Protocol
 from bench.wording import counted

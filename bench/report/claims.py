@@ -5,8 +5,9 @@ from collections import Counter
 from dataclasses import dataclass
 from enum import StrEnum
 
-from bench.judging.results import Results, Test
+from bench.judging.results import Results
 from bench.judging.stats import Difference
+from bench.names import Test
 from bench.report import captions
 from bench.report.papers import Claim, PublishedExperiment
 from bench.report.table import ORACLE_MARK

@@ -7,7 +7,8 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from bench.judging.results import Results, Test
+from bench.judging.results import Results
+from bench.names import Test
 from bench.report import captions, csv_files
 from bench.report.cases import flipped_rows
 from bench.report.tables import percent, points

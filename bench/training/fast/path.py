@@ -64,7 +64,7 @@ class FastPath(PlainPath):
             except Exception as error:  # whatever this encoder, device or version of torch cannot do
                 return f"it failed ({first_line(error)})"
             self.difference, self._graphs_proven = proof.difference(fast, plain), recorder is not None
-        if self.difference <= proof.tolerance(bf16=self.bf16):
+        if self.difference <= (proof.TOLERANCE_BF16 if self.bf16 else proof.TOLERANCE):
             return ""
         return f"its loss or gradients differ from the plain path's by {self.difference:.1%}"
 
@@ -108,7 +108,7 @@ class FastPath(PlainPath):
 
     def _proof_step(
         self, rows: Sequence[Row], encoder: Encoder, recorder: CudaRecorder | None, *, bf16: bool
-    ) -> proof.LossAndGradients:
+    ) -> dict[str, Tensor]:
         model = Model(encoder, Method().network(), self.classes, 0, self.device, bf16)
         batcher = Batcher(self.tokens, model.views, packed=encoder.packed, few_shapes=recorder is not None)
         return proof.one_step(model, batcher, rows, recorder)
