@@ -44,7 +44,9 @@ def run(
         requests = suite_requests(setup, suite.lower(), task, methods or [], settings or [], bias or [])
 
     if not prepare_only:
-        require_room(out, [request.task.name for request in requests], suite and suite.lower())
+        tasks = [request.task for request in requests]
+        sliced = [one.name for one in tasks if any(split.slices for split in one.test.values())]
+        require_room(out, [one.name for one in tasks], suite and suite.lower(), sliced=sliced)
 
     sweeps, lacking = [], []
     for request in requests:
