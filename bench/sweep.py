@@ -67,13 +67,12 @@ class Sweep:
         """Fetch the encoder and generate rows, so that training needs no network and no augmentation library."""
         work = self.pending()
         generations = replace(work, todo=[stage for stage in work.todo if not stage.trains])
-        return execute(self.experiment, generations, self._inspect(work), execution, self.store, self.console, _ignore)
+        return execute(self.experiment, generations, self._inspect(work), execution, self.store, self.console)
 
     def train(
-        self, work: PendingStages, execution: Execution, on_stored: Callable[[set[str]], None] | None = None
+        self, work: PendingStages, execution: Execution, on_stored: Callable[[set[str]], None] = lambda keys: None
     ) -> Outcome:
         """`on_stored` is told the keys that are unfinished: at the start, and after each stage."""
-        on_stored = on_stored or _ignore
         if not work.todo:
             self.console.print(f"Nothing to train. Already stored: {count_stages(work.stored)}.")
             on_stored(set())
@@ -173,7 +172,3 @@ class Sweep:
                 "so its batches are padded, which is slower."
             )
         return inspection
-
-
-def _ignore(unfinished: set[str]) -> None:
-    pass

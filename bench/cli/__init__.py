@@ -50,7 +50,6 @@ def main() -> None:
 
 def exit_status(arguments: Sequence[str]) -> int:
     """0: done. 1: a stage failed. 2: the request, a file or the machine is at fault. 130: interrupted."""
-
     try:
         with command_scope():
             return app(list(arguments) or ["--help"], standalone_mode=False) or 0

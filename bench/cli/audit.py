@@ -10,6 +10,8 @@ from typer import Argument, Option
 
 from bench.cli import options
 from bench.cli.console import plain_console
+from tasks import InputError
+from tasks.spec import Columns
 
 
 def audit(
@@ -25,9 +27,7 @@ def audit(
     ] = None,
 ) -> None:
     """Look for shortcuts, give-away phrases, duplicates and leaks in the data. Needs no GPU and no model."""
-    from tasks import InputError
     from tasks.loading import load_task
-    from tasks.spec import Columns
 
     if fail_above is not None and not 0 <= fail_above < math.inf:
         raise InputError(f"--fail-above takes accuracy points, 0 or more, not {fail_above:g}.")

@@ -7,6 +7,7 @@ from typer import Argument, Option
 
 from bench.cli.console import plain_console
 from bench.cli.stored import CoarseRule, OneProtocol, OneTask, Out, Test, one_protocol, with_rule
+from tasks.files import write_text
 
 
 def compare(
@@ -25,7 +26,6 @@ def compare(
     from bench.report.comparison import Comparison
     from bench.store.own_files import FLIPS, require_ours
     from bench.store.scores import ScoreStore
-    from tasks.files import write_text
 
     console, out = plain_console(), out.expanduser()
     if flips:

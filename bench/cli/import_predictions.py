@@ -7,6 +7,8 @@ from typer import Argument, Option
 
 from bench.cli.console import plain_console
 from bench.cli.stored import OneProtocol, OneTask, Out, one_protocol
+from bench.names import MAJORITY
+from tasks.errors import InputError
 
 
 def import_predictions(
@@ -32,13 +34,11 @@ def import_predictions(
     """
     from bench.judging.predictions import is_right
     from bench.judging.results import Results
-    from bench.names import MAJORITY
     from bench.report import importing, require_room_for, write_report
     from bench.report.answers import AnswerReader, which_column
     from bench.report.captions import merged_labels
     from bench.report.prediction_files import read_predictions, write_sets
     from bench.store.scores import ScoreStore
-    from tasks.errors import InputError
 
     if (name is None) == (write_set is None):
         raise InputError("Give either --as NAME to import predictions, or --write-set SET to write a test set.")

@@ -3,6 +3,7 @@
 import inspect
 
 from bench.cli.console import plain_console
+from tasks.spec import builtin_names
 
 
 def list_offers() -> None:
@@ -11,7 +12,6 @@ def list_offers() -> None:
     from methods.plugins import installed
     from methods.registry import ALL, EXTRA, registered
     from tasks.loading import load_task
-    from tasks.spec import builtin_names
 
     console = plain_console()
     console.print("Methods (* belongs to all, + to extra)", style="bold")

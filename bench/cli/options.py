@@ -2,7 +2,8 @@
 
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import wraps
 from inspect import Signature, signature
@@ -14,6 +15,7 @@ from typer import Option
 
 from bench.wording import printable
 from tasks import InputError
+from tasks.network import NotFetched, downloads_off
 from tasks.spec import ArchitectureName, Columns
 
 if TYPE_CHECKING:
@@ -99,13 +101,14 @@ class TrainingFlags:
 
 
 def trains(command: Callable[..., None]) -> Callable[..., None]:
-    """Give the command the training flags, as its first parameter, and its answer to Ctrl-C."""
+    """Give the command the training flags, as its first parameter, and its answers to --dry-run and Ctrl-C."""
     shared = signature(TrainingFlags).parameters
 
     @wraps(command)
     def wrapped(**values: Any) -> None:
         try:
-            command(TrainingFlags(**{name: values.pop(name) for name in shared}), **values)
+            with _dry_run() if values.get("dry_run") else nullcontext():
+                command(TrainingFlags(**{name: values.pop(name) for name in shared}), **values)
         except KeyboardInterrupt:
             typer.echo("\nInterrupted. Finished stages are stored, and the same command runs the rest.")
             raise typer.Exit(130) from None
@@ -114,6 +117,19 @@ def trains(command: Callable[..., None]) -> Callable[..., None]:
     wrapped.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
     wrapped.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return wrapped
+
+
+@contextmanager
+def _dry_run() -> Iterator[None]:
+    """Fetch nothing, and end by listing what would have been fetched."""
+    with downloads_off() as wanted:
+        try:
+            yield
+        except NotFetched:
+            typer.echo("The stages can be listed once the task is fetched.")
+        finally:
+            if wanted:
+                typer.echo(printable("\n  ".join(["Would fetch:", *wanted])))
 
 
 def deadline(time_limit: float | None) -> float:

@@ -8,6 +8,9 @@ import typer
 from typer import Argument, Option
 
 from bench.cli import options
+from tasks import InputError
+from tasks.files import write_text
+from tasks.spec import Columns
 
 
 def predict(
@@ -23,10 +26,7 @@ def predict(
     from bench.export.card import read_card
     from bench.report.csv_files import as_text, render
     from bench.store.own_files import PREDICTIONS, require_ours
-    from tasks import InputError
-    from tasks.files import write_text
     from tasks.own_data import read_unlabelled
-    from tasks.spec import Columns
 
     folder, file, to = folder.expanduser(), file.expanduser(), to and to.expanduser()
     card = read_card(folder)

@@ -7,6 +7,7 @@ from typer import Option
 
 from bench.cli.console import plain_console
 from bench.cli.stored import CoarseRule, Out, Test, stored_protocols, with_rule
+from tasks.errors import InputError, unknown
 
 
 def report(
@@ -24,7 +25,6 @@ def report(
     from bench.report import require_room_for, write_report, write_suite_report
     from bench.report.captions import describe_protocols
     from bench.report.papers import experiment_of, experiments
-    from tasks.errors import InputError, unknown
 
     console, out, options = plain_console(), out.expanduser(), Options(against, test, examples)
     stored = [with_rule(one, coarse_rule) for one in stored_protocols(out, task)]

@@ -7,14 +7,12 @@ from typer import Option
 
 from bench.cli import options
 from bench.cli.console import plain_console
-from bench.cli.dry_run import describe_unplanned, offline_in_a_dry_run
 from tasks import InputError
 from tasks.files import cache_folder
 from tasks.network import NotFetched
 
 
 @options.trains
-@offline_in_a_dry_run
 def run(
     flags: options.TrainingFlags,
     methods: options.Methods = None,
@@ -53,7 +51,7 @@ def run(
         try:
             experiment = setup.experiment(request.task, console)
         except NotFetched:
-            describe_unplanned(request, seeds, console)
+            request.describe_unplanned(seeds, console)
             continue
         except InputError as error:  # some of a paper's data cannot be downloaded
             lacking.append(error)

@@ -7,14 +7,12 @@ from typer import Option
 
 from bench.cli import options
 from bench.cli.console import plain_console
-from bench.cli.dry_run import describe_unplanned, offline_in_a_dry_run
 from tasks.network import NotFetched
 
 MOST_CANDIDATES = 1000
 
 
 @options.trains
-@offline_in_a_dry_run
 def tune(
     flags: options.TrainingFlags,
     methods: options.Methods = None,
@@ -42,7 +40,7 @@ def tune(
             experiment = setup.experiment(request.task, console)
             selection = make_rule(rule, experiment, setup.data_dir, notes)
         except NotFetched:
-            describe_unplanned(request, seeds, console)
+            request.describe_unplanned(seeds, console)
             continue
         for note in notes:
             console.print(f"Note: {note}")

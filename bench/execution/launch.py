@@ -1,9 +1,8 @@
 """Run the pending stages on the executor that the user chose."""
 
 from collections.abc import Callable
-from contextlib import AbstractContextManager, ExitStack
+from contextlib import ExitStack
 from dataclasses import dataclass
-from importlib.util import find_spec
 
 import torch
 from rich.console import Console
@@ -11,7 +10,7 @@ from rich.console import Console
 from bench.execution.command import kept
 from bench.execution.executor import Executor, InlineExecutor
 from bench.execution.progress import Display, slow_sweep_note
-from bench.execution.ray_executor import RayExecutor, ray_executor
+from bench.execution.ray_executor import ray_executor
 from bench.execution.ray_jobs import cluster_address, require_lasting
 from bench.execution.scheduler import Outcome, Scheduler
 from bench.execution.worker import Worker
@@ -47,7 +46,7 @@ def execute(
     execution: Execution,
     store: StageStore,
     console: Console,
-    on_stored: Callable[[set[str]], None],
+    on_stored: Callable[[set[str]], None] = lambda keys: None,
 ) -> Outcome:
     """`on_stored` is told the keys that are still unfinished. Calls within one command share Ray and its workers."""
     if not work.todo:
@@ -63,22 +62,18 @@ def execute(
                 note(warning)
             opened = stack.enter_context(journal(store.runs, experiment.data.task.name, _entries(work)))
         worker = Worker(experiment, inspection.packing, execution.precision, execution.threads)
+        inline, address = execution.executor == "inline", cluster_address(execution.address)
         # Ray's workers try their own GPUs, if the driver lets them have any.
-        if (
-            torch.cuda.device_count()
-            and (execution.executor == "inline" or not driver_works())
-            and (problem := gpu_problem())
-        ):
+        if torch.cuda.device_count() and (inline or not driver_works()) and (problem := gpu_problem()):
             note(unusable_gpu_note(problem))
         executor: Executor
-        if execution.executor == "inline":
+        if inline:
             executor = InlineExecutor(worker)
         else:
-            executor = stack.enter_context(_ray_executor(cluster_address(execution.address)))
+            executor = stack.enter_context(kept(("ray", address), lambda: ray_executor(address)))
             executor.take_on(worker, work.todo, inspection.parameters, execution.runs_per_gpu, note)
-        if not executor.on_gpu and (
-            warning := slow_sweep_note(experiment, work.todo, executor.slots * execution.threads)
-        ):
+        cores = executor.slots * execution.threads
+        if not executor.on_gpu and (warning := slow_sweep_note(experiment, work.todo, cores)):
             note(warning)
         console.print(f"Running {count_stages(work.todo)} {executor.description}.")
         display = Display(work.todo, lambda: executor.slots, console)
@@ -89,9 +84,3 @@ def execute(
 def _entries(work: PendingStages) -> dict[str, Entry]:
     done = {file_name(stage): Entry(str(stage), "done") for stage in work.stored}
     return done | {file_name(stage): Entry(str(stage), "waiting") for stage in work.todo}
-
-
-def _ray_executor(address: str | None) -> AbstractContextManager[RayExecutor]:
-    if not find_spec("ray"):
-        raise InputError("Ray is not installed. Install it, or pass --executor inline.")
-    return kept(("ray", address), lambda: ray_executor(address))

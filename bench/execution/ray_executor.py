@@ -4,6 +4,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from importlib.util import find_spec
 
 import torch
 
@@ -17,6 +18,7 @@ from bench.execution.worker import Job, Result, Worker
 from bench.models.devices import driver_works
 from bench.planning.plan import Stage, uses_encoder
 from methods import Generation, Method
+from tasks import InputError
 
 
 class RayExecutor:
@@ -99,6 +101,8 @@ def _uses_gpu(work: Method | Generation) -> bool:
 @contextmanager
 def ray_executor(address: str | None) -> Iterator[RayExecutor]:
     """Workers end with the connection that made them."""
+    if not find_spec("ray"):
+        raise InputError("Ray is not installed. Install it, or pass --executor inline.")
     # Not Ray's own count of GPUs: a CPU build of torch can use none, and nor can one that is newer than the driver.
     with joined_cluster(address) if address else local_ray(gpus=torch.cuda.device_count() if driver_works() else 0):
         yield RayExecutor(local=not address)

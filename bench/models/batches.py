@@ -3,14 +3,14 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from bench.models.layout import Tokens, lay_out
-from bench.models.tokens import TokenCache
+from bench.models.tokens import TokenCache, Tokens
 from methods import Batch, TrainingSet, View
 from tasks import Row
 from tasks.rows import shuffled
@@ -88,6 +88,43 @@ class Batcher:
                 inputs["claim lengths"] = torch.tensor([self.tokens.first_length(parts[part]) for part in picked])
                 inputs["sentence counts"] = torch.from_numpy(np.diff(starts)[slots])
         return inputs
+
+
+class Layout(NamedTuple):
+    grid: NDArray[np.int64]  # token ids, token types, positions and owners (0 for padding), each rows x width
+    first: NDArray[np.int64]  # each example's first token, counted through the rows
+
+
+def lay_out(
+    examples: Sequence[Tokens], *, packed: bool, pad_id: int, width: int | None = None, row_multiple: int = 1
+) -> Layout:
+    """Pack first-fit, longest first, or give each example a row of its own. `width` defaults to the longest.
+
+    Packing changes where examples lie, never which examples form a batch, so the experiment stays the same.
+    """
+    lengths = [example.shape[1] for example in examples]
+    width = width or max(lengths)
+    places = _first_fit(lengths, width) if packed else [(row, 0) for row in range(len(examples))]
+    rows = max(row for row, _ in places) + 1
+    grid = np.zeros((4, -(-rows // row_multiple) * row_multiple, width), dtype=np.int64)
+    grid[0] = pad_id
+    for owner, (example, length, (row, start)) in enumerate(zip(examples, lengths, places, strict=True), 1):
+        grid[:2, row, start : start + length] = example
+        grid[2, row, start : start + length] = np.arange(length)
+        grid[3, row, start : start + length] = owner
+    return Layout(grid, np.array([row * width + start for row, start in places]))
+
+
+def _first_fit(lengths: Sequence[int], width: int) -> list[tuple[int, int]]:
+    used: list[int] = []
+    places = [(0, 0)] * len(lengths)
+    for index in sorted(range(len(lengths)), key=lambda index: -lengths[index]):
+        row = next((row for row, taken in enumerate(used) if taken + lengths[index] <= width), len(used))
+        if row == len(used):
+            used.append(0)
+        places[index] = row, used[row]
+        used[row] += lengths[index]
+    return places
 
 
 def layout_of(inputs: Inputs, view: View) -> tuple[Tensor, Tensor]:

@@ -5,14 +5,16 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from bench.models.layout import Tokens
 from tasks import Row
 
 CLAIM_TOKENS = 64
 MOST_SENTENCES = 5
 _CHUNK = 2048  # bounds the tokeniser's working memory
 Segments = tuple[str, ...]
+Tokens = NDArray[np.int32]
+"""One example: its token ids over its token types."""
 
 
 class TokenCache:

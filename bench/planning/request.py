@@ -16,6 +16,7 @@ from bench.planning.lists import task_names
 from bench.planning.plan import Experiment
 from bench.planning.presets import PRESETS
 from bench.planning.suites import SUITES
+from bench.wording import counted
 from methods.pretrained.checkpoints import find_checkpoint
 from tasks import InputError, Task
 from tasks.data import load_data
@@ -80,6 +81,12 @@ class Setup:
 class Request:
     task: Task
     choices: list[Choice]
+
+    def describe_unplanned(self, seeds: int, console: Console) -> None:
+        """A stage is named after its rows and its encoder, so without them a dry run can look nothing up."""
+        methods = ", ".join(choice.method.name + choice.method.changes() for choice in self.choices)
+        console.print(f"{describe(self.task)}: its stages can be listed once its data and encoder are fetched.")
+        console.print(f"Would run, unless stored: {methods}, with {counted(seeds, 'seed')}.")
 
 
 def describe(task: Task) -> str:

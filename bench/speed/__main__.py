@@ -19,14 +19,16 @@ import torch
 from tabulate import tabulate
 
 from bench.cli.console import plain_console
+from bench.models.cost import EVALUATION_FLOPS, TRAINING_FLOPS, weights_per_token
 from bench.models.devices import best_device, device_name, prepare_process, uses_bf16
 from bench.models.tokens import TokenCache
 from bench.planning.plan import Experiment
 from bench.planning.presets import PRESETS
 from bench.planning.request import Setup
 from bench.speed.contenders import Contenders
-from bench.speed.steps import Floor, time_evaluation, time_steps
+from bench.speed.steps import time_evaluation, time_steps
 from bench.training.fast.encoder import inspect_encoder
+from bench.training.fast.products import best_rate
 from methods import Unavailable
 from methods.eda import EdaRows
 from methods.rew import RewWeights
@@ -98,8 +100,12 @@ def _steps(experiment: Experiment, options: argparse.Namespace) -> None:
     hardware = device_name(device) + (", one thread" if device.type == "cpu" else "")
     precision = "bf16" if contenders.bf16 else "fp32"
     print(f"\nBatches of {recipe.batch_size} in {precision} on {hardware}, with torch {torch.__version__}.", flush=True)
-    floor, steps, rounds = Floor(contenders), options.steps, options.rounds
-    timings = time_steps(contenders.by_name(compiled_peer=options.compiled_peer), floor, device, steps, rounds)
+    steps, rounds, weights, rates = options.steps, options.rounds, weights_per_token(encoder.config), []
+
+    def measure_rate() -> None:
+        rates.append(best_rate(device, bf16=contenders.bf16))
+
+    timings = time_steps(contenders.by_name(compiled_peer=options.compiled_peer), measure_rate, device, steps, rounds)
     evaluation, evaluated = time_evaluation(contenders, 2 * steps * recipe.batch_size, rounds)
     medians = {name: np.median(timing.steps, axis=0) for name, timing in timings.items()}
     rows = []
@@ -109,11 +115,12 @@ def _steps(experiment: Experiment, options: argparse.Namespace) -> None:
     headers = ["step", "wall ms", "ratio", "CPU ms", "ratio", "peak MB", "set-up s"]
     print(tabulate(rows, headers, floatfmt=["", ".1f", ".2f", ".1f", ".2f", ",.0f", ".1f"]))
     trained = sum(example.shape[1] for example, _ in contenders.examples[: steps * recipe.batch_size]) / steps
-    print(f"Medians of {rounds} rounds of {steps} steps. The best product ran at {floor.rate / 1e9:,.0f} GFLOP/s.")
-    for what, took, least in (
-        (f"Our step, {trained:,.0f} tokens", timings["ours, bert"].steps, floor.training(trained)),
-        (f"Our evaluation, {evaluated:,} tokens", evaluation, floor.evaluation(evaluated)),
+    print(f"Medians of {rounds} rounds of {steps} steps. The best product ran at {max(rates) / 1e9:,.0f} GFLOP/s.")
+    for what, took, flops in (
+        (f"Our step, {trained:,.0f} tokens", timings["ours, bert"].steps, TRAINING_FLOPS * weights * trained),
+        (f"Our evaluation, {evaluated:,} tokens", evaluation, EVALUATION_FLOPS * weights * evaluated),
     ):
+        least = flops / max(rates)
         ratios = [one.wall / least for one in took]  # the floor is a best case too
         best, usual = min(ratios), np.median(ratios)
         print(f"{what}: {best:.2f} times its floor of {1000 * least:,.1f} ms at best, and {usual:.2f} as the median.")

@@ -12,8 +12,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from bench.models.layout import Tokens, lay_out
-from bench.models.tokens import TokenCache
+from bench.models.batches import lay_out
+from bench.models.tokens import TokenCache, Tokens
 from bench.planning.plan import Experiment
 from bench.training.fast.encoder import Packing
 from bench.training.fast.path import FastPath

@@ -3,14 +3,13 @@
 import gc
 import time
 from collections import defaultdict
+from collections.abc import Callable
 from itertools import accumulate, pairwise, starmap
 from typing import NamedTuple
 
 import torch
 
-from bench.models.cost import EVALUATION_FLOPS, TRAINING_FLOPS, weights_per_token
 from bench.speed.contenders import Contender, Contenders
-from bench.training.fast.products import best_rate
 from methods import Method, TrainingSet
 
 _CPU_WARM_UP = 2
@@ -38,14 +37,14 @@ def _between(started: Seconds, ended: Seconds, steps: int = 1) -> Seconds:
 
 
 def time_steps(
-    contenders: dict[str, Contender], floor: "Floor", device: torch.device, steps: int, rounds: int
+    contenders: dict[str, Contender], measure_rate: Callable[[], None], device: torch.device, steps: int, rounds: int
 ) -> dict[str, Timing]:
     # A shape's first batch warms up and its second is captured, so on a GPU the timed batches go by twice before.
     passes = [steps, steps, steps] if device.type == "cuda" else [min(_CPU_WARM_UP, steps), steps]
     marks = defaultdict(list)
     for _ in range(rounds):
         for name, contender in contenders.items():
-            floor.measure()
+            measure_rate()
             marks[name].append(_marks(contender, passes, device))
     timings = {}
     for name, contender in contenders.items():
@@ -96,20 +95,3 @@ def time_evaluation(contenders: Contenders, rows: int, rounds: int) -> tuple[lis
             loop.model.predict(distinct, tokens)
             marks.append(now(device))
     return list(starmap(_between, pairwise(marks))), sum(example.shape[1] for example in tokens.of(distinct, "pair"))
-
-
-class Floor:
-    """The time of the linear layers' products for the real tokens, at the best rate that the device has shown."""
-
-    def __init__(self, contenders: Contenders) -> None:
-        self.contenders, self.rate = contenders, 0.0
-        self.weights = weights_per_token(contenders.experiment.encoder.config)
-
-    def measure(self) -> None:
-        self.rate = max(self.rate, best_rate(self.contenders.device, bf16=self.contenders.bf16))
-
-    def training(self, tokens: float) -> float:
-        return TRAINING_FLOPS * self.weights * tokens / self.rate
-
-    def evaluation(self, tokens: float) -> float:
-        return EVALUATION_FLOPS * self.weights * tokens / self.rate

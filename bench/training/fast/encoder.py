@@ -9,9 +9,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from bench.models.batches import lay_out
 from bench.models.encoder import Encoder, TokenStates, load_model, token_states
-from bench.models.layout import Tokens, lay_out
-from bench.models.tokens import TokenCache
+from bench.models.tokens import TokenCache, Tokens
 from bench.training.fast.dropout import quicken_dropout
 from bench.training.fast.layers import FAMILIES, Layer, additive, block_mask, run_layers, whole_layer
 from bench.training.fast.products import PRODUCTS

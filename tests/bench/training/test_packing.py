@@ -2,9 +2,8 @@ import numpy as np
 import pytest
 import torch
 
-from bench.models.batches import Batcher, batch_of
+from bench.models.batches import Batcher, batch_of, lay_out
 from bench.models.encoder import Encoder, load_model, unpacked
-from bench.models.layout import lay_out
 from bench.models.model import Model
 from bench.models.tokens import TokenCache
 from bench.training.fast.encoder import PackedEncoder, Packing, inspect_encoder, proof_examples, prove_packing
