@@ -214,12 +214,24 @@ def test_generated_rows_serve_every_seed_and_recipe(run, monkeypatch):
 def test_a_generator_out_of_reach_is_skipped_under_all_and_refused_by_name(task_file, out, server, tmp_path):
     task_file.write_text(task_file.read_text().replace("stand_ins", "# stand_ins"))
     empty_hub = {"HF_ENDPOINT": server.url, "HF_HOME": str(tmp_path / "hub")}
-    command = "-m", "bench", "run", "--task", task_file, "--out", out, "--dry-run", "--methods"
+    command = (
+        "-m",
+        "bench",
+        "run",
+        "--task",
+        task_file,
+        "--out",
+        out,
+        "--prepare-only",
+        "--executor",
+        "inline",
+        "--methods",
+    )
     skipped, named = run_python(*command, "all", env=empty_hub), run_python(*command, "all,crossaug", env=empty_hub)
     assert skipped.returncode == 0
     assert "Note: crossaug is skipped" in skipped.stdout
     assert "--set crossaug.generator=FOLDER" in skipped.stdout
-    assert "Would run: 65 trainings" in skipped.stdout
+    assert "Running 6 generations" in skipped.stdout  # EDA's five and ReW's
     assert named.returncode == 2
     assert named.stderr.startswith("Error: crossaug cannot run")
 
