@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from tasks.errors import InputError, first_line
 from tasks.files import write_text, written_whole
 
-FORMAT = 2  # adds only optional fields and files to format 1, so one reader serves both
+FORMAT = 3  # each format has added only optional fields and files, so one reader serves all
 Arrays = Mapping[str, NDArray[Any]]
 
 
