@@ -100,7 +100,7 @@ def _devices() -> Iterator[CheckLine]:
 def _training(model: str | None, precision: str) -> Iterator[CheckLine]:
     device, recipe, laptop = best_device(), load_task("fever").recipe, PRESETS["laptop"]
     stands_in = model is None and device.type == "cpu"
-    checkpoint = find_checkpoint(model or str(laptop.recipe["model"] if stands_in else recipe.model))
+    checkpoint = find_checkpoint(model or (laptop["model"] if stands_in else recipe.model))
     bf16, packing = uses_bf16(precision, device), inspect_encoder(checkpoint, recipe.max_length).packing
     tokens, rows = TokenCache(checkpoint.tokenizer(), recipe.max_length, "claim"), _rows_like_fevers(recipe.batch_size)
     steps = recipe.epochs * math.ceil(_FEVER_TRAIN_ROWS / recipe.batch_size)
@@ -119,7 +119,9 @@ def _training(model: str | None, precision: str) -> Iterator[CheckLine]:
     how = f"in {record['precision']} on the {record['path']} path"
     yield CheckLine("ok", f"A step of {recipe.batch_size} rows takes {1000 * seconds:,.0f} ms {how}.")
 
-    small = _table_seconds(seconds / recipe.batch_size, laptop.max_train, 1, laptop.max_test + _FEVER_SMALL_TEST_ROWS)
+    small = _table_seconds(
+        seconds / recipe.batch_size, laptop["max_train"], 1, laptop["max_test"] + _FEVER_SMALL_TEST_ROWS
+    )
     whole = _table_seconds(seconds / recipe.batch_size, _FEVER_TRAIN_ROWS, recipe.epochs, _FEVER_TEST_ROWS)
     if stands_in:
         whole *= weights_per_token(_BERT_BASE) / weights_per_token(checkpoint.config)

@@ -48,11 +48,11 @@ def main() -> None:
     sys.exit(exit_status(sys.argv[1:]))
 
 
-def exit_status(arguments: Sequence[str]) -> int:
+def exit_status(arguments: Sequence[str], program: typer.Typer = app) -> int:
     """0: done. 1: a stage failed. 2: the request, a file or the machine is at fault. 130: interrupted."""
     try:
         with command_scope():
-            return app(list(arguments) or ["--help"], standalone_mode=False) or 0
+            return program(list(arguments) or ["--help"], standalone_mode=False) or 0
     except KeyboardInterrupt:  # while Ray was being stopped
         return 130
     except InputError as error:

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 from typer import Option
 
+from bench.planning.presets import PRESETS
 from bench.wording import printable
 from tasks import InputError
 from tasks.network import NotFetched, downloads_off
@@ -89,10 +90,14 @@ class TrainingFlags:
     def setup(self) -> "Setup":
         from bench.planning.request import Setup
 
-        keys = "model", "epochs", "lr", "head_lr", "batch_size", "architecture"
-        recipe = {key: value for key in keys if (value := getattr(self, key)) is not None}
-        columns = Columns(self.claim, self.evidence, self.label, self.group)
-        return Setup(self.data_dir, self.max_train, recipe, columns, self.max_test).with_preset(self.preset)
+        keys = "max_train", "max_test", "model", "epochs", "lr", "head_lr", "batch_size", "architecture"
+        given = {key: value for key in keys if (value := getattr(self, key)) is not None}
+        usual, preset = PRESETS.get(self.preset or "", {}), str(self.preset or "")
+        if preset and (changed := [f"--{key.replace('_', '-')}" for key in given if given[key] != usual.get(key)]):
+            preset += f", changed by {', '.join(changed)}"
+        recipe, columns = usual | given, Columns(self.claim, self.evidence, self.label, self.group)
+        max_train, max_test = recipe.pop("max_train", None), recipe.pop("max_test", None)
+        return Setup(self.data_dir, max_train, recipe, columns, max_test, preset)
 
     def execution(self, deadline: float = math.inf, runs_per_gpu: int = 1) -> "Execution":
         from bench.execution.launch import Execution

@@ -14,7 +14,6 @@ from bench.planning.biases import keeping_columns, with_biases, with_reference_r
 from bench.planning.choices import Choice, apply_settings, choose_methods
 from bench.planning.lists import task_names
 from bench.planning.plan import Experiment
-from bench.planning.presets import PRESETS
 from bench.planning.suites import SUITES
 from bench.wording import counted
 from methods.pretrained.checkpoints import find_checkpoint
@@ -37,22 +36,6 @@ class Setup:
     columns: Columns | None = None
     max_test: int | None = None
     preset: str = ""  # as a caption names it
-
-    def with_preset(self, name: str | None) -> "Setup":
-        """The preset fills in the flags that were not given."""
-        if name is None:
-            return self
-        preset = PRESETS[name]
-        given = {"max_train": self.max_train, "max_test": self.max_test, **self.recipe}
-        usual = {"max_train": preset.max_train, "max_test": preset.max_test, **preset.recipe}
-        changed = [f"--{key.replace('_', '-')}" for key, value in given.items() if value not in (None, usual.get(key))]
-        return replace(
-            self,
-            max_train=self.max_train or preset.max_train,
-            max_test=self.max_test or preset.max_test,
-            recipe={**preset.recipe, **self.recipe},
-            preset=f"{name}, changed by {', '.join(changed)}" if changed else str(name),
-        )
 
     def task(self, name: str, **recipe: Any) -> Task:
         task = load_task(name, self.columns)

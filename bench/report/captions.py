@@ -6,7 +6,7 @@ import numpy as np
 
 from bench.judging.results import Results
 from bench.judging.summary import Summary
-from bench.models.architectures import ARCHITECTURES, Architecture
+from bench.models.architectures import ARCHITECTURES
 from bench.names import MAJORITY, Test
 from bench.report.table import ONE_CLASS_MARK, ORACLE_MARK, SEEN_MARK
 from bench.store.scores import Protocol
@@ -29,16 +29,12 @@ _ON_PUBLISHED_HARD = {"fever": " On the CLEVER paper's hard set, always answerin
 
 def heading(protocol: Protocol) -> str:
     synthetic = " (synthetic data)" if protocol.synthetic else ""
-    return protocol.title + _architecture(protocol).in_heading + synthetic
-
-
-def _architecture(protocol: Protocol) -> Architecture:
-    return ARCHITECTURES[protocol.terms.get("architecture", "cls")]
+    return protocol.title + ARCHITECTURES[protocol.terms["architecture"]].in_heading + synthetic
 
 
 def describe_training(protocol: Protocol) -> str:
     terms = protocol.terms
-    reader = _architecture(protocol).title
+    reader = ARCHITECTURES[protocol.terms["architecture"]].title
     head_rate = f" (heads {terms['head_lr']:g})" if terms["head_lr"] != terms["lr"] else ""
     return (
         f"{protocol.encoder} ({reader}), {counted(terms['epochs'], 'epoch')}, "

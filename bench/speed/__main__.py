@@ -1,6 +1,5 @@
 """python -m bench.speed: a training step against its peers, the generations, and a whole sweep."""
 
-import argparse
 import json
 import os
 import resource
@@ -10,21 +9,25 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Sequence
+from enum import StrEnum
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Annotated
 
 import numpy as np
 import torch
+import typer
 from tabulate import tabulate
+from typer import Option
 
+from bench.cli import exit_status, options
 from bench.cli.console import plain_console
 from bench.models.cost import EVALUATION_FLOPS, TRAINING_FLOPS, weights_per_token
 from bench.models.devices import best_device, device_name, prepare_process, uses_bf16
 from bench.models.tokens import TokenCache
 from bench.planning.plan import Experiment
 from bench.planning.presets import PRESETS
-from bench.planning.request import Setup
 from bench.speed.contenders import Contenders
 from bench.speed.steps import time_evaluation, time_steps
 from bench.training.fast.encoder import inspect_encoder
@@ -35,77 +38,70 @@ from methods.rew import RewWeights
 from tasks import InputError
 from tasks.data import TaskData
 
-_PARTS = ("steps", "generations", "commands")
-_DEFAULTS: dict[str, dict[str, object]] = {
-    "cpu": {"model": PRESETS["laptop"].recipe["model"], "max_train": 4000, "steps": 4, "compiled_peer": False},
-    "cuda": {"steps": 100, "compiled_peer": True},
-}
+app = typer.Typer(add_completion=False, rich_markup_mode=None)
+
+
+class Part(StrEnum):
+    STEPS, GENERATIONS, COMMANDS = "steps", "generations", "commands"
+
+
+@app.command()
+def speed(
+    only: Annotated[list[Part] | None, Option(help="Run this part. May be repeated.")] = None,
+    task: Annotated[str, Option(help="Whose training rows to use.")] = "fever",
+    data_dir: options.DataDir = None,
+    model: Annotated[str | None, Option(help="The encoder: the task's, or on a CPU the laptop preset's.")] = None,
+    max_train: Annotated[
+        int | None, Option(min=1, help="The rows to draw from: all, or on a CPU 4,000.")
+    ] = None,
+    steps: Annotated[int | None, Option(min=1, help="Timed steps in a round: 100, or on a CPU 4.")] = None,
+    rounds: Annotated[int, Option(min=1, help="How often each contender has its turn.")] = 5,
+    precision: options.Precision = "auto",
+    compiled_peer: Annotated[bool | None, Option(help="Time a compiled Trainer too. Default: on a GPU.")] = None,
+    sweep: Annotated[str, Option(help="The flags of the timed run.")] = "--methods poe,cicr-sum --seeds 1",
+) -> None:
+    """Time a training step against its peers, the generations, and a whole sweep."""
+    prepare_process(threads=1)
+    parts, on_gpu = set(only or Part), best_device().type == "cuda"
+    if not on_gpu:
+        model, max_train = model or PRESETS["laptop"]["model"], max_train or PRESETS["laptop"]["max_train"]
+    if parts != {Part.COMMANDS}:
+        setup = options.TrainingFlags(model, data_dir, max_train=max_train, architecture="cls").setup()
+        experiment = setup.experiment(setup.task(task), plain_console())
+    if Part.STEPS in parts:
+        compiled_peer = on_gpu if compiled_peer is None else compiled_peer
+        _steps(experiment, steps or (100 if on_gpu else 4), rounds, precision, compiled_peer)
+    if Part.GENERATIONS in parts:
+        _generations(experiment.data)
+    if Part.COMMANDS in parts:
+        _commands(sweep, data_dir)
 
 
 def main(arguments: Sequence[str]) -> int:
-    options = _parser().parse_args(arguments)
-    prepare_process(threads=1)
-    parts = options.only or _PARTS
-    try:
-        if {"steps", "generations"} & set(parts):
-            recipe = {"architecture": "cls"} | ({"model": options.model} if options.model else {})
-            setup = Setup(options.data_dir, options.max_train, recipe)
-            experiment = setup.experiment(setup.task(options.task), plain_console())
-        if "steps" in parts:
-            _steps(experiment, options)
-        if "generations" in parts:
-            _generations(experiment.data)
-        if "commands" in parts:
-            _commands(options.sweep, options.data_dir)
-    except InputError as error:
-        print("Error:", error, file=sys.stderr)
-        return 2
-    return 0
+    return exit_status(arguments or ["--task", "fever"], app)  # without any, it would show its help
 
 
-def _parser() -> argparse.ArgumentParser:
-    def positive(text: str) -> int:
-        if int(text) < 1:
-            raise ValueError
-        return int(text)
-
-    parser = argparse.ArgumentParser("python -m bench.speed", description=__doc__.partition(": ")[2])
-    add = parser.add_argument
-    add("--only", action="append", choices=_PARTS, help="Run this part. May be repeated.")
-    add("--task", default="fever", help="Whose training rows to use (fever).")
-    add("--data-dir", type=Path, help="The folder that holds the task's files, or its parent.")
-    add("--model", help="The encoder (the task's, or on a CPU the laptop preset's).")
-    add("--max-train", type=positive, help="The rows that steps draw from (all, or on a CPU 4,000).")
-    add("--steps", type=positive, help="Timed steps in a round (100, or on a CPU 4).")
-    add("--rounds", type=positive, default=5, help="How often each contender has its turn (5).")
-    add("--precision", choices=("auto", "fp32", "bf16"), default="auto", help="Ours and Trainer's (auto).")
-    add("--compiled-peer", action=argparse.BooleanOptionalAction, help="Time a compiled Trainer too (on a GPU).")
-    add("--sweep", default="--methods poe,cicr-sum --seeds 1", help="The flags of the timed run (%(default)s).")
-    parser.set_defaults(**_DEFAULTS[best_device().type])
-    return parser
-
-
-def _steps(experiment: Experiment, options: argparse.Namespace) -> None:
+def _steps(experiment: Experiment, steps: int, rounds: int, precision: str, compiled_peer: bool) -> None:
     if not find_spec("accelerate"):
         raise InputError("transformers.Trainer needs accelerate. Run: pip install accelerate")
     data, recipe, encoder, device = experiment.data, experiment.recipe, experiment.encoder, best_device()
-    if options.steps * recipe.batch_size > len(data.train.rows):
-        raise InputError(f"{len(data.train.rows):,} rows do not fill {options.steps} batches. Lower --steps.")
+    if steps * recipe.batch_size > len(data.train.rows):
+        raise InputError(f"{len(data.train.rows):,} rows do not fill {steps} batches. Lower --steps.")
     packing = inspect_encoder(encoder, recipe.max_length).packing
     tokens = TokenCache(encoder.tokenizer(), recipe.max_length, data.task.first)
     for text in ("pair", "claim", "evidence"):
         tokens.of(data.train.rows, text)
-    contenders = Contenders(experiment, packing, device, uses_bf16(options.precision, device), tokens)
+    contenders = Contenders(experiment, packing, device, uses_bf16(precision, device), tokens)
 
     hardware = device_name(device) + (", one thread" if device.type == "cpu" else "")
     precision = "bf16" if contenders.bf16 else "fp32"
     print(f"\nBatches of {recipe.batch_size} in {precision} on {hardware}, with torch {torch.__version__}.", flush=True)
-    steps, rounds, weights, rates = options.steps, options.rounds, weights_per_token(encoder.config), []
+    weights, rates = weights_per_token(encoder.config), []
 
     def measure_rate() -> None:
         rates.append(best_rate(device, bf16=contenders.bf16))
 
-    timings = time_steps(contenders.by_name(compiled_peer=options.compiled_peer), measure_rate, device, steps, rounds)
+    timings = time_steps(contenders.by_name(compiled_peer=compiled_peer), measure_rate, device, steps, rounds)
     evaluation, evaluated = time_evaluation(contenders, 2 * steps * recipe.batch_size, rounds)
     medians = {name: np.median(timing.steps, axis=0) for name, timing in timings.items()}
     rows = []
