@@ -57,8 +57,11 @@ class Table:
             return [f"{group}: {column}" for column in self.columns]
         return [group, *self.columns[1:]]
 
-    def panels(self, width: int, gap: int, group_gap: int = 0) -> list[list[str]]:
-        """The groups in even shares that fit `width` characters, with `gap` of them between columns."""
+    def panels(self, width: int, gap: int, *, flat: bool = False) -> list[list[str]]:
+        """The groups in even shares that fit `width` characters, with `gap` of them between columns.
+
+        `flat` is for one line of headers, where a space more sets the groups apart.
+        """
         first = max(len(row.title) for row in self.rows) + max(len(row.seeds) for row in self.rows) + gap
         widths = [group_gap + self._width(group, gap) for group in self.groups]
         if self.compact and first + sum(widths) <= width:
@@ -68,9 +71,9 @@ class Table:
         size = -(-len(self.groups) // count)
         return [self.groups[start : start + size] for start in range(0, len(self.groups), size)]
 
-    def _width(self, group: str, gap: int) -> int:
-        width = 0
-        for column, header in enumerate(self.columns):
+    def _width(self, group: str, gap: int, flat: bool) -> int:
+        width = int(flat)
+        for column, header in enumerate(self.flat_headers(group) if flat else self.columns):
             cells = [row.cells[group][column] for row in self.rows]
             figures = max(len(cell.value) for cell in cells) + max(len(cell.after_value) for cell in cells)
             width += max(figures, len(header)) + gap

@@ -16,7 +16,7 @@ def show(table: Table, console: Console) -> None:
     """Rows go by the names that commands take."""
     table = replace(table, rows=[replace(row, title=row.name) for row in table.rows])
     console.print(Text(f"\n{table.heading}\n", style="bold"))
-    for groups in table.panels(console.width, gap=1, group_gap=1):
+    for groups in table.panels(console.width, gap=1, flat=True):
         panel = RichTable(box=box.SIMPLE_HEAD, padding=0, show_edge=False)
         panel.add_column(table.corner.lower(), overflow="fold")
         columns = [[Text(row.seeds) for row in table.rows]] if table.has_seeds else []

@@ -51,9 +51,7 @@ def speed(
     task: Annotated[str, Option(help="Whose training rows to use.")] = "fever",
     data_dir: options.DataDir = None,
     model: Annotated[str | None, Option(help="The encoder: the task's, or on a CPU the laptop preset's.")] = None,
-    max_train: Annotated[
-        int | None, Option(min=1, help="The rows to draw from: all, or on a CPU 4,000.")
-    ] = None,
+    max_train: Annotated[int | None, Option(min=1, help="The rows to draw from: all, or on a CPU 4,000.")] = None,
     steps: Annotated[int | None, Option(min=1, help="Timed steps in a round: 100, or on a CPU 4.")] = None,
     rounds: Annotated[int, Option(min=1, help="How often each contender has its turn.")] = 5,
     precision: options.Precision = "auto",

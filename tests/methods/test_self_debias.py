@@ -4,7 +4,7 @@ import torch
 from methods import PAIR, Batch
 from methods.heads import Network, views_of
 from methods.self_debias import AttentionClassifier, SelfDebiasing
-from tests.bench.training.support import started, trainers_of
+from tests.bench.training.support import path_of, started
 from tests.support import save_encoder
 
 LABEL = Batch(torch.tensor([0]))
@@ -34,8 +34,8 @@ def test_attention_ignores_padding():
 
 @pytest.mark.parametrize(("layers", "setting", "read"), [(12, 4, 4), (6, 4, 2), (2, 4, 1), (2, 2, 1), (2, 12, 2)])
 def test_the_layer_lies_at_the_same_share_of_any_encoders_depth(tmp_path, layers, setting, read):
-    trainers, method = trainers_of(save_encoder(tmp_path / "bert", num_hidden_layers=layers)), SelfDebiasing(setting)
-    with started(trainers, method) as ours:
+    path, method = path_of(save_encoder(tmp_path / "bert", num_hidden_layers=layers)), SelfDebiasing(setting)
+    with started(path, method) as ours:
         inputs = ours.batches[0]
         states, present = ours.model.encode(inputs)[method.network()["shallow"].reads.key]
         ids, types = inputs["pair grid"][:2].flatten(1)[:, None, inputs["pair first"][0] :][..., : present[0].sum()]

@@ -10,7 +10,8 @@ import pytest
 from tests.bench.execution.processes import Gate, alive, stored_logits, tree, wait_until
 from tests.support import read_csv, run_records
 
-ONE_GPU = "import torch\ntorch.cuda.device_count = lambda: 1\n"  # declared to Ray only, so that it starts one worker
+# Declared to Ray only, so that it starts one worker.
+ONE_GPU = "import torch\ntorch.cuda.device_count = lambda: 1\ntorch.backends.cuda.is_built = lambda: False\n"
 KILLED_MID_WRITE = """
 def kill(event, arguments):
     if event == "os.rename" and "gated-seed2" in str(arguments[1]) and str(arguments[1]).endswith("run.json"):
@@ -105,7 +106,7 @@ def test_a_result_that_does_not_fit_on_the_disk_leaves_the_finished_ones(run, cl
 @pytest.mark.parametrize(
     ("fault", "cause"),
     [
-        ("return type(prepared)(rows, weights=np.full(len(rows), np.nan))", "The loss became NaN"),
+        ("return type(prepared)(rows, weights=np.full(len(rows), 3e38))", "The loss became NaN"),
         ("raise KeyError('x')", "breaks.py, line 12: KeyError: 'x'"),
         ("sys.exit(3)", "SystemExit: 3"),
         ("torch.empty(2**50)", "Lower --batch-size"),

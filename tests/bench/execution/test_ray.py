@@ -60,6 +60,7 @@ class Dies(Method):
 
 if gpus := int(os.environ.get("TEST_GPUS", 0)):
     torch.cuda.device_count = lambda: gpus  # declared to Ray only; the workers find no CUDA and use the CPU
+    torch.backends.cuda.is_built = lambda: False  # or the missing driver would be noticed
 main()
 """
 

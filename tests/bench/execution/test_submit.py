@@ -66,7 +66,13 @@ def test_a_data_file_and_its_columns_are_sent(sent, cli, tmp_path, encoder_folde
 def test_paths_on_the_cluster_and_switches_pass_as_they_are(sent, tmp_path):
     flags = "--suite", "clever", "--data-dir", "cluster:/mnt/data", "--model", "cluster:~/bert", "--keep-weights"
     request = sent(*flags, "--out", "/mnt/results")
-    assert sorted(request.arguments) == ["--data-dir=/mnt/data", "--keep-weights", "--model=~/bert", "--suite=clever"]
+    assert sorted(request.arguments) == [
+        "--data-dir=/mnt/data",
+        "--keep-weights",
+        "--model=~/bert",
+        "--precision=fp32",
+        "--suite=clever",
+    ]
     assert request.place == "/mnt/results"
     assert not (tmp_path / "job/inputs").exists()
 

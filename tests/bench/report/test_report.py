@@ -1,11 +1,15 @@
+import io
 import shutil
 import statistics
 
 import numpy as np
 import pytest
+from rich.console import Console
 from scipy import stats
 
 from bench.judging.stats import crossed_test, holm
+from bench.report import terminal
+from bench.report.table import Cell, Table, TableRow
 from bench.store.formats import FORMAT
 from tests.bench.report.made_up import CLUSTERS, ERRORS, ODD_NAME, MadeUp, correct, markdown_cells, summary
 from tests.support import ROOT, read_csv, run_python
@@ -87,6 +91,19 @@ def test_the_caption_names_data_rows_encoder_seeds_and_test(tables):
         "Holm",
     ):
         assert part in caption
+
+
+@pytest.mark.parametrize(
+    "names", [["dev", "symmetric", "hard"], ["dev", "symmetric-v1", "symmetric-v2", "adversarial"]]
+)
+@pytest.mark.parametrize("std", ["", "1.9"])
+def test_the_terminals_table_fits_80_columns_without_breaking_a_name(names, std):
+    cells = {name: [Cell("84.4", std), Cell("+13.8", marks="***")] for name in names}
+    table = Table("Demo", names, ["Accuracy", "Δ"], [TableRow("crossaug-rules", "", cells, "5")], "")
+    terminal.show(table, Console(width=80, file=(shown := io.StringIO())))
+    rows = [line for line in shown.getvalue().splitlines() if "84.4" in line]
+    assert [row.split()[0] for row in rows] == ["crossaug-rules"] * (len(names) - 2)
+    assert max(map(len, rows)) <= 80
 
 
 def test_a_run_that_predicts_one_class_is_flagged_and_stays_in_the_mean(stored, cli, out):
