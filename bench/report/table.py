@@ -63,7 +63,7 @@ class Table:
         `flat` is for one line of headers, where a space more sets the groups apart.
         """
         first = max(len(row.title) for row in self.rows) + max(len(row.seeds) for row in self.rows) + gap
-        widths = [group_gap + self._width(group, gap) for group in self.groups]
+        widths = [self._width(group, gap, flat) for group in self.groups]
         if self.compact and first + sum(widths) <= width:
             return [self.groups]
         most = max(1, (width - first) // max(widths))

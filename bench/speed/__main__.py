@@ -115,8 +115,7 @@ def _steps(experiment: Experiment, steps: int, rounds: int, precision: str, comp
         (f"Our evaluation, {evaluated:,} tokens", evaluation, EVALUATION_FLOPS * weights * evaluated),
     ):
         least = flops / max(rates)
-        ratios = [one.wall / least for one in took]  # the floor is a best case too
-        best, usual = min(ratios), np.median(ratios)
+        best, usual = np.percentile([one.wall / least for one in took], (0, 50))  # the floor is a best case too
         print(f"{what}: {best:.2f} times its floor of {1000 * least:,.1f} ms at best, and {usual:.2f} as the median.")
     print(flush=True)
 
