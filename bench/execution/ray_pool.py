@@ -6,6 +6,7 @@ torch for each stage, or reused with a GPU other than the one that CUDA already 
 
 import time
 from collections.abc import Callable, Iterable
+from functools import cache
 from typing import Any
 
 from bench.execution.actor import Actor
@@ -28,13 +29,12 @@ class Pool:
         self.starting: dict[Any, Any] = {}
         self.idle: list[Any] = []
         self.running: dict[Any, tuple[str, Any]] = {}
-        self.gpu_problems: set[str] = set()
 
     def begin(self, stages: int, note: Callable[[str], None]) -> None:
         """Get ready for a sweep."""
         _dismiss(actor for _, actor in self.running.values())  # left by a sweep that ended in an error
-        self.running, self.note, self.grows = {}, note, may_grow()
-        self.failed_starts, self.said_waiting, self.last_busy = 0, False, time.monotonic()
+        self.running, self.note, self.grows = {}, cache(note), may_grow()  # each note once
+        self.failed_starts, self.last_busy = 0, time.monotonic()
         self._survey()
         self.slots = max(1, min(self.capacity, stages))
 
@@ -62,7 +62,7 @@ class Pool:
         while self.starting and working + len(self.starting) > unfinished:
             _dismiss([self.starting.popitem()[1]])
         if working or not unfinished:
-            self.said_waiting, self.last_busy = False, time.monotonic()
+            self.last_busy = time.monotonic()
         else:
             self._explain_waiting()
 
@@ -79,8 +79,7 @@ class Pool:
                 self.start_error = str(error).strip().rpartition("\n")[2].rstrip(".")
             return
         self.idle.append(actor)
-        if problem and problem not in self.gpu_problems:
-            self.gpu_problems.add(problem)
+        if problem:
             self.note(unusable_gpu_note(problem))
 
     def collect(self, answer: Any) -> tuple[str, Result]:
@@ -120,8 +119,7 @@ class Pool:
                 f"No node with {need} came in {patience} minutes. "
                 "Finished stages are stored, and the same command resumes."
             )
-        if not self.said_waiting and (not self.capacity or waited > _SLOW_START_SECONDS):
-            self.said_waiting = True
+        if not self.capacity or waited > _SLOW_START_SECONDS:
             if self.capacity:
                 self.note(f"Waiting for a worker with {need}. Other jobs may be using the cluster.")
             elif self.grows:

@@ -17,7 +17,6 @@ from tasks import Row
 
 _BATCH = 64
 _TOLERANCE = 1e-3
-_TOLERANCE_BF16 = 0.25
 
 
 def is_plain(method: Method, architecture: str) -> bool:
@@ -46,7 +45,7 @@ def stock_classifier(model: Model, labels: Sequence[str], tokens: TokenCache, ro
     except (RuntimeError, ValueError, TypeError):  # a head of another shape
         return None
     ours, theirs = model.predict(rows, tokens)["pair"], classifier_logits(stock, tokens, rows)
-    return stock if np.allclose(ours, theirs, rtol=0, atol=_TOLERANCE_BF16 if model.bf16 else _TOLERANCE) else None
+    return stock if np.allclose(ours, theirs, rtol=0, atol=_TOLERANCE) else None
 
 
 def _fill(layers: list[nn.Linear], head: nn.Linear, pooler: nn.Linear | None) -> None:

@@ -2,7 +2,6 @@
 
 import json
 import os
-import resource
 import shlex
 import subprocess
 import sys
@@ -147,14 +146,10 @@ def _commands(sweep: str, data_dir: Path | None) -> None:
 
 def _timed(work: Callable[[], object]) -> tuple[float, str]:
     """The wall time, and both times in words."""
-
-    def cpu() -> float:
-        return sum(sum(resource.getrusage(who)[:2]) for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
-
-    started, cpu_started = time.perf_counter(), cpu()
+    started, cpu_started = time.perf_counter(), sum(os.times()[:4])
     work()
     wall = time.perf_counter() - started
-    return wall, f"{wall:.2f} s, {cpu() - cpu_started:.2f} s of CPU"
+    return wall, f"{wall:.2f} s, {sum(os.times()[:4]) - cpu_started:.2f} s of CPU"
 
 
 if __name__ == "__main__":

@@ -47,7 +47,9 @@ class PackedEncoder(Encoder):
         inputs, owners = inputs | {"position_ids": grid[2] + self.packing.first_position}, grid[3]
         batch = self.model, inputs, owners, first, self.model.config.num_hidden_layers in layers
         if not self.packing.own_layers:
-            output = self.model(**inputs, attention_mask=self._mask(owners), output_hidden_states=bool(layers))
+            mask = block_mask(owners)
+            mask = mask if self.model.config._attn_implementation == "sdpa" else additive(mask)
+            output = self.model(**inputs, attention_mask=mask, output_hidden_states=bool(layers))
             first_states = output.last_hidden_state.flatten(0, 1).index_select(0, first)
             states = token_states(output.hidden_states, owners, first)
         elif grid.is_cpu and self.run_layer is None:
@@ -55,10 +57,6 @@ class PackedEncoder(Encoder):
         else:
             first_states, states = run_layers(*batch, self.run_layer or whole_layer)
         return self._pool(first_states), states
-
-    def _mask(self, owners: Tensor) -> Tensor:
-        together = block_mask(owners)
-        return together if self.model.config._attn_implementation == "sdpa" else additive(together)
 
     def _pool(self, first_states: Tensor) -> Tensor:
         pooler = getattr(self.model, "pooler", None)
