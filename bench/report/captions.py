@@ -29,12 +29,12 @@ _ON_PUBLISHED_HARD = {"fever": " On the CLEVER paper's hard set, always answerin
 
 def heading(protocol: Protocol) -> str:
     synthetic = " (synthetic data)" if protocol.synthetic else ""
-    return protocol.title + ARCHITECTURES[protocol.terms["architecture"]].in_heading + synthetic
+    return protocol.title + ARCHITECTURES[protocol.terms.get("architecture", "cls")].in_heading + synthetic
 
 
 def describe_training(protocol: Protocol) -> str:
     terms = protocol.terms
-    reader = ARCHITECTURES[protocol.terms["architecture"]].title
+    reader = ARCHITECTURES[protocol.terms.get("architecture", "cls")].title
     head_rate = f" (heads {terms['head_lr']:g})" if terms["head_lr"] != terms["lr"] else ""
     return (
         f"{protocol.encoder} ({reader}), {counted(terms['epochs'], 'epoch')}, "

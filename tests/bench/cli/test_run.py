@@ -46,7 +46,7 @@ def test_all_trains_every_method_once_and_the_same_command_again_trains_nothing(
 def test_results_hold_provenance_but_no_text_of_the_data_and_no_local_path(run, out, tmp_path):
     run("--methods", "eda,cicr-sum")
     record = next(record for record in run_records(out).values() if record["name"] == "eda")
-    assert (record["format"], record["rows"], record["steps"], record["packed"]) == (2, 140, 9, True)
+    assert (record["format"], record["rows"], record["steps"], record["packed"]) == (3, 140, 9, True)
     assert len(record["loss_curve"]["loss"]) == 9
     assert record["software"]["torch"]
     stored = b"".join(path.read_bytes() for path in out.rglob("*") if path.is_file() and path.name != "report.html")
