@@ -73,9 +73,8 @@ def classifier_logits(stock: Any, tokens: TokenCache, rows: Sequence[Row]) -> Ar
     parts = []
     for start in range(0, len(rows), _BATCH):
         batch = [rows[index] for index in order[start : start + _BATCH]]
-        texts = [row.claim for row in batch], [row.evidence_text for row in batch]
         inputs = tokens.tokenizer(
-            *(texts if tokens.claim_first else texts[::-1]),
+            *map(list, zip(*map(tokens.pair, batch), strict=True)),
             truncation=True,
             max_length=tokens.max_length,
             padding=True,

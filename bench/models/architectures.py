@@ -2,6 +2,8 @@
 
 from typing import TYPE_CHECKING
 
+from tasks import InputError, Task
+
 if TYPE_CHECKING:
     from methods import Head, Method
 
@@ -12,6 +14,9 @@ class Architecture:
     title = "[CLS] classifier"
     in_heading = ""  # after a task's title
     has_few_shapes = True  # so a step can be replayed from a CUDA graph
+
+    def check_task(self, task: Task) -> None:
+        """Raises `InputError` if it cannot read the task's rows."""
 
     def heads(self, method: "Method") -> dict[str, "Head"]:
         """Raises `Unavailable` if the method cannot run under this architecture."""
@@ -34,6 +39,13 @@ class KernelGatArchitecture(Architecture):
     title = "KernelGAT"
     in_heading = " with KernelGAT"
     has_few_shapes = False
+
+    def check_task(self, task: Task) -> None:
+        if task.first == "text":
+            raise InputError(
+                f"KernelGAT compares a claim with its evidence, and {task.name} has single texts. "
+                "Use --architecture cls."
+            )
 
     def heads(self, method: "Method") -> dict[str, "Head"]:
         from bench.models.kernelgat import KernelGat

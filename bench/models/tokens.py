@@ -19,14 +19,15 @@ Tokens = NDArray[np.int32]
 
 class TokenCache:
     def __init__(self, tokenizer: Any, max_length: int, first: str) -> None:
-        self.tokenizer, self.max_length, self.claim_first = tokenizer, max_length, first == "claim"
+        """`first` is the task's: "claim" or "evidence" for a pair, and "text" for single texts."""
+        self.tokenizer, self.max_length, self.first = tokenizer, max_length, first
         self.pad_id: int = tokenizer.pad_token_id or 0
         self._separator: int = tokenizer.sep_token_id
         self._known: defaultdict[str, dict[Segments, Tokens]] = defaultdict(dict)
         self._was_cut: dict[Segments, bool] = {}
 
     def limit(self, text: str) -> int:
-        return min(self.max_length, CLAIM_TOKENS) if text == "claim" else self.max_length
+        return min(self.max_length, CLAIM_TOKENS) if text == "claim" and self.first != "text" else self.max_length
 
     def by_row(self, rows: Sequence[Row], text: str) -> list[list[Tokens]]:
         """Each row's examples: its pair, claim or evidence, or for "sentences" the claim paired with each."""
@@ -38,6 +39,12 @@ class TokenCache:
 
     def of(self, rows: Sequence[Row], text: str) -> list[Tokens]:
         return [example for examples in self.by_row(rows, text) for example in examples]
+
+    def pair(self, row: Row) -> Segments:
+        """What the tokeniser is given for the view PAIR."""
+        if self.first == "text":
+            return (row.claim,)
+        return (row.claim, row.evidence_text) if self.first == "claim" else (row.evidence_text, row.claim)
 
     def first_length(self, example: Tokens) -> int:
         """The tokens up to and including the separator that ends the first segment."""
@@ -69,5 +76,5 @@ class TokenCache:
         if text == "sentences":
             return [(row.claim, sentence) for sentence in row.evidence[:MOST_SENTENCES] or [""]]
         if text == "pair":
-            return [(row.claim, row.evidence_text) if self.claim_first else (row.evidence_text, row.claim)]
+            return [self.pair(row)]
         return [(row.claim if text == "claim" else row.evidence_text,)]

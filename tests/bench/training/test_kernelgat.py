@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 import torch
 from torch import nn
@@ -7,7 +9,8 @@ from bench.models.architectures import ARCHITECTURES
 from bench.models.kernelgat import KernelGat, Kernels, log_counts, readout
 from methods import PAIR, Head, Method, TrainingSet, Unavailable
 from methods.registry import ALL, find_method
-from tasks import Row
+from tasks import InputError, Row
+from tasks.loading import load_task
 from tasks.spec import Recipe
 from tests.bench.training.support import ROWS, fit, path_of, started
 
@@ -108,3 +111,10 @@ def test_only_a_method_that_needs_the_pairs_single_encoding_is_unavailable():
 def test_clever_runs_on_kernelgat(run, out):
     assert run("--methods", "clever", "--architecture", "kernelgat").status == 0
     assert "clever" in (out / "towns/summary.csv").read_text()
+
+
+def test_single_texts_are_refused():
+    task = replace(load_task("demo"), first="text")
+    ARCHITECTURES["cls"].check_task(task)
+    with pytest.raises(InputError, match=r"demo has single texts\. Use --architecture cls"):
+        ARCHITECTURES["kernelgat"].check_task(task)

@@ -161,3 +161,12 @@ def test_a_row_is_truncated_if_it_lost_a_token_or_a_sentence(tokenizer):
     assert [tokens.truncated_share([row], "pair") for row in (exact, long, many, split)] == [0, 1, 0, 1]
     assert [tokens.truncated_share([row], "sentences") for row in (exact, long, many, split)] == [0, 1, 1, 0]
     assert tokens.truncated_share([exact, long, long, many], "pair") == 0.5
+
+
+def test_a_single_text_is_encoded_alone_and_may_fill_the_whole_length(tokenizer):
+    short, exact, long = (Row("", "old " * words, (), 0) for words in (2, 98, 99))
+    tokens = TokenCache(tokenizer, 100, "text")
+    ids, types = tokens.of([short], "pair")[0]
+    assert (tokenizer.convert_ids_to_tokens(ids.tolist()), types.sum()) == (["[CLS]", "old", "old", "[SEP]"], 0)
+    assert [tokens.of([long], text)[0].shape for text in ("pair", "claim")] == [(2, 100)] * 2
+    assert [tokens.truncated_share([row], "pair") for row in (short, exact, long)] == [0, 0, 1]
