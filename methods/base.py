@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 from numpy.typing import NDArray
 from torch import Tensor, nn
@@ -13,6 +13,7 @@ from methods.settings import Configured
 from tasks import InputError, Row, Task
 
 Array = NDArray[Any]
+ScoreKind = Literal["logits", "probabilities", "other"]
 
 
 class Unavailable(InputError):
@@ -88,14 +89,20 @@ class Method(Configured):
 
     title: ClassVar[str]
     trains: ClassVar[bool] = True  # False for a method that only combines the stages it needs
+    score_kind: ClassVar[ScoreKind] = "logits"  # what `decide` gives; one that overrides it must say so anew
     caveat: ClassVar[str] = ""  # a sentence for the caption of every table with this row
     shortcut: ClassVar[str] = ""  # if its definition fixes the shortcut: which, for the note that it ignores --bias
+    group_labels: ClassVar[str] = ""  # if it reads `row.attribute`: of "training" rows, or only of "validation" rows
 
     def check(self, task: Task, rows: Sequence[Row]) -> None:
         """Raise `Unavailable` if the method does not apply to the task or its training rows."""
 
     def needs(self) -> Mapping[str, "Method | Generation"]:
         """The stages that must finish first, with the same seed."""
+        return {}
+
+    def recipe_changes(self) -> Mapping[str, float]:
+        """Its own `epochs`, `lr` or `head_lr`. The stages that it needs do not inherit them."""
         return {}
 
     def prepare(self, rows: Sequence[Row], needed: Needed, seed: int) -> TrainingSet:

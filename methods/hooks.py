@@ -11,11 +11,11 @@ import numpy as np
 import torch
 
 from methods import Generated, Generation, Method, MethodWithBias, Needed, Outputs, Trained, TrainingSet
-from methods.base import Array
+from methods.base import Array, ScoreKind
 from methods.loading import fresh
 from tasks import Row, Task
 
-__all__ = ["check", "decide", "finish", "fresh", "generate", "prepare"]
+__all__ = ["check", "decide", "finish", "fresh", "generate", "prepare", "score_kind"]
 
 T = TypeVar("T")
 _RESERVED_ARRAY_NAMES = ("file", "allow_pickle")  # the arguments of numpy.savez
@@ -63,6 +63,12 @@ def decide(method: Method, own: Outputs, needed: Needed, shape: tuple[int, int])
     if infinite := np.count_nonzero(np.isinf(scores.max(axis=1))):
         raise ValueError(f"the largest score is infinite in {infinite:,} of {len(scores):,} rows")
     return scores
+
+
+def score_kind(method: Method) -> ScoreKind:
+    """What is declared for one `decide` says nothing of another, so an override that declares nothing is "other"."""
+    nearest = next(vars(cls) for cls in type(method).__mro__ if vars(cls).keys() & {"decide", "score_kind"})
+    return nearest.get("score_kind", "other")
 
 
 def _seed_libraries(seed: int) -> None:

@@ -154,7 +154,7 @@ class Scheduler:
         wants = key in self.pending.on_training_rows, key in self.pending.keep_weights
         graphs = stage.kind not in self.without_graphs
         bias = stage.work.bias_model if isinstance(stage.work, MethodWithBias) else None
-        return Job(key, stage.work, stage.seed, needed, *wants, graphs, stage.encoder, bias)
+        return Job(key, stage.work, stage.seed, needed, *wants, graphs, stage.encoder, bias, stage.schedule)
 
 
 def _dependants(failed: Stage, waiting: list[Stage]) -> list[Stage]:

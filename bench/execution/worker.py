@@ -9,7 +9,7 @@ from functools import cache, cached_property
 import torch
 
 from bench.models.devices import prepare_process
-from bench.planning.plan import Experiment
+from bench.planning.plan import Experiment, Schedule
 from bench.store.stages import TrainingResult
 from bench.training.fast.encoder import Packing, inspect_encoder
 from bench.training.fast.graphs import BrokenCapture
@@ -36,6 +36,7 @@ class Job:
     graphs: bool = True  # whether its steps may be captured as CUDA graphs
     encoder: Checkpoint | None = None  # if it is not the experiment's
     bias: BiasModel | None = None  # the one that the work names, whose file a worker lacks
+    schedule: Schedule | None = None  # by default the recipe's
 
 
 @dataclass(frozen=True)
@@ -85,6 +86,7 @@ class Worker:
                 on_training_rows=job.on_training_rows,
                 keep_weights=job.keep_weights,
                 graphs=job.graphs,
+                schedule=job.schedule,
             )
         except BrokenCapture as error:
             return Failure(f"Capturing a CUDA graph failed ({error})", traceback.format_exc(), broke_capture=True)

@@ -80,8 +80,9 @@ class Model(nn.Module):
         copies = {name: value.to("cpu", copy=True).contiguous() for name, value in self.state_dict().items()}
         return safetensors.torch.save(copies)  # which refuses the shared memory of heads that share a module
 
-    def load_weights(self, weights: bytes) -> None:
-        self.load_state_dict(safetensors.torch.load(weights))
+    def load_weights(self, weights: bytes, *, strict: bool = True) -> None:
+        """Unless `strict`, they may be another method's, of which it takes the encoder and the heads that it shares."""
+        self.load_state_dict(safetensors.torch.load(weights), strict=strict)
 
 
 def build_model(stock: Any, method: Method, classes: int, architecture: str, seed: int = 0) -> Model:

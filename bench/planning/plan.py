@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from copy import deepcopy
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from bench.names import OWN
 from bench.wording import counted
@@ -20,6 +20,25 @@ from tasks.files import digest
 from tasks.spec import Recipe
 
 TRAINING_VERSION = 1  # raise it when a change to the loop makes every stored run stale
+RecipeChanges = Mapping[str, Any]
+"""Other values for a recipe's `epochs`, `lr` or `head_lr`."""
+
+
+class Schedule(NamedTuple):
+    """The part of the recipe that may differ between the trainings of one table."""
+
+    epochs: int
+    lr: float
+    head_lr: float
+
+    @classmethod
+    def of(cls, recipe: Recipe, changes: RecipeChanges | None = None) -> "Schedule":
+        values = {name: getattr(recipe, name) for name in cls._fields} | dict(changes or {})
+        if others := sorted(values.keys() - cls._fields):
+            raise TypeError(f"A training can have its own {', '.join(cls._fields)}, but not its own {others[0]}")
+        if not (isinstance(values["epochs"], int) and values["epochs"] >= 0):
+            raise TypeError(f"A training's epochs must be a whole number of 0 or more, not {values['epochs']!r}")
+        return cls(**values | ({"head_lr": values["lr"]} if values["head_lr"] is None else {}))
 
 
 @dataclass(frozen=True)
@@ -67,6 +86,8 @@ class Stage:
     seed: int  # 0 for a stage that serves every seed
     needs: Mapping[str, "Stage"]
     encoder: Checkpoint | None = None  # if it is not the experiment's
+    schedule: Schedule | None = None  # of a stage that trains an encoder
+    recipe_changes: RecipeChanges = field(default_factory=dict)  # its row's
 
     @property
     def trains(self) -> bool:
@@ -74,7 +95,8 @@ class Stage:
 
     @property
     def kind(self) -> str:
-        return self.work.name + self.work.changes(training_only=True)
+        recipe = ",".join(f"{name}={value:g}" for name, value in self.recipe_changes.items() if value is not None)
+        return self.work.name + self.work.changes(training_only=True) + (f" at {recipe}" if recipe else "")
 
     @cached_property
     def identity(self) -> dict[str, Any]:
@@ -95,6 +117,7 @@ class Trial:
     own: Stage | None
     needs: Mapping[str, Stage]
     fingerprint: str  # alike for all seeds; keeps two versions of a method from being pooled
+    recipe_changes: RecipeChanges = field(default_factory=dict)
 
     @property
     def trainings(self) -> list[Stage]:
@@ -110,38 +133,50 @@ class Trial:
         return [self.own] if self.own and type(self.method).decide is Method.decide else self.trainings
 
 
-def plan_trials(experiment: Experiment, methods: Sequence[Method], seeds: int) -> list[Trial]:
-    """Seed 1 of every method comes first, so that a sweep that is cut short still fills a table."""
-    fingerprints = [row_fingerprint(experiment, method) for method in methods]
+def plan_trials(
+    experiment: Experiment, methods: Sequence[Method], seeds: int, recipes: Sequence[RecipeChanges] = ()
+) -> list[Trial]:
+    """Seed 1 of every method comes first, so that a sweep that is cut short still fills a table.
+
+    `recipes` holds each method's changes to the recipe, which the trainings that it needs inherit.
+    """
+    rows = list(zip(methods, recipes or [{}] * len(methods), strict=True))
+    fingerprints = [row_fingerprint(experiment, *row) for row in rows]
     trials = []
     for seed in range(1, seeds + 1):
-        for method, fingerprint in zip(methods, fingerprints, strict=True):
-            stage = _stage(experiment, method, seed)
+        for (method, changes), fingerprint in zip(rows, fingerprints, strict=True):
+            stage = _stage(experiment, method, seed, changes)
             needs = {name: need for name, need in stage.needs.items() if need.trains}
-            trials.append(Trial(method, seed, stage if method.trains else None, needs, fingerprint))
+            trials.append(Trial(method, seed, stage if method.trains else None, needs, fingerprint, changes))
     return trials
 
 
-def row_fingerprint(experiment: Experiment, method: Method) -> str:
-    return digest([method.hashed_settings(), _stage(experiment, method, 1).key])[:8]
+def row_fingerprint(experiment: Experiment, method: Method, changes: RecipeChanges | None = None) -> str:
+    return digest([method.hashed_settings(), _stage(experiment, method, 1, changes).key])[:8]
 
 
-def _stage(experiment: Experiment, work: Method | Generation, seed: int) -> Stage:
+def _stage(experiment: Experiment, work: Method | Generation, seed: int, changes: RecipeChanges | None = None) -> Stage:
     terms: object
+    recipe = experiment.recipe
+    changes = {name: value for name, value in (changes or {}).items() if value != getattr(recipe, name)}
     needs: dict[str, Stage] = {}
-    encoder, sources = None, source_digests(work)
+    encoder, schedule, sources = None, None, source_digests(work)
     if isinstance(work, Generation):
         seed = seed if work.per_seed else 0
         terms = experiment.data.train.digest, work.fingerprint(deepcopy(experiment.data.task))
     elif isinstance(work, FittedBias):
         seed, terms = 0, _fitting_terms(experiment.data, work)
     else:
-        needs = {name: _stage(experiment, need, seed) for name, need in work.needs().items()}
+        needs = {name: _stage(experiment, need, seed, changes) for name, need in work.needs().items()}
         if idle := [
             need.work.name for need in needs.values() if isinstance(need.work, Method) and not need.work.trains
         ]:
             raise TypeError(f"needs() names {idle[0]}, which trains nothing. Name the methods that it combines")
-        own: dict[str, object] = {"architecture": "cls"} if work.trains and _reads_claim_alone(work) else {}
+        # Its own changes follow from its name and settings, so only the row's enter the key.
+        own: dict[str, object] = Schedule.of(replace(recipe, **changes), changes)._asdict()
+        schedule = Schedule.of(recipe, {**changes, **work.recipe_changes()})
+        if work.trains and _reads_claim_alone(work):
+            own["architecture"] = "cls"
         if isinstance(work, BiasModel) and work.encoder is not None:
             encoder = find_checkpoint(work.encoder)
             own["encoder_revision"] = encoder.revision
@@ -150,7 +185,7 @@ def _stage(experiment: Experiment, work: Method | Generation, seed: int) -> Stag
         terms = experiment.training_terms | own, {name: need.key for name, need in needs.items()}
     settings = work.hashed_settings(training_only=True)
     key = digest([work.name, work.version, settings, seed, terms, *sources])
-    return Stage(key, work, seed, needs, encoder)
+    return Stage(key, work, seed, needs, encoder, schedule, changes if schedule else {})
 
 
 def _fitting_terms(data: TaskData, model: FittedBias) -> object:

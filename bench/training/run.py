@@ -9,13 +9,13 @@ import torch
 
 from bench.models.devices import best_device, device_name, uses_bf16
 from bench.models.tokens import TokenCache
-from bench.planning.plan import Experiment
+from bench.planning.plan import Experiment, Schedule
 from bench.store.provenance import peak_memory_mb, software
 from bench.store.stages import TrainingResult
 from bench.training.fast.encoder import Packing
 from bench.training.fast.path import FastPath
 from bench.training.path import PlainPath
-from methods import BiasModel, Method, Needed, Trained, hooks
+from methods import Method, Needed, Trained, hooks
 from tasks.rows import sample
 
 _CURVE_POINTS = 100
@@ -45,14 +45,17 @@ class TrainingRunner:
         on_training_rows: bool,
         keep_weights: bool = False,
         graphs: bool = True,
+        schedule: Schedule | None = None,
     ) -> TrainingResult:
         data, recipe, tokens = self.experiment.data, self.experiment.recipe, self.tokens
         started = time.perf_counter()
         path = self._path(graphs=graphs)
         prepared = hooks.prepare(method, data.train.rows, needed, seed)
-        epochs = method.epochs if isinstance(method, BiasModel) and method.epochs else recipe.epochs
+        schedule = schedule or Schedule.of(recipe, method.recipe_changes())
+        epochs = schedule.epochs
         steps = self._steps(len(prepared.rows), epochs)
         with path.started(method, seed, prepared, graphs=graphs) as (loop, batcher):
+            loop.peak_rates = schedule.lr, schedule.head_lr
             batches = batcher.training(prepared, recipe.batch_size, epochs, seed)
             fit_started = time.perf_counter()
             losses = loop.fit(batches, steps, report)
@@ -71,7 +74,7 @@ class TrainingRunner:
         steps_per_point = math.ceil(steps / _CURVE_POINTS)
         record = {
             "encoder": self.experiment.encoder.name,
-            "terms": self.experiment.training_terms | {"epochs": epochs},
+            "terms": self.experiment.training_terms | schedule._asdict(),
             "rows": len(prepared.rows),
             "steps": steps,
             "software": software(),

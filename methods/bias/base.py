@@ -22,10 +22,10 @@ _ALONE = "-only"  # a bias model is also a method, whose row shows what it score
 class BiasModel(Method):
     """A model that can learn a shortcut and little else. This one is an encoder that reads `view`."""
 
+    score_kind = "logits"
     view: ClassVar[View] = PAIR
     head: ClassVar[str] = "bias"  # what its logits are stored under
     joint: ClassVar[bool] = False  # whether a head on the main model's encoder can take its place
-    epochs: ClassVar[int | None] = None  # None is the task's
     argument: ClassVar[str] = ""  # the setting that `--bias NAME:VALUE` gives
 
     @property

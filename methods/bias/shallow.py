@@ -13,7 +13,7 @@ from tasks.rows import shuffled
 class ShallowModel(FoldedBias):
     """Fine-tune the task's encoder on claim and evidence, for five epochs on a few rows."""
 
-    epochs, argument = 5, "rows"
+    argument = "rows"
     rows: int = tunable(2000, minimum=2)
 
     def check(self, task: Task, rows: Sequence[Row]) -> None:
@@ -22,6 +22,9 @@ class ShallowModel(FoldedBias):
                 f"A shallow model may see half of the {len(rows):,} training rows at most, not {self.rows:,}. "
                 f"Give it fewer, as in --bias shallow:{max(2, len(rows) // 10)}."
             )
+
+    def recipe_changes(self) -> dict[str, float]:
+        return {"epochs": 5}
 
     def prepare(self, rows: Sequence[Row], needed: Needed, seed: int) -> TrainingSet:
         allowed = super().prepare(rows, needed, seed).rows

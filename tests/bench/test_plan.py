@@ -105,3 +105,18 @@ def test_rew_is_named_by_the_settings_that_it_was_released_with():
     rew = find_method("rew")
     assert rew.hashed_settings() == {"top": 20, "from_file": False}
     assert rew.needs()["weights"].hashed_settings() == {"top": 20}
+
+
+@pytest.mark.parametrize("changes", [{"lr": 0.5}, {"head_lr": 0.5, "epochs": 2}, {"epochs": 1}])
+def test_a_rows_recipe_names_its_stages_as_the_whole_experiments_would(experiment, changes):
+    methods = [find_method(name) for name in ("bert", "eda", "clever", "conf-reg")]
+    whole = replace(experiment, recipe=replace(experiment.recipe, **changes))
+    ours, theirs = plan_trials(experiment, methods, 1, [changes] * 4), plan_trials(whole, methods, 1)
+    for one, other in zip(ours, theirs, strict=True):
+        assert one.fingerprint == other.fingerprint
+        assert [(s.key, s.schedule) for s in one.trainings] == [(s.key, s.schedule) for s in other.trainings]
+
+
+def test_a_stages_own_epochs_win_over_its_rows(experiment):
+    (trial,) = plan_trials(experiment, [find_method("shallow-only")], 1, [{"epochs": 2, "lr": 0.5}])
+    assert (trial.own.schedule, trial.own.kind) == ((5, 0.5, 0.5), "shallow-only at epochs=2,lr=0.5")

@@ -21,7 +21,8 @@ def one_step(
 ) -> dict[str, Tensor]:
     """The baseline's loss and gradients, without dropout. Given a recorder, they come from a replayed graph."""
     (batch,) = batcher.training(TrainingSet(rows), len(rows), epochs=1, seed=0)
-    inputs, weights = on_device(batch, model.device), dict(model.eval().named_parameters())
+    inputs = on_device(batch, model.device)
+    weights = {name: weight for name, weight in model.eval().named_parameters() if weight.requires_grad}
     results: list[Tensor] = []
 
     def work() -> None:
