@@ -12,6 +12,7 @@ from bench.judging.stats import Difference, crossed_test, paired_test, unpaired_
 from bench.names import BASELINE, CLAIM_ONLY, Test
 from bench.store.scores import Indices, MethodRecord, Protocol, ScoreStore, StoredTraining
 from tasks.errors import InputError, unknown
+from tasks.slices import Breakdown
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,7 @@ class Results:
         records = sorted(_noting_left_out(store, protocol), key=lambda row: (row.name != CLAIM_ONLY, not row.reference))
         self._arrays = {method.name: store.scores_by_seed(protocol, method) for method in records}
         self.methods = {method.name: method for method in records if self._arrays[method.name]}
+        self._groups = {name: store.breakdowns(protocol, name, "groups") for name in self.sets}
         self._predictions: dict[tuple[str, str], dict[int, Indices]] = {}
 
     def require(self, method: str) -> None:
@@ -49,6 +51,10 @@ class Results:
     def labels(self, test_set: str) -> Sequence[str]:
         """What the set's gold labels, and the predictions on it, are positions in."""
         return coarse.names if (coarse := self.sets[test_set].coarse) else self.protocol.labels
+
+    def groups(self, test_set: str) -> Breakdown | None:
+        """The set's rows by label and attribute, if it has the attribute."""
+        return next(iter(self._groups[test_set]), None)
 
     def majority_predictions(self, test_set: str) -> Indices:
         """Of a model that gives every row the labels' shares in training."""

@@ -1,18 +1,19 @@
 """Tables, figures and a page from stored scores. Needs no GPU, Ray, model, data or method's code."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
 from rich.console import Console
 
 from bench.judging.results import Options, Results
-from bench.judging.slices import SlicedSet, sliced_sets
-from bench.judging.summary import summarise
+from bench.judging.slices import sliced_sets
+from bench.judging.summary import Summary, summarise
 from bench.report import captions, csv_files, figures, latex, markdown, page, terminal
 from bench.report.cases import disagreements
 from bench.report.claims import Review, review
 from bench.report.paper_tables import arranged_tables, published_table
 from bench.report.papers import PublishedExperiment, experiment_of, experiments
+from bench.report.section import Section
 from bench.report.slice_tables import slice_table
 from bench.report.table import Table
 from bench.report.tables import accuracy_table, data_table, metrics_table
@@ -21,9 +22,20 @@ from bench.store.scores import Protocol, ScoreStore
 from tasks.files import write_text, written_whole
 
 _DEFAULTS = Options()
-_OPTIONAL_FILES = ["published.tex", "published.md", *(f"figures/{name}.pdf" for name in figures.NAMES)]
-_SLICE_FILES = ["slices.csv", "slices.tex", "slices.md"]
-_TABLE_FILES = [f"{name}.{kind}" for name in ("table", "metrics", "data") for kind in ("tex", "md")]
+_TABLE_FILES = [f"{name}.{kind}" for name in ("table", "metrics", "data", "published") for kind in ("tex", "md")]
+_SECTION_KINDS = ("tex", "md", "csv")
+
+
+def _slices(summary: Summary) -> Section | None:
+    sliced = list(sliced_sets(summary))
+    tables = [slice_table(summary, one) for one in sliced]
+    return Section("Slices", tables, csv_files.slices(sliced)) if sliced else None
+
+
+# By the stem of their files, in the page's order. Each is given the summary of accuracy.
+SECTIONS: dict[str, Callable[[Summary], Section | None]] = {
+    "slices": _slices,
+}
 
 
 def require_room(
@@ -31,18 +43,19 @@ def require_room(
 ) -> None:
     """Stop if a file of the user's lies where those tasks' reports, or the suite's, would be written.
 
-    `sliced` are the tasks with slices. In another's folder, the names of those files are free for the user.
+    `sliced` are the tasks with slices. A section's names are free for the user until a report has that section.
     """
-    names = ["report.html", "scores.csv", "summary.csv", *_TABLE_FILES, *_OPTIONAL_FILES]
+    names = ["report.html", "scores.csv", "summary.csv", *_TABLE_FILES, *_figure_files()]
     paths = [out / task / name for task in tasks for name in names]
-    paths += [out / task / name for task in sliced for name in _SLICE_FILES]
+    paths += [out / task / f"slices.{kind}" for task in sliced for kind in _SECTION_KINDS]
     if suite:
         paths += [out / suite / name for name in ("report.html", *_suite_tables(suite))]
     require_ours(paths, REPORT, f"Move it, or give another {flag}.")
 
 
 def require_room_for(out: Path, protocols: Sequence[Protocol]) -> None:
-    require_room(out, [one.task for one in protocols], sliced=[one.task for one in protocols if one.has_slices])
+    sliced = [one.task for one in protocols if any("slices" in described for described in one.test_sets.values())]
+    require_room(out, [one.task for one in protocols], sliced=sliced)
 
 
 def write_report(out: Path, protocol: Protocol, console: Console, options: Options = _DEFAULTS) -> None:
@@ -53,18 +66,18 @@ def write_report(out: Path, protocol: Protocol, console: Console, options: Optio
     summary = summarise(stored, options)
     table, details = accuracy_table(summary), {"metrics": metrics_table(summary), "data": data_table(stored)}
     published = [_beside_paper(experiment, stored, options)] if (experiment := experiment_of(protocol)) else []
-    sliced = list(sliced_sets(summary))
-    slice_tables = [slice_table(summary, one) for one in sliced]
+    sections = {name: section for name, make in SECTIONS.items() if (section := make(summary))}
 
-    _remove(folder, [*_OPTIONAL_FILES, *(name for name in _SLICE_FILES if has_form(folder / name, REPORT))])
-    _write_tables(folder, {"table": table}, label=protocol.task)
-    _write_tables(folder, details, label=f"{protocol.task}-{{}}")
+    files = {"scores.csv": csv_files.scores(summary), "summary.csv": csv_files.summary(summary)}
+    files |= _table_files({"table": table}, protocol.task) | _table_files(details, f"{protocol.task}-{{}}")
     for judged, beside in published:
-        _write_published(folder / "published", f"{protocol.task}-published", judged, beside)
-    write_text(folder / "scores.csv", csv_files.scores(summary))
-    write_text(folder / "summary.csv", csv_files.summary(summary))
-    if sliced:
-        _write_slices(folder, protocol.task, sliced, slice_tables)
+        files |= _published_files("published", f"{protocol.task}-published", judged, beside)
+    for name, section in sections.items():
+        files |= _section_files(name, f"{protocol.task}-{name}", section)
+    optional = [*_TABLE_FILES, *_figure_files(), *(f"{name}.{kind}" for name in SECTIONS for kind in _SECTION_KINDS)]
+    _replace_files(folder, files, optional)
+    for section in (section for section in sections.values() if section.leads):
+        terminal.show_section(section, console)
     terminal.show(table, console)
     _show_tallies(published, console)
 
@@ -76,7 +89,7 @@ def write_report(out: Path, protocol: Protocol, console: Console, options: Optio
         title=table.heading,
         subtitle=f"{captions.describe_training(protocol)}. Protocol {protocol.id}.",
         tables=[table],
-        slices=slice_tables,
+        sections=sections,
         published=published,
         figures=drawings,
         details=list(details.values()),
@@ -84,7 +97,8 @@ def write_report(out: Path, protocol: Protocol, console: Console, options: Optio
         baseline=stored.title(options.against),
     )
     write_text(folder / "report.html", page.render(content))
-    names = ["report.html", "table.tex", "table.md", "scores.csv", "summary.csv", *(_SLICE_FILES if sliced else ())]
+    names = ["report.html", "table.tex", "table.md", "scores.csv", "summary.csv"]
+    names += [name for name in files if name.partition(".")[0] in sections]
     console.print(f"\nWrote {', '.join(names)} and more to {folder}")
 
 
@@ -99,17 +113,16 @@ def write_suite_report(
     for _, stored in parts:
         stored.require_baseline(options.against)
 
-    _remove(folder, _suite_tables(suite))
+    files: dict[str, str] = {}
     tables: dict[str, Table] = {}
     details, published = {}, []
     for experiment, stored in parts:
         tables |= arranged_tables(experiment, stored, options)
         details[f"{experiment.name}-data"] = data_table(stored)
         published.append(_beside_paper(experiment, stored, options))
-        _write_published(
-            folder / f"{experiment.name}-published", f"{suite}-{experiment.name}-published", *published[-1]
-        )
-    _write_tables(folder, tables | details, label=f"{suite}-{{}}")
+        stem = f"{experiment.name}-published"
+        files |= _published_files(stem, f"{suite}-{stem}", *published[-1])
+    _replace_files(folder, files | _table_files(tables | details, f"{suite}-{{}}"), _suite_tables(suite))
     for table in tables.values():
         terminal.show(table, console)
     _show_tallies(published, console)
@@ -127,23 +140,31 @@ def _beside_paper(experiment: PublishedExperiment, stored: Results, options: Opt
     return judged, published_table(experiment, stored, options, judged)
 
 
-def _write_tables(folder: Path, tables: Mapping[str, Table], label: str) -> None:
+def _table_files(tables: Mapping[str, Table], label: str) -> dict[str, str]:
     """`label` is LaTeX's, with {} for a table's name."""
+    files = {}
     for name, table in tables.items():
-        write_text(folder / f"{name}.tex", latex.render(table, label.replace("{}", name)))
-        write_text(folder / f"{name}.md", markdown.render(table))
+        files[f"{name}.tex"] = latex.render(table, label.replace("{}", name))
+        files[f"{name}.md"] = markdown.document(markdown.render(table))
+    return files
 
 
-def _write_slices(folder: Path, task: str, sliced: Sequence[SlicedSet], tables: Sequence[Table]) -> None:
-    floats = (latex.render(table, f"{task}-slices-{number}") for number, table in enumerate(tables, 1))
-    write_text(folder / "slices.tex", "\n".join(floats))
-    write_text(folder / "slices.md", "\n".join(map(markdown.render, tables)))
-    write_text(folder / "slices.csv", csv_files.slices(sliced))
+def _section_files(name: str, label: str, section: Section) -> dict[str, str]:
+    files = {f"{name}.csv": section.csv} if section.csv else {}
+    if tables := section.tables:
+        floats = (latex.render(table, f"{label}-{number}") for number, table in enumerate(tables, 1))
+        files[f"{name}.tex"] = "\n".join(floats)
+        files[f"{name}.md"] = markdown.document(markdown.paragraph(section.finding), *map(markdown.render, tables))
+    return files
 
 
-def _write_published(stem: Path, label: str, judged: Review, table: Table) -> None:
-    write_text(stem.with_suffix(".tex"), latex.render(table, label))
-    write_text(stem.with_suffix(".md"), f"{markdown.render_review(judged)}\n{markdown.render(table)}")
+def _published_files(stem: str, label: str, judged: Review, table: Table) -> dict[str, str]:
+    text = markdown.document(markdown.render_review(judged), markdown.render(table))
+    return {f"{stem}.tex": latex.render(table, label), f"{stem}.md": text}
+
+
+def _figure_files() -> list[str]:
+    return [f"figures/{name}.pdf" for name in figures.NAMES]
 
 
 def _show_tallies(published: Iterable[tuple[Review, Table]], console: Console) -> None:
@@ -161,7 +182,11 @@ def _suite_tables(suite: str) -> list[str]:
     ]
 
 
-def _remove(folder: Path, names: Iterable[str]) -> None:
-    """Files that only some results give: left from another protocol, they would pass for this one's."""
-    for name in names:
-        (folder / name).unlink(missing_ok=True)
+def _replace_files(folder: Path, files: Mapping[str, str], optional: Iterable[str] = ()) -> None:
+    """`optional` files are removed: left from another protocol, they would pass for this one's."""
+    require_ours([folder / name for name in files], REPORT, "Move it, and use the report command.")
+    for name in optional:
+        if name not in files and has_form(folder / name, REPORT):
+            (folder / name).unlink()
+    for name, text in files.items():
+        write_text(folder / name, text)

@@ -8,6 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from bench.report.cases import Case
 from bench.report.claims import Review
 from bench.report.figures.drawing import Drawing
+from bench.report.section import Section
 from bench.report.table import Table
 from bench.wording import printable
 
@@ -22,7 +23,13 @@ class Page:
     details: Sequence[Table] = ()
     cases: Mapping[str, list[Case]] = field(default_factory=dict)
     baseline: str = ""
-    slices: Sequence[Table] = ()
+    sections: Mapping[str, Section] = field(default_factory=dict)
+
+    @property
+    def other_figures(self) -> dict[str, Drawing]:
+        """Those that no section shows."""
+        placed = {name for section in self.sections.values() for name in section.figures}
+        return {name: drawing for name, drawing in self.figures.items() if name not in placed}
 
 
 def render(page: Page) -> str:

@@ -7,9 +7,17 @@ from rich.console import Console
 from rich.table import Table as RichTable
 from rich.text import Text
 
+from bench.report.section import Section
 from bench.report.table import Cell, Table
 
 _STYLES = {"best": "bold", "second": "underline", None: ""}
+
+
+def show_section(section: Section, console: Console) -> None:
+    if section.finding:
+        console.print(Text(f"\n{section.finding}"), soft_wrap=False)
+    for table in section.tables:
+        show(table, console)
 
 
 def show(table: Table, console: Console) -> None:

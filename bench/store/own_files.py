@@ -10,6 +10,7 @@ from pathlib import Path
 
 from tasks.errors import InputError
 
+MARKDOWN_START = "<!-- Written by debias-bench -->"
 FLIPS = rb"test_set,id,gold,a_right,b_right,claim,evidence\r?\n"
 PREDICTIONS = rb'(test_set,)?id,claim,prediction(,score_[^,\n]*|,"score_([^"]|"")*")+\r?\n'
 REPORT = b"|".join(
@@ -19,6 +20,7 @@ REPORT = b"|".join(
         rb"method,test_set,by,slice,n_rows,n_seeds,mean,std\r?\n",
         rb"% Needs \\usepackage\{booktabs\}\s+(%.*\n)*\\begin\{table\*\}\[tp\]\s+\\centering\\footnotesize\\setlength",
         rb"### .*\s+(\|.*\n)+\r?\n.*(: accuracy in percent, |: accuracy \(Acc\.\), |: rows by split and label\.)",
+        re.escape(MARKDOWN_START.encode()),
         rb"### The .* claims on .*\s+Holds: \d+; does not hold: ",
         rb"\s*<!DOCTYPE html>\s+(<.*\n)+<title>[^<]* \xc2\xb7 debias-bench</title>",
         rb"%PDF-(?s:.*/MediaBox \[ 0 0 489\.6 .* obj\n<< >>\nendobj\nxref)",  # our width, and no maker's name

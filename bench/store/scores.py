@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -32,7 +32,7 @@ class Protocol:
     available_train_rows: int
     encoder: str
     terms: dict[str, Any]  # what determines a training, recipe included
-    test_sets: dict[str, dict[str, str]]  # in the table's order: each one's digest, origin, and slices' digest if any
+    test_sets: dict[str, dict[str, str]]  # in the table's order: digest and origin, and any slices' or groups' digest
     last_run: str
     train_label_counts: list[int] = field(default_factory=list)
     truncated: dict[str, float] = field(default_factory=dict)  # the share of rows, of "train" and of each read test set
@@ -40,10 +40,11 @@ class Protocol:
     preset: str = ""
     caption: str = ""  # the task's own sentence
     coarse_rule: CoarseRule = "argmax"
+    in_distribution: str | None = ""  # the test set that is drawn like the training rows, if there is one
 
-    @property
-    def has_slices(self) -> bool:
-        return any("slices" in described for described in self.test_sets.values())
+    def __post_init__(self) -> None:
+        if self.in_distribution == "":  # not recorded before format 3
+            object.__setattr__(self, "in_distribution", next(iter(self.test_sets), None))
 
 
 @dataclass(frozen=True)
@@ -62,9 +63,8 @@ class MethodRecord:
     contaminated: list[str] = field(default_factory=list)  # the test sets that its tuning has seen rows of
     imported: bool = False
     code: str = ""  # alike for the rows of one version of a method, whatever their settings; empty if not known
-    reference: bool = (
-        False  # it shows what a shortcut alone scores, so it is neither ranked nor counted in Holm's family
-    )
+    reference: bool = False  # a control, such as a bias model alone: neither ranked nor counted in Holm's family
+    group_labels: str = ""  # the rows whose attribute it read: "training", "validation" or none
 
     @property
     def is_reference(self) -> bool:
@@ -135,8 +135,10 @@ class ScoreStore:
         positions = np.arange(len(gold))
         return GoldSet(gold, clusters, digest, positions, digest, content["ids"], content.get("text_digest"), coarse)
 
-    def breakdowns(self, protocol: Protocol, test_set: str) -> list[Breakdown]:
-        if not (digest := protocol.test_sets[test_set].get("slices")):
+    def breakdowns(
+        self, protocol: Protocol, test_set: str, kind: Literal["slices", "groups"] = "slices"
+    ) -> list[Breakdown]:
+        if not (digest := protocol.test_sets[test_set].get(kind)):
             return []
         with naming_damage(path := self.sets / f"{digest}.json"):
             return [Breakdown(**one) for one in read_json(path)["breakdowns"]]

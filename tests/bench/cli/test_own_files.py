@@ -77,7 +77,7 @@ def test_what_releases_wrote_is_ours_also_when_merged_and_other_files_are_left_a
     notes = put(out / "towns/notes.md", "mine")
     for _ in range(2):
         assert cli("report", "--out", out).status == 0
-    assert (out / "towns/table.md").read_text().startswith("### Towns")
+    assert "### Towns" in (out / "towns/table.md").read_text()
     assert not (out / "towns/published.md").exists()
     assert notes.read_text() == "mine"
 
