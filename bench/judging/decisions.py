@@ -149,6 +149,7 @@ class Decider:
             contaminated=list(choice.contaminated),
             code=_code(method),
             reference=isinstance(method, BiasModel),
+            group_labels=method.group_labels,
         )
 
     def _learn_truncation(self, baseline: Trial) -> None:
