@@ -1,0 +1,122 @@
+"""Plant a shortcut in a task's rows: each label has a cue word, and every row starts with one of them."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+from tasks.data import Split, TaskData
+from tasks.errors import InputError
+from tasks.files import digest
+from tasks.rows import Row, shuffled, training_digest
+from tasks.spec import SplitSpec, Task
+
+Place = Literal["claim", "evidence"]
+TEST_SETS = ALIGNED, NEUTRAL, REVERSED = "aligned", "neutral", "reversed"
+
+
+@dataclass(frozen=True)
+class Planted:
+    strength: float  # the share of the training rows whose cue is that of their label
+    place: Place
+    cues: tuple[str, ...]  # one for each label
+    clean: Split  # the training rows with no cue
+
+    @property
+    def description(self) -> dict[str, Any]:
+        """As a protocol stores it."""
+        return {"strength": self.strength, "place": self.place, "cues": [*self.cues], "clean": self.clean.digest}
+
+
+def plant(data: TaskData, planted: Planted) -> TaskData:
+    """A task of its own, whose test sets are the in-distribution set with three kinds of cue."""
+    name, base = in_distribution_set(data)
+    labels = range(len(planted.cues))
+    rows = _with_cues(data.train.rows, _training_cues(data.train.rows, len(labels), planted.strength), planted)
+    train = replace(data.train, rows=rows, digest=training_digest(rows))
+
+    own = {label: base.coarse.members(label) if base.coarse else [label] for label in set(base.gold)}
+    kinds = {
+        ALIGNED: ("each with its label's cue", own),
+        NEUTRAL: ("with cues that are independent of the label", {label: [*labels] for label in own}),
+        REVERSED: ("each with another label's cue", {label: sorted({*labels} - {*own[label]}) for label in own}),
+    }
+    tests = {}
+    for kind, (described, allowed) in kinds.items():
+        rows = _with_cues(base.rows, _in_turn(base.rows, allowed), planted)
+        content = digest([base.digest, [(row.claim, row.evidence) for row in rows]])
+        tests[kind] = replace(base, rows=rows, digest=content, origin=f"{name} rows, {described}")
+    task = _planted_task(data.task, name, planted)
+    return replace(data, task=task, train=train, tests=tests, subsets={}, notes=[])
+
+
+def planted_name(task: str, place: Place) -> str:
+    """So that its tables never take the place of the task's own."""
+    return f"{task}-planted" if place == "claim" else f"{task}-planted-{place}"
+
+
+def in_distribution_set(data: TaskData) -> tuple[str, Split]:
+    name = data.task.in_distribution
+    if name in data.subsets:
+        subset = data.subsets[name]
+        parent = data.tests[subset.parent]
+        return name, replace(parent, rows=[parent.rows[row] for row in subset.positions], digest=subset.digest)
+    if name not in data.tests:
+        raise InputError(f"--plant needs a test set drawn like the training rows, and {data.task.name} has none.")
+    return name, data.tests[name]
+
+
+def _planted_task(task: Task, tested_on: str, planted: Planted) -> Task:
+    whole = task.whole_set(task.test[tested_on])
+    spec = SplitSpec(whole.sources or task.train.sources, coarse_labels=whole.coarse_labels)
+    cues = ", ".join(f'"{cue}" for {label}' for cue, label in zip(planted.cues[:5], task.labels, strict=False))
+    return replace(
+        task,
+        name=planted_name(task.name, planted.place),
+        title=f"{task.title or task.name} with a cue planted at {planted.strength:g}",
+        caption=f"Every {'text' if task.single_text else planted.place} starts with a cue word "
+        f"({cues}{', and so on' if len(planted.cues) > 5 else ''}), "
+        f"which agrees with the label in {100 * planted.strength:g}% of the training rows.",
+        test=dict.fromkeys(TEST_SETS, spec),
+        tuning={},
+    )
+
+
+def _by_label(rows: Sequence[Row]) -> Iterator[tuple[int, list[int]]]:
+    """Each label's positions, in a random order that is the same on every machine."""
+    positions = defaultdict(list)
+    for position in shuffled(len(rows), 0, 0, 1).tolist():  # a seed that no sample, fold or epoch has
+        positions[rows[position].label].append(position)
+    yield from sorted(positions.items())
+
+
+def _in_turn(rows: Sequence[Row], allowed: dict[int, list[int]]) -> list[int]:
+    """Each row's cue, such that a label's rows have each of its allowed cues equally often."""
+    cues = [0] * len(rows)
+    order = (position for _, positions in _by_label(rows) for position in positions)
+    for turn, position in enumerate(order):
+        choices = allowed[rows[position].label]
+        cues[position] = choices[turn % len(choices)]
+    return cues
+
+
+def _training_cues(rows: Sequence[Row], labels: int, strength: float) -> list[int]:
+    """The share holds within each label, to a row. A row that agrees at one strength does at every higher one."""
+    cues = _in_turn(rows, {label: [other for other in range(labels) if other != label] for label in range(labels)})
+    for label, positions in _by_label(rows):
+        rounding = (label + 0.5) / labels  # up for some labels and down for others, so that rare ones keep the share
+        for position in positions[: int(strength * len(positions) + rounding)]:
+            cues[position] = label
+    return cues
+
+
+def _with_cues(rows: Sequence[Row], cues: Sequence[int], planted: Planted) -> list[Row]:
+    """At the start, because truncation cuts the end of a text and the last sentences."""
+    cued = []
+    for row, cue in zip(rows, cues, strict=True):
+        if planted.place == "claim":
+            cued.append(row._replace(claim=f"{planted.cues[cue]} {row.claim}"))
+        else:
+            first = " ".join([planted.cues[cue], *row.evidence[:1]])
+            cued.append(row._replace(evidence=(first, *row.evidence[1:])))
+    return cued
