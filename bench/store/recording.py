@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from bench.store.commands import Command, save_command
-from bench.store.local_paths import own_name, without_folders, without_folders_in
+from bench.store.local_paths import exists, own_name, without_folders, without_folders_in
 from methods import Method
 from methods.bias.base import bias_of
 from methods.loading import sources
@@ -125,9 +125,7 @@ class _Inputs:
             return self.add_class(value) or getattr(value, "name", value.__name__)
         if whole := self._place_of(Path(text := str(value))):
             return whole
-        parts = (
-            [text] if text.startswith(("/", "~")) and Path(text).expanduser().exists() else re.split("([,=:])", text)
-        )
+        parts = [text] if exists(text) else re.split("([,=:])", text)
         return "".join(self._place_of(Path(part.strip())) or own_name(part.strip()) for part in parts)
 
     def _place_of(self, path: Path) -> str:
