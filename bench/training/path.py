@@ -28,10 +28,15 @@ class PlainPath:
 
     @contextmanager
     def started(
-        self, method: Method, seed: int, data: TrainingSet, *, graphs: bool = True
+        self, method: Method, seed: int, data: TrainingSet, *, graphs: bool = True, weights: bytes | None = None
     ) -> Iterator[tuple[Loop, Batcher]]:
-        """A loop with an untrained model, and the maker of its batches. The model can still predict afterwards."""
+        """A loop with a new model, and the maker of its batches. The model can still predict afterwards.
+
+        It starts from the `weights` of an earlier training, if they are given.
+        """
         model = Model(Encoder(self._pretrained(seed)), self.architecture.heads(method), self.classes, seed, self.device)
+        if weights is not None:
+            model.load_weights(weights, strict=False)
         yield Loop(model, method, self.recipe), Batcher(self.tokens, model.views, packed=False)
 
     def record(self, loop: Loop) -> dict[str, Any]:
