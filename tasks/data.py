@@ -10,6 +10,7 @@ from tasks import probe
 from tasks.coarse import CoarseLabels
 from tasks.errors import InputError, unknown
 from tasks.files import digest
+from tasks.groups import group_notes, group_rows, require_groups
 from tasks.reading.readers import NO_EVIDENCE, to_rows
 from tasks.reading.split_column import SplitColumnFinder
 from tasks.rows import Row, hold_out, sample, sample_clusters, training_digest
@@ -62,11 +63,21 @@ class TaskData:
     def available_train_rows(self) -> int:
         return len(self.whole_train)
 
-    def breakdowns(self, name: str) -> list[Breakdown]:
+    def rows_of(self, name: str) -> Sequence[Row]:
         """Of a test set, or of a subset."""
-        spec, subset = self.task.test[name], self.subsets.get(name)
-        rows = [self.tests[subset.parent].rows[row] for row in subset.positions] if subset else self.tests[name].rows
-        return [break_down(rows, columns, self.task.labels_of(spec)) for columns in spec.breakdowns]
+        subset = self.subsets.get(name)
+        return [self.tests[subset.parent].rows[row] for row in subset.positions] if subset else self.tests[name].rows
+
+    def breakdowns(self, name: str) -> list[Breakdown]:
+        spec = self.task.test[name]
+        return [break_down(self.rows_of(name), columns, self.task.labels_of(spec)) for columns in spec.breakdowns]
+
+    def groups(self, name: str) -> Breakdown | None:
+        """Label by attribute. None for a set that lacks the attribute, or whose labels are not the training labels."""
+        whole = self.tests[self.subsets[name].parent if name in self.subsets else name]
+        if whole.coarse or not all(row.attribute for row in whole.rows):
+            return None
+        return group_rows(self.rows_of(name), self.task)
 
 
 class SetReader:
@@ -80,6 +91,8 @@ class SetReader:
     def read_train(self) -> tuple[list[Row], str]:
         rows, origin = self.read("train", self.task.train)
         _require_every_label(self.task, rows, f"{self.task.name} needs rows of every label, and {origin} lacks them.")
+        if isinstance(self.task.attribute, str):
+            require_groups(self.task, rows)
         return rows, origin
 
     def read(self, name: str, spec: SplitSpec) -> tuple[list[Row], str]:
@@ -102,7 +115,10 @@ class SetReader:
             raise InputError(f"The {name} set ({origin}) has no usable rows{reasons and f': left out {reasons}'}.")
         if reasons:
             self.notes.append(f"{name}: kept {len(rows):,} rows and left out {reasons}.")
-        if bare := sum(not row.evidence for row in rows):  # kept, since published test sets hold a few
+        if self.task.attribute and not rows[0].attribute:
+            self.notes.append(f"{name}: has no column {self.task.attribute!r}, and so no groups.")
+        # Kept, since published test sets hold a few.
+        if not self.task.single_text and (bare := sum(not row.evidence for row in rows)):
             self.notes.append(f"{name}: {bare:,} of the {len(rows):,} rows came {NO_EVIDENCE}{places[NO_EVIDENCE]}.")
         return rows, origin
 
@@ -133,7 +149,11 @@ def load_data(
         reader.notes += _trained_on(train, tests)
     subsets = _filtered_sets(task, tests, reader.notes) | _hard_sets(task, whole_train, tests, reader.notes)
     training_set = Split(train, training_digest(train), train_origin)
-    return TaskData(task, training_set, whole_train, tests, subsets, reader.notes, max_test)
+    data = TaskData(task, training_set, whole_train, tests, subsets, reader.notes, max_test)
+    if task.attribute:
+        grouped = {name: data.rows_of(name) for name in tests | subsets if data.groups(name)}
+        data.notes.extend(group_notes(task, train, grouped))
+    return data
 
 
 def load_tuning_set(task: Task, name: str, data_dir: Path | None = None) -> Split:
@@ -220,7 +240,7 @@ def _filtered_sets(task: Task, tests: dict[str, Split], notes: list[str]) -> dic
 
 
 def _hard_sets(task: Task, train: Sequence[Row], tests: dict[str, Split], notes: list[str]) -> dict[str, Subset]:
-    subsets = {}
+    subsets, reads = {}, "bag-of-words" if task.single_text else "claim-only"
     for name, spec in task.test.items():
         if not (parent := spec.missed_by_probe):
             continue
@@ -228,7 +248,7 @@ def _hard_sets(task: Task, train: Sequence[Row], tests: dict[str, Split], notes:
         if spec.marked_by and any(row.columns[spec.marked_by] for row in split.rows):
             positions = _marked(parent, split, spec.marked_by)
             key, reason = digest([split.digest, positions]), f"no {parent} row is marked by the column {spec.marked_by}"
-            origin = f"{parent} rows that, by the file's column {spec.marked_by}, a claim-only model misses"
+            origin = f"{parent} rows that, by the file's column {spec.marked_by}, a {reads} model misses"
         else:
             key = digest(["probe", probe.VERSION, training_digest(train), split.digest])
             try:
@@ -236,8 +256,8 @@ def _hard_sets(task: Task, train: Sequence[Row], tests: dict[str, Split], notes:
             except probe.TooManyLabels as error:
                 notes.append(f"{name}: left out. {error}")
                 continue
-            reason = f"the claim-only probe gets every {parent} row right"
-            origin = f"{parent} rows that a claim-only TF-IDF probe misses"
+            reason = f"the {reads} probe gets every {parent} row right"
+            origin = f"{parent} rows that a {reads} TF-IDF probe misses"
         if positions:
             subsets[name] = Subset(parent, positions, key, origin)
         else:

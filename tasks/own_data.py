@@ -3,13 +3,14 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from itertools import chain
+from itertools import combinations
 from pathlib import Path
 
 from tasks.errors import InputError
-from tasks.reading.fields import USUAL_FIELDS, expected_names, field_name, text, text_of, texts_of
+from tasks.reading.fields import USUAL_FIELDS, expected_names, field_name, text, text_of, text_roles, texts_of
 from tasks.reading.labels import infer_labels, opposites
 from tasks.reading.paths import has
 from tasks.reading.readers import NO_LABEL, Ids, read_records, selected
@@ -19,7 +20,17 @@ from tasks.reading.split_column import MOST_SETS, SplitColumn, SplitColumnFinder
 from tasks.rows import Row
 from tasks.sources.downloads import hub_splits
 from tasks.sources.folders import open_split
-from tasks.spec import DATA_FILE, HUB_PREFIX, STORE_FOLDERS, Columns, Source, SplitSpec, Task, builtin_names
+from tasks.spec import (
+    DATA_FILE,
+    HUB_PREFIX,
+    SINGLE_TEXT_BIAS,
+    STORE_FOLDERS,
+    Columns,
+    Source,
+    SplitSpec,
+    Task,
+    builtin_names,
+)
 from tasks.words import name_key
 
 HELD_OUT = 0.2
@@ -38,11 +49,12 @@ def task_name(spelling: str) -> str:
 
 
 def file_task(path: Path, columns: Columns) -> Task:
+    notes: list[str] = []
+    columns = _with_usual_text(columns, read_records(path, expect=_with_text_names(columns)), notes)
     records = partial(read_records, path, expect=expected_names(columns))
     source = Source(files=(str(path.absolute()),))  # absolute, so that --data-dir cannot move it
-    return replace(
-        _task(task_name(path.name), str(path), records, source, {}, columns), title=path.name, folder=path.parent
-    )
+    task = _task(task_name(path.name), str(path), records, source, {}, columns)
+    return replace(task, title=path.name, folder=path.parent, notes=(*notes, *task.notes))
 
 
 def hub_task(spelling: str, columns: Columns) -> Task:
@@ -61,6 +73,7 @@ def hub_task(spelling: str, columns: Columns) -> Task:
     def records(source: Source) -> Iterable[Record]:
         return open_split(str(source.split), SplitSpec((source,)), [], notes)[0]
 
+    columns = _with_usual_text(columns, records(train), notes)
     for split, source in list(sources.items()):
         if not _has_labels(records(source), columns):
             notes.append(f"{split}: left out, because {hub} does not publish its labels.")
@@ -68,6 +81,27 @@ def hub_task(spelling: str, columns: Columns) -> Task:
     title = f"{hub}:{config}" if config else hub
     task = _task(task_name(spelling), title, partial(records, train), train, sources, columns)
     return replace(task, title=title, notes=(*notes, *task.notes))
+
+
+def _with_text_names(columns: Columns) -> set[str]:
+    return expected_names(columns).union(USUAL_FIELDS["text"])
+
+
+def _with_usual_text(columns: Columns, records: Iterable[Record], notes: list[str]) -> Columns:
+    """Data with a usual column of texts, and none of a pair, is single texts."""
+    if columns.text or columns.claim or columns.evidence:
+        return columns
+    with suppress(InputError, StopIteration):  # the reading that follows says what is wrong
+        first = next(iter(records))
+        field_name(first, columns, "label")
+        found = [name for name in USUAL_FIELDS["text"] if name in first.fields]
+        if found and first.fields.keys().isdisjoint(USUAL_FIELDS["claim"] + USUAL_FIELDS["evidence"]):
+            notes.append(
+                f"Read as single texts, from the column {found[0]!r}. --text chooses another column, "
+                "and --claim with --evidence reads pairs."
+            )
+            return columns._replace(text=found[0])
+    return columns
 
 
 def _task(
@@ -80,22 +114,22 @@ def _task(
 ) -> Task:
     if (first := next((record for record in records() if not rejection(record, columns)), None)) is None:
         raise InputError(f"{shown} has no rows under a header, or only rows that are marked as rejected.")
-    roles = ("claim", "evidence", "label", *(["group"] if columns.group else []))
+    roles = (*text_roles(columns), "label", *(["group"] if columns.group else []))
     fields = {role: field_name(first, columns, role) for role in roles}
-    _require_different(fields, shown)
+    _require_different(fields | {"attribute": name_key(columns.attribute or "")}, shown)
     finder = SplitColumnFinder(columns)
     labels, notes = infer_labels(finder.watch(records()), columns, shown)
-    supports, refutes = opposites(labels)
+    supports, refutes = (None, None) if columns.text else opposites(labels)
 
     def split(source: Source) -> SplitSpec:
-        return SplitSpec((source,), cluster="claim", **columns._asdict())
+        return with_names(SplitSpec((source,), cluster="claim"), columns)
 
     training, test = split(train), {name: split(source) for name, source in tests.items()}
     if not tests and (column := finder.found()):
         training, test = _divide(training, column, records, notes)
     test = test or {"test": SplitSpec(held_out=HELD_OUT)}
     test.setdefault("hard", SplitSpec(missed_by_probe=next(iter(test))))
-    return Task(
+    task = Task(
         name=name,
         folder=None,
         labels=labels,
@@ -103,9 +137,16 @@ def _task(
         test=test,
         supports=supports,
         refutes=refutes,
-        first="evidence" if fields["evidence"].rpartition(".")[2] in _PREMISES else "claim",
+        first="evidence" if fields.get("evidence", "").rpartition(".")[2] in _PREMISES else "claim",
+        attribute=columns.attribute,
         notes=(*_column_notes(first, fields, columns), *notes),
     )
+    return replace(task, first="text", bias=SINGLE_TEXT_BIAS) if columns.text else task
+
+
+def with_names(split: SplitSpec, columns: Columns) -> SplitSpec:
+    claim, evidence, label, group, text, _ = columns
+    return replace(split, claim=claim, evidence=evidence, label=label, group=group, text=text)
 
 
 def _divide(
@@ -140,8 +181,9 @@ def _has_labels(records: Iterable[Record], chosen: SplitSpec | Columns) -> bool:
 
 
 def _require_different(fields: dict[str, str], shown: str) -> None:
-    for one, other in (("claim", "evidence"), ("claim", "label"), ("evidence", "label"), ("label", "group")):
-        if fields[one] == fields.get(other):
+    for one, other in combinations(fields, 2):
+        may_share = "group" in (one, other) and "label" not in (one, other)
+        if fields[one] == fields[other] and not may_share:
             raise InputError(f"{shown}: the column {fields[one]!r} cannot be both the {one} and the {other}.")
 
 
@@ -157,20 +199,36 @@ def _folder_name(name: str) -> str:
     return f"{name}-data" if name.lower() in (*_TAKEN_NAMES, *builtin_names()) else name
 
 
-def read_unlabelled(path: Path, columns: Columns | None = None, trained_on: Columns | None = None) -> list[Row]:
-    """Every row of a file to predict on, in its order, with an id and the label -1.
-
-    A column that is not named is the one `trained_on`, if the file has it. A row's cluster is its `test_set`, if any.
-    """
-    columns, trained_on = columns or Columns(), trained_on or Columns()
-    records = iter(read_records(path, expect=expected_names(columns) | expected_names(trained_on)))
-    if (first := next(records, None)) is None:
+def columns_like(path: Path, given: Columns, trained_on: Columns) -> Columns:
+    """The columns of a further file: those given, else those of the training data that it has, else the usual ones."""
+    if trained_on.text and (given.claim or given.evidence):
+        raise InputError(f"The task has single texts, not pairs. Name the column of {path} with --text.")
+    if given.text and not trained_on.text:
+        raise InputError(f"The task has pairs, not single texts. Name those of {path} with --claim and --evidence.")
+    expect = expected_names(given) | (_with_text_names if trained_on.text else expected_names)(trained_on)
+    if (first := next(read_records(path, expect=expect), None)) is None:
         raise InputError(f"{path} has no rows under a header.")
     present = (name if name and has(first, name_key(name)) else None for name in trained_on)
-    columns = Columns(*(given or name for given, name in zip(columns, present, strict=True)))
+    columns = Columns(*(one or name for one, name in zip(given, present, strict=True)))
+    if trained_on.text and not columns.text:
+        return columns._replace(text=next(filter(first.fields.__contains__, USUAL_FIELDS["text"]), trained_on.text))
+    return columns
+
+
+def read_unlabelled(
+    path: Path, columns: Columns | None = None, trained_on: Columns | None = None
+) -> list[tuple[Row, Record]]:
+    """Every row of a file to predict on, in its order, with an id and the label -1, and the record it came from.
+
+    A column that is not named is the one `trained_on`, if the file has it. `trained_on.text` means single texts.
+    A row's cluster is its `test_set`, if any.
+    """
+    columns, trained_on = columns or Columns(), trained_on or Columns()
+    columns = columns_like(path, columns, trained_on)
+    records = read_records(path, expect=expected_names(columns))
     ids, rows = defaultdict[str, Ids](Ids), []
-    for position, record in enumerate(chain([first], records), 1):
+    for position, record in enumerate(records, 1):
         test_set = text(record.fields.get("test_set"), record, "test_set")
         row_id = ids[test_set].unique(ids[test_set].given(record, position))
-        rows.append(Row(row_id, *texts_of(record, columns), label=-1, cluster=test_set))
+        rows.append((Row(row_id, *texts_of(record, columns), label=-1, cluster=test_set), record))
     return rows

@@ -40,7 +40,7 @@ def _predict(train: Sequence[Row], rows: Sequence[Row]) -> Sequence[int]:
     try:
         features = phrases.fit_transform([row.claim for row in train])
     except ValueError as error:
-        raise InputError(f"The claim-only probe cannot be fitted on these training claims: {error}.") from None
+        raise InputError(f"The probe cannot be fitted on these training rows: {error}.") from None
     if problem := size_problem("the claim-only probe", len(set(labels)), *features.shape):
         raise TooManyLabels(f"{problem} Without the probe, tune takes --rule accuracy.")
     weights = fit_linear(features, labels, max(labels) + 1)

@@ -37,24 +37,30 @@ class Row(NamedTuple):
         """The text of the task's `keep_columns`, and of those that the set's slices need. A missing value is ""."""
         return MappingProxyType(getattr(self, "_columns", {}))
 
+    @property
+    def attribute(self) -> str:
+        """Its value of the task's attribute, in lower case. An empty cell is "(empty)", and "" means no attribute."""
+        return getattr(self, "_attribute", "")
+
 
 class _RowWithColumns(Row):
-    """The columns are an attribute, not a field, so the row still unpacks, compares and hashes as six fields."""
+    """The columns and the attribute are no fields, so the row still unpacks, compares and hashes as six fields."""
 
     _columns: dict[str, str]
+    _attribute: str
 
     def _replace(self, **changes: Any) -> Row:  # type: ignore[override]
-        return with_columns(Row(*self)._replace(**changes), self._columns)
+        return with_columns(Row(*self)._replace(**changes), self._columns, self._attribute)
 
     __replace__ = _replace
 
 
-def with_columns(row: Row, columns: dict[str, str]) -> Row:
+def with_columns(row: Row, columns: dict[str, str], attribute: str = "") -> Row:
     """`columns` is not copied, so that rows with the same values can share one."""
-    if not columns:
-        return row
+    if not (columns or attribute):
+        return Row(*row)
     kept = _RowWithColumns(*row)
-    kept._columns = columns
+    kept._columns, kept._attribute = columns, attribute
     return kept
 
 

@@ -13,15 +13,16 @@ _KINDS = {str: "a text", int: "a whole number", float: "a number", bool: "true o
 def from_table(cls: type[T], table: object, key: str = "", **given: object) -> T:
     """Build `cls` from `table`. The fields in `given` are the caller's and may not stand in the table."""
     hints = get_type_hints(cls)
-    fields = {field.name: field for field in dataclasses.fields(cls) if field.name not in given}  # type: ignore[arg-type]
+    every = dataclasses.fields(cls)  # type: ignore[arg-type]
+    fields = {field.metadata.get("key", field.name): field for field in every if field.name not in given}
     prefix = f"{key}." if key else ""
     values = {}
     for name, value in _expect(dict, table, key).items():
         if name not in fields:
             raise unknown("key", prefix + name, (prefix + known for known in fields))
-        values[name] = convert(hints[name], value, prefix + name)
+        values[fields[name].name] = convert(hints[fields[name].name], value, prefix + name)
     for name, field in fields.items():
-        if name not in values and field.default is field.default_factory is dataclasses.MISSING:
+        if field.name not in values and field.default is field.default_factory is dataclasses.MISSING:
             raise InputError(f"The key {prefix + name!r} is missing.")
     try:
         return cls(**values, **given)

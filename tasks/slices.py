@@ -7,10 +7,8 @@ from typing import NamedTuple
 
 from tasks.errors import InputError
 from tasks.rows import Row
-from tasks.spec import LABEL_COLUMN, MOST_SLICES
+from tasks.spec import EMPTY, LABEL_COLUMN, MOST_SLICES
 from tasks.words import name_key
-
-_EMPTY = "(empty)"
 
 
 class Breakdown(NamedTuple):
@@ -32,12 +30,17 @@ def break_down(rows: Sequence[Row], columns: Sequence[str], labels: Sequence[str
     return Breakdown(columns, slices, [numbers[key] for key in keys])
 
 
+def value_order(value: str) -> tuple[bool, float, str]:
+    """Numbers by size, then words, then the empty value."""
+    return value == EMPTY, len(value) if value.isdecimal() else math.inf, value
+
+
 def _values(rows: Sequence[Row], column: str, labels: Sequence[str]) -> tuple[Sequence[str], list[int]]:
     """The column's values, each in its commonest spelling, and each row's position among them."""
     if name_key(column) == LABEL_COLUMN:
         return labels, [row.label for row in rows]
-    given = [row.columns[column] or _EMPTY for row in rows]
+    given = [row.columns[column] or EMPTY for row in rows]
     spellings = {name_key(value): " ".join(value.split()) for value, _ in Counter(sorted(given)).most_common()[::-1]}
-    keys = sorted(spellings, key=lambda key: (key == _EMPTY, len(key) if key.isdecimal() else math.inf, key))
+    keys = sorted(spellings, key=value_order)
     positions = {key: position for position, key in enumerate(keys)}
     return [spellings[key] for key in keys], [positions[name_key(value)] for value in given]

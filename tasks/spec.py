@@ -3,21 +3,26 @@
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 from tasks.coarse import CoarseLabels, CoarseRule, coarsen
 from tasks.errors import InputError, unknown
-from tasks.words import name_key
+from tasks.words import name_key, plain_words
 
 BUILTIN_FOLDER = Path(__file__).parent / "builtin"
 STORE_FOLDERS = ("runs", "sets", "reference")  # a task's tables go in a folder beside these
 HUB_PREFIX = "hf:"
 MOST_LABELS = 1000
 MOST_SLICES = 100
+LONGEST_VALUE = 60  # of a slice or an attribute: it heads a table's column, and is stored with the results
+EMPTY = "(empty)"  # the value of an empty cell there
 LABEL_COLUMN = "label"  # in `slices` and `sample_by`: the gold label, whatever its column is called
 DATA_FILE = re.compile(r"(?i).*\.(csv|tsv|txt|jsonl|ndjson|json|parquet|xlsx|xlsm|xls|ods|numbers|gz)")
 ArchitectureName = Literal["cls", "kernelgat"]
-_RECIPE_RANGES = {"epochs": (1, 1000), "batch_size": (1, 65536), "max_length": (8, 65536)}
+Selection = Literal["last-epoch", "best-epoch"]
+SINGLE_TEXT_BIAS = "words"
+_RECIPE_RANGES = {"epochs": (1, 1000), "batch_size": (1, 65536), "max_length": (8, 65536), "lora": (1, 1024)}
+_WORDS_IN_A_NAME = 4
 
 
 @dataclass(frozen=True)
@@ -31,11 +36,15 @@ class Recipe:
     batch_size: int = 32
     max_length: int = 128
     architecture: ArchitectureName = "cls"
+    lora: int | None = None  # the adapters' rank; None trains the whole encoder
+    select: Selection = "last-epoch"
 
     def __post_init__(self) -> None:
         for name, (low, high) in _RECIPE_RANGES.items():
-            if not low <= getattr(self, name) <= high:
-                raise InputError(f"{name} must be from {low} to {high}, not {getattr(self, name)}.")
+            if (value := getattr(self, name)) is not None and not low <= value <= high:
+                raise InputError(f"{name} must be from {low} to {high}, not {value}.")
+        if self.select not in get_args(Selection):
+            raise unknown("select", self.select, get_args(Selection))
         for name, rate in (("lr", self.lr), ("head_lr", self.head_lr)):
             if rate is not None and not 0 < rate <= 1:
                 raise InputError(f"{name} must be above 0 and at most 1, not {rate}.")
@@ -96,6 +105,7 @@ class SplitSpec:
     coarse_labels: dict[str, tuple[str, ...]] = field(default_factory=dict)  # each with its training labels
     slices: tuple[str | tuple[str, ...], ...] = ()  # columns, or lists of them, to break the results down by
     sample_by: tuple[str, ...] = ()  # columns whose slices keep their shares under --max-test
+    text: str | None = None  # the field of a single text, in place of `claim` and `evidence`
 
     def __post_init__(self) -> None:
         if self.held_out is not None and not 0 < self.held_out <= 0.5:
@@ -105,6 +115,8 @@ class SplitSpec:
             != 1
         ):
             raise InputError("Give either sources, held_out, subset_of, missed_by_probe or missed_by_encoder.")
+        if self.text and (self.claim or self.evidence):
+            raise InputError("text is for single texts, and claim and evidence for pairs. Give one or the other.")
         if self.where and not self.sources:
             raise InputError("where needs sources.")
         if self.skip_labels and not (self.sources or self.subset_of):
@@ -148,7 +160,7 @@ class Task:
     merge_labels: dict[str, tuple[str, ...]] = field(default_factory=dict)  # other names that count as a label
     supports: str | None = None
     refutes: str | None = None
-    first: Literal["claim", "evidence"] = "claim"
+    first: Literal["claim", "evidence", "text"] = "claim"
     recipe: Recipe = Recipe()
     stand_ins: dict[str, str] = field(default_factory=dict)
     thesaurus: dict[str, tuple[str, ...]] = field(default_factory=dict)
@@ -160,8 +172,15 @@ class Task:
     bias: str = "claim"  # the bias model of a method that is given none
     keep_columns: tuple[str, ...] = ()  # what `row.columns` holds
     coarse_rule: CoarseRule = "argmax"
+    attribute: str | tuple[str, ...] | None = None  # a column, or words to look for in the claim
+    named_in_distribution: str | None = field(default=None, metadata={"key": "in_distribution"})  # "" for none
 
     def __post_init__(self) -> None:
+        self._check_labels()
+        self._check_sets()
+        self._check_attribute()
+
+    def _check_labels(self) -> None:
         if len(set(map(name_key, self.labels))) < max(2, len(self.labels)):
             raise InputError("labels must hold two or more different names.")
         if len(self.labels) > MOST_LABELS:
@@ -173,6 +192,8 @@ class Task:
         for label in (self.supports, self.refutes, *self.merge_labels):
             if label is not None and label not in self.labels:
                 raise unknown("label", label, self.labels)
+
+    def _check_sets(self) -> None:
         if not self.test or not self.train.sources:
             raise InputError("A task needs [train] with sources, and at least one [test.NAME].")
         if sum(bool(split.held_out) for split in self.test.values()) > 1:
@@ -194,6 +215,34 @@ class Task:
             self.coarse_labels_of(split)
             if absent := [test for test in split.contaminates if test not in self.test]:
                 raise unknown("test set", absent[0], self.test)
+
+    def _check_attribute(self) -> None:
+        if self.attribute is not None and not self.attribute:
+            raise InputError("attribute is empty. Give a column's name, or a list of words.")
+        for word in self.attribute if isinstance(self.attribute, tuple) else ():
+            if plain_words(word) != [word.lower()]:
+                raise InputError(
+                    f"attribute lists {word!r}, which no text can match. Give single words without punctuation."
+                )
+
+    @property
+    def single_text(self) -> bool:
+        """Then the text is `row.claim`, and `row.evidence` is empty."""
+        return self.first == "text"
+
+    @property
+    def attribute_name(self) -> str:
+        """For headings and messages. "" without an attribute."""
+        if not isinstance(self.attribute, tuple):
+            return self.attribute or ""
+        return "/".join(self.attribute[:_WORDS_IN_A_NAME]) + ("/..." if self.attribute[_WORDS_IN_A_NAME:] else "")
+
+    @property
+    def in_distribution(self) -> str | None:
+        """The test set that is drawn like the training rows."""
+        if self.named_in_distribution is not None:
+            return self.named_in_distribution if self.named_in_distribution in self.test else None
+        return next((name for name, split in self.test.items() if split.held_out), next(iter(self.test)))
 
     @property
     def synthetic(self) -> bool:
@@ -229,6 +278,8 @@ class Columns(NamedTuple):
     evidence: str | None = None
     label: str | None = None
     group: str | None = None
+    text: str | None = None
+    attribute: str | None = None
 
 
 def builtin_names() -> list[str]:

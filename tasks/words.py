@@ -1,11 +1,13 @@
 """Reduce a text to what copies of it share."""
 
 import re
+import string
 import unicodedata
 from functools import lru_cache
 
 _MINUS = re.compile(r"[-\u2010-\u2013](?<![\w)%-].)(?=[$€£.]?\d)")  # not the hyphen of "3-5" or "B-52"
 _SIGNS = "%‰#"  # Unicode counts these as punctuation
+_NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
 
 
 @lru_cache(maxsize=4096)
@@ -13,6 +15,11 @@ def name_key(name: str) -> str:
     """What the spellings of one column's or label's name share."""
     key = " ".join(unicodedata.normalize("NFKC", name).replace("\ufeff", "").split()).casefold()
     return key.removesuffix(".") or key
+
+
+def plain_words(text: str) -> list[str]:
+    """As Sagawa et al. 2020 split MNLI's hypotheses."""
+    return text.translate(_NO_PUNCTUATION).lower().split()
 
 
 class _Spacing(dict[int, str]):

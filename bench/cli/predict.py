@@ -30,7 +30,10 @@ def predict(
 
     folder, file, to = folder.expanduser(), file.expanduser(), to and to.expanduser()
     card = read_card(folder)
-    labels, rows = card.labels, read_unlabelled(file, Columns(claim, evidence), Columns(*card.columns))
+    labels, rows = (
+        card.labels,
+        [row for row, _ in read_unlabelled(file, Columns(claim, evidence), Columns(*card.columns))],
+    )
     if to and to.exists() and (to.is_dir() or to.samefile(file)):
         raise InputError(f"--to {to} is {'a folder' if to.is_dir() else 'the file to read'}. Name a new file.")
     if to:

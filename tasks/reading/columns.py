@@ -4,10 +4,8 @@ from tasks.errors import InputError
 from tasks.reading.fields import listed_fields, text
 from tasks.reading.paths import has, lookup
 from tasks.reading.records import Record
-from tasks.spec import LABEL_COLUMN, MOST_SLICES, SplitSpec, Task
+from tasks.spec import LABEL_COLUMN, LONGEST_VALUE, MOST_SLICES, SplitSpec, Task
 from tasks.words import name_key
-
-_LONGEST_SLICE_VALUE = 60  # it heads a table's column, and is stored with the results
 
 
 class KeptColumns:
@@ -32,10 +30,10 @@ class KeptColumns:
                 self._lacking.discard(name)
         for name, seen in self._slice_values.items():
             seen.add(name_key(values[name]))
-            if len(seen) > MOST_SLICES or len(values[name]) > _LONGEST_SLICE_VALUE:
+            if len(seen) > MOST_SLICES or len(values[name]) > LONGEST_VALUE:
                 raise InputError(
                     f"{record.where}: the column {name!r} cannot make slices, which allow up to {MOST_SLICES} "
-                    f"different values of up to {_LONGEST_SLICE_VALUE} characters."
+                    f"different values of up to {LONGEST_VALUE} characters."
                 )
         return self._shared.setdefault(tuple(values.values()), values)
 

@@ -1,4 +1,4 @@
-"""Take the claim, the evidence and the label out of a record."""
+"""Take the texts and the label out of a record."""
 
 import math
 import re
@@ -21,11 +21,22 @@ USUAL_FIELDS = {
     ),
     "label": ("gold_label", "label", "gold label", "verdict"),
     "group": (),
+    "text": ("text", "sentence", "review", "comment_text", "comment", "tweet", "content", "document"),
 }
 _WHOLE_NUMBER = re.compile(r"-?\d+(?=[.,]0{1,2}$)")
 _LINE_NUMBER = re.compile(r"(\w+_)?-?[0-9]+(\.0)?", re.ASCII)
 _SENTENCE_KEYS = ("sentence", *USUAL_FIELDS["evidence"])
 _LISTED_FIELDS = 40
+_TEXT_ROLES = ("claim", "evidence", "text")
+
+
+def text_roles(chosen: SplitSpec | Columns) -> tuple[str, ...]:
+    """The first is the one that becomes `row.claim`."""
+    return ("text",) if chosen.text else ("claim", "evidence")
+
+
+def names_read(chosen: SplitSpec | Columns) -> list[str]:
+    return [name for role in (*text_roles(chosen), "label", "group") for name in field_names(chosen, role)]
 
 
 def field_names(chosen: SplitSpec | Columns, role: str) -> tuple[str, ...]:
@@ -37,7 +48,7 @@ def field_names(chosen: SplitSpec | Columns, role: str) -> tuple[str, ...]:
 
 
 def expected_names(chosen: SplitSpec | Columns) -> set[str]:
-    names = [name for role in USUAL_FIELDS for name in field_names(chosen, role)]
+    names = names_read(chosen)
     return {"id", *names, *(str(steps(name)[0]) for name in names)}
 
 
@@ -46,9 +57,10 @@ def field_name(record: Record, chosen: SplitSpec | Columns, role: str) -> str:
     for name in names:
         if has(record, name):
             return name
+    single = " For single texts, use --text NAME." if role in ("claim", "evidence") else ""
     raise InputError(
         f"{record.where}: no {role} field ({' or '.join(names[:4])}) among {listed_fields(record)}. "
-        f'If it has another name, give it with --{role} NAME, or in a task file as {role} = "NAME".'
+        f'If it has another name, give it with --{role} NAME, or in a task file as {role} = "NAME".{single}'
     )
 
 
@@ -61,9 +73,9 @@ def text_of(record: Record, chosen: SplitSpec | Columns, role: str) -> str:
 
 
 def texts_of(record: Record, chosen: SplitSpec | Columns) -> tuple[str, tuple[str, ...]]:
-    """The claim, and the sentences of the evidence."""
-    claim = text_of(record, chosen, "claim")
-    evidence = tuple(filter(None, _sentences(record, field_name(record, chosen, "evidence"))))
+    """The claim, and the sentences of the evidence. A single text is a claim with none."""
+    claim = text_of(record, chosen, text_roles(chosen)[0])
+    evidence = () if chosen.text else tuple(filter(None, _sentences(record, field_name(record, chosen, "evidence"))))
     if len(claim) + sum(map(len, evidence)) > LONGEST_ROW:
         raise too_long(record.where)
     return claim, evidence
@@ -76,7 +88,7 @@ def text(value: object, record: Record, role: str) -> str:
         value = next(iter(value), None)
     if isinstance(value, str):
         value = _checked(value, record, role)
-        names_something = record.from_cells and role not in ("claim", "evidence")  # so 7.0 is the id or label 7
+        names_something = record.from_cells and role not in _TEXT_ROLES  # so 7.0 is the id or label 7
         return number[0] if names_something and (number := _WHOLE_NUMBER.match(value)) else value
     if isinstance(value, list | dict | bytes):
         raise InputError(

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 
 from tasks.errors import InputError
-from tasks.reading.fields import NO_VALUE, text_of
+from tasks.reading.fields import NO_VALUE, text_of, text_roles
 from tasks.reading.records import Record
 from tasks.reading.rejections import rejection
 from tasks.spec import MOST_LABELS, Columns
@@ -22,11 +22,12 @@ def infer_labels(records: Iterable[Record], columns: Columns, shown: str) -> tup
     """The labels, each in its commonest spelling and in an order that the rows' order does not change, and notes."""
     spellings: dict[str, Counter[str]] = defaultdict(Counter)
     first_at: dict[str, str] = {}
+    role = text_roles(columns)[0]
     for record in records:
         if rejection(record, columns):
             continue
         label = text_of(record, columns, "label")
-        if (key := name_key(label)) in NO_VALUE or not text_of(record, columns, "claim"):
+        if (key := name_key(label)) in NO_VALUE or not text_of(record, columns, role):
             continue
         spellings[key][" ".join(label.split())] += 1
         first_at.setdefault(key, record.where)
@@ -40,7 +41,7 @@ def infer_labels(records: Iterable[Record], columns: Columns, shown: str) -> tup
     names = {key: max(sorted(spellings[key]), key=spellings[key].__getitem__) for key in keys}
     counts = {key: spellings[key].total() for key in keys}
     if not keys:
-        raise InputError(f"{shown}: no row has both a claim and a label. Are --claim and --label the right columns?")
+        raise InputError(f"{shown}: no row has both a {role} and a label. Are --{role} and --label the right columns?")
     if len(keys) == 1:
         raise InputError(f"{shown} has only one class, {names[keys[0]][:60]!r}. A task needs two or more labels.")
     _refuse_slips(counts, names, first_at)

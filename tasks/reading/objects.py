@@ -91,4 +91,4 @@ def with_class_names(fields: dict[str, Any], names: Mapping[str, list[str]]) -> 
 
 
 def _record(where: str, fields: dict[str, Any]) -> Record:
-    return Record(where, by_name(fields))
+    return Record(where, by_name(fields), as_written=list(fields.items()))

@@ -9,9 +9,10 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from tasks.errors import InputError, first_line
+from tasks.reading.attribute import AttributeReader
 from tasks.reading.columns import KeptColumns
 from tasks.reading.delimited import delimited_records
-from tasks.reading.fields import NO_VALUE, listed_fields, text, text_of, texts_of
+from tasks.reading.fields import NO_VALUE, listed_fields, text, text_of, text_roles, texts_of
 from tasks.reading.objects import json_lines_records, json_records, parquet_records
 from tasks.reading.paths import has, lookup
 from tasks.reading.records import DataFile, Record
@@ -90,7 +91,7 @@ def to_rows(
     rows: list[Row] = []
     dropped: Counter[str] = Counter()
     firsts = {} if firsts is None else firsts
-    ids, columns = Ids(split.id), KeptColumns(task, split)
+    ids, columns, attribute = Ids(split.id), KeptColumns(task, split), AttributeReader(task, split)
     for position, record in selected(records, split):
         if not task.keep_rejected and (mark := rejection(record, split)):
             dropped[f"marked {mark}"] += 1
@@ -108,7 +109,7 @@ def to_rows(
         elif label not in labels:
             raise InputError(f"{record.where}: the label {label_text[:60]!r} is not one of {', '.join(names)}.")
         elif not claim:
-            reason = "with an empty claim"
+            reason = f"with an empty {text_roles(split)[0]}"
         elif split.max_sentences and len(evidence) > split.max_sentences:
             reason = f"with {split.max_sentences + 1} or more evidence sentences"
         else:
@@ -116,13 +117,15 @@ def to_rows(
             group = split.group and text_of(record, split, "group").casefold()
             cluster = group or _cluster(split.cluster or task.first, given_id, claim, evidence)
             row = Row(ids.unique(given_id), claim, evidence, labels[label], cluster, _weight(record))
-            rows.append(with_columns(row, columns.of(record)))
+            rows.append(with_columns(row, columns.of(record), attribute.of(record, claim)))
             if not evidence:
                 firsts.setdefault(NO_EVIDENCE, record.where)
             continue
         dropped[reason] += 1
         firsts.setdefault(reason, record.where)
     columns.require_all()
+    if attribute.lacks_column():
+        rows = [with_columns(row, dict(row.columns)) for row in rows]
     return rows, dict(dropped)
 
 
@@ -142,7 +145,7 @@ def selected(records: Iterable[Record], split: SplitSpec) -> Iterator[tuple[int,
 def _cluster(rule: str, row_id: str, claim: str, evidence: tuple[str, ...]) -> str:
     if rule == "symmetric":
         return _SYMMETRIC_SUFFIX.sub("", row_id)
-    return (claim if rule == "claim" else " ".join(evidence)).casefold()
+    return (" ".join(evidence) if rule == "evidence" else claim).casefold()
 
 
 def _weight(record: Record) -> float | None:

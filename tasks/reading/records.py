@@ -2,7 +2,7 @@
 
 import gzip
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from io import TextIOWrapper
 from pathlib import Path, PurePath
@@ -18,6 +18,7 @@ class Record(NamedTuple):
     where: str  # file and line, for messages
     fields: dict[str, Any]  # by `name_key`
     from_cells: bool = False  # a table has no lists, so one may be written out in a cell
+    as_written: Sequence[tuple[str, Any]] = ()  # each column's own name and value, in the file's order
 
 
 def too_long(where: str) -> InputError:

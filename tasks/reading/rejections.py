@@ -6,7 +6,7 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
-from tasks.reading.fields import field_names
+from tasks.reading.fields import names_read
 from tasks.reading.paths import lookup
 from tasks.reading.records import Record
 from tasks.spec import Columns, SplitSpec
@@ -45,6 +45,4 @@ def _marking_values(name: str) -> re.Pattern[str] | None:
 
 
 def _is_read(name: str, chosen: SplitSpec | Columns) -> bool:
-    return any(
-        name in (read, read.rpartition(".")[2]) for role in Columns._fields for read in field_names(chosen, role)
-    )
+    return any(name in (read, read.rpartition(".")[2]) for read in names_read(chosen))

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from tasks.reading.fields import NO_VALUE, USUAL_FIELDS, field_names
+from tasks.reading.fields import NO_VALUE, names_read
 from tasks.reading.paths import by_name
 from tasks.reading.records import Record
 from tasks.spec import Columns, SplitSpec
@@ -44,7 +44,7 @@ class SplitColumnFinder:
 
     def __init__(self, chosen: SplitSpec | Columns) -> None:
         self._values: dict[str, Counter[str]] = defaultdict(Counter)
-        self._ruled_out = {"id", *(name for role in USUAL_FIELDS for name in field_names(chosen, role))}
+        self._ruled_out = {"id", *names_read(chosen)}
         self._rows = 0
 
     def watch(self, records: Iterable[Record]) -> Iterator[Record]:

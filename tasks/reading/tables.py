@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from itertools import chain, islice
+from itertools import chain, islice, zip_longest
 from typing import Any
 
 from tasks.errors import InputError
@@ -61,10 +61,12 @@ def table_records(
     if not (head := list(islice(rows, HEADER_WITHIN))):
         return
     if columns:
-        start, names = 0, names_in([*columns, *[""] * (len(head[0][1]) - len(columns))])
+        start, header = 0, [*columns, *[""] * (len(head[0][1]) - len(columns))]
+        names = names_in(header)
     else:
         start = header_position([cells for _, cells in head], expect) + 1
-        names = names_in(head[start - 1][1])
+        header = ["" if cell is None else str(cell) for cell in head[start - 1][1]]
+        names = names_in(header)
         for name, count in Counter(filter(None, names)).items():
             if count > 1 and (name in expect or not expect):
                 raise InputError(f"{head[start - 1][0]}: {count} columns are called {name!r}. Rename all but one.")
@@ -83,4 +85,4 @@ def table_records(
             continue  # the header again, where files were joined
         fields = dict.fromkeys(names) | dict(zip(names, cells, strict=False))
         fields.pop("", None)
-        yield Record(where, fields, from_cells=True)
+        yield Record(where, fields, from_cells=True, as_written=list(zip_longest(header, cells, fillvalue="")))

@@ -64,7 +64,7 @@ def test_a_missing_field_is_answered_with_the_paths_that_exist(save):
 
 def test_predict_reads_the_paths_that_were_trained_on(save):
     path = save([{"pair": [r["claim"]], "found": [{"body": r["evidence"]}, {"body": "b"}]} for r in RECORDS])
-    rows = read_unlabelled(path, trained_on=Columns("pair[0]", "found[].body"))
+    rows = [row for row, _ in read_unlabelled(path, trained_on=Columns("pair[0]", "found[].body"))]
     assert [(row.claim, row.evidence) for row in rows] == [(claim, (*evidence, "b")) for claim, evidence, _ in CLEAN]
 
 

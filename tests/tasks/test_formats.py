@@ -231,7 +231,7 @@ def test_a_document_that_unpacks_past_the_limit_is_refused(tmp_path, monkeypatch
 def test_rows_to_predict_on_all_stay_in_their_order_with_unique_ids(tmp_path):
     path = tmp_path / "new.csv"
     path.write_text("ID,Hypothesis,Premise\n7.0,a,b\n7,,c\n,d,\n7#2,e,f\n")
-    rows = read_unlabelled(path)
+    rows = [row for row, _ in read_unlabelled(path)]
     assert [(row.id, row.claim, row.evidence) for row in rows] == [
         ("7", "a", ("b",)),
         ("7#2", "", ("c",)),

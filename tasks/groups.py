@@ -1,0 +1,56 @@
+"""Groups for worst-group accuracy. A group is the rows with one label and one value of the task's attribute."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+
+from tasks.errors import InputError
+from tasks.rows import Row
+from tasks.slices import Breakdown, value_order
+from tasks.spec import LABEL_COLUMN, Task
+
+SMALL_GROUP = 100  # below this, one row moves a group's accuracy by more than a point
+_FEWEST_ROWS_PER_VALUE = 2
+_LISTED = 3
+
+
+def group_rows(rows: Sequence[Row], task: Task) -> Breakdown:
+    """The groups that have rows, by label and then by value."""
+    keys = sorted({(row.label, row.attribute) for row in rows}, key=lambda key: (key[0], value_order(key[1])))
+    numbers = {key: number for number, key in enumerate(keys)}
+    groups = [[task.labels[label], value] for label, value in keys]
+    return Breakdown((LABEL_COLUMN, task.attribute_name), groups, [numbers[row.label, row.attribute] for row in rows])
+
+
+def require_groups(task: Task, rows: Sequence[Row]) -> None:
+    """Refuse a column that does not divide the training rows into groups."""
+    values = {row.attribute for row in rows}
+    if len(values) == 1:
+        raise InputError(
+            f"The attribute {task.attribute_name!r} is {values.pop()!r} in all {len(rows):,} training rows, "
+            "so it makes no groups. Choose one with two or more values."
+        )
+    if len(values) * _FEWEST_ROWS_PER_VALUE > len(rows):
+        raise InputError(
+            f"The attribute {task.attribute_name!r} has {len(values):,} values in {len(rows):,} training rows. "
+            "Choose a column whose values many rows share. To keep rows together in a split, use --group."
+        )
+
+
+def group_notes(task: Task, train: Sequence[Row], tests: Mapping[str, Sequence[Row]]) -> Iterator[str]:
+    """About the groups that have no rows, or too few to trust."""
+    sizes = {name: Counter((row.label, row.attribute) for row in rows) for name, rows in tests.items()}
+    trained = {(row.label, row.attribute) for row in train}
+    values = sorted({value for groups in (trained, *sizes.values()) for _, value in groups}, key=value_order)
+    if len(values) == 1:
+        yield f"The attribute {task.attribute_name} is {values[0]} in every row, so each group is a whole label."
+    for name, groups in (("train", trained), *sizes.items()):
+        labels = sorted({label for label, _ in groups})
+        if empty := [f"{task.labels[n]}, {value}" for n in labels for value in values if (n, value) not in groups]:
+            more = f" and {len(empty) - _LISTED} more" if len(empty) > _LISTED else ""
+            yield f"{name}: groups with no rows are left out: {'; '.join(empty[:_LISTED])}{more}."
+    smallest = {name: min(groups.values()) for name, groups in sizes.items()}
+    if small := [f"{size} in {name}" for name, size in smallest.items() if size < SMALL_GROUP]:
+        yield (
+            f"Worst-group accuracy is uncertain where a group has fewer than {SMALL_GROUP} rows. "
+            f"Rows in the smallest group: {', '.join(small)}."
+        )

@@ -1,0 +1,50 @@
+"""Find each row's value of the task's attribute."""
+
+from tasks.errors import InputError
+from tasks.reading.fields import listed_fields, text
+from tasks.reading.paths import has, lookup
+from tasks.reading.records import Record
+from tasks.spec import EMPTY, LONGEST_VALUE, MOST_SLICES, SplitSpec, Task
+from tasks.words import name_key, plain_words
+
+
+class AttributeReader:
+    """Reads the attribute of one set's records."""
+
+    def __init__(self, task: Task, split: SplitSpec) -> None:
+        self._is_train = split is task.train
+        self._column = task.attribute if isinstance(task.attribute, str) else ""
+        self._words = frozenset(map(str.lower, task.attribute) if isinstance(task.attribute, tuple) else ())
+        self._values: set[str] = set()
+        self._last: Record | None = None
+        self._found = False
+
+    def of(self, record: Record, claim: str) -> str:
+        """The value, or "" if the task has no attribute."""
+        if self._words:
+            return "absent" if self._words.isdisjoint(plain_words(claim)) else "present"
+        if not self._column:
+            return ""
+        self._last, key, value = record, name_key(self._column), EMPTY
+        if has(record, key):
+            self._found = True
+            value = name_key(text(lookup(record, key), record, "attribute")) or EMPTY
+        self._values.add(value)
+        if len(self._values) > MOST_SLICES or len(value) > LONGEST_VALUE:
+            raise InputError(
+                f"{record.where}: the column {self._column!r} cannot be the attribute, which may have up to "
+                f"{MOST_SLICES} different values of up to {LONGEST_VALUE} characters. Choose a column whose values "
+                "many rows share. To keep rows together in a split, use --group."
+            )
+        return value
+
+    def lacks_column(self) -> bool:
+        """Whether no record had the attribute's column, which only a test set may lack."""
+        if self._last is None or self._found:
+            return False
+        if self._is_train:
+            raise InputError(
+                f"{self._last.where}: there is no column {self._column!r} for the attribute "
+                f"among {listed_fields(self._last)}."
+            )
+        return True
