@@ -16,6 +16,7 @@ from bench.store.scores import MethodRecord, ScoreStore
 from bench.store.stages import StageStore
 from methods import BiasModel, Method, Needed, Outputs, hooks
 from methods.base import Array
+from methods.clean import Clean
 from methods.plugins import explain, source_digests
 from methods.registry import table_position
 from tasks import InputError
@@ -39,7 +40,8 @@ def final_scores(method: Method, own: Outputs, needed: Needed, shape: tuple[int,
 def stored_outputs(stages: StageStore, trial: Trial, split: Split) -> tuple[Outputs, Needed]:
     """What the trial's method decides from."""
     own = stages.outputs(trial.own, split.text_digest) if trial.own else Outputs()
-    return own, Needed({name: stages.outputs(stage, split.text_digest) for name, stage in trial.needs.items()})
+    needs = {name: stage for name, stage in trial.needs.items() if stage in trial.deciding_trainings}
+    return own, Needed({name: stages.outputs(stage, split.text_digest) for name, stage in needs.items()})
 
 
 class Decider:
@@ -148,7 +150,7 @@ class Decider:
             selection=choice.selection,
             contaminated=list(choice.contaminated),
             code=_code(method),
-            reference=isinstance(method, BiasModel),
+            reference=isinstance(method, BiasModel | Clean),
             group_labels=method.group_labels,
         )
 

@@ -20,8 +20,8 @@ def describe_protocol(experiment: Experiment, data: TaskData) -> Protocol:
     task = data.task
     sets: dict[str, Split | Subset] = {**data.tests, **data.subsets}
     described = {name: {"digest": sets[name].digest, "origin": sets[name].origin} for name in task.test if name in sets}
-    for name, content in _slices(data).items():
-        described[name]["slices"] = digest(content)
+    for (name, kind), content in _breakdowns(data).items():
+        described[name][kind] = digest(content)
     counts = Counter(row.label for row in data.train.rows)
     return Protocol(
         id=experiment.protocol_id,
@@ -42,6 +42,7 @@ def describe_protocol(experiment: Experiment, data: TaskData) -> Protocol:
         preset=experiment.preset,
         caption=task.caption,
         coarse_rule=task.coarse_rule,
+        in_distribution=task.in_distribution if task.in_distribution in sets else None,
     )
 
 
@@ -74,11 +75,16 @@ def save_sets(data: TaskData, store: ScoreStore) -> None:
         save_texts(split.digest, split.rows)
     for subset in data.subsets.values():
         store.save_set(subset.digest, {"parent": data.tests[subset.parent].digest, "positions": subset.positions})
-    for slices in _slices(data).values():
-        store.save_set(digest(slices), slices)
+    for content in _breakdowns(data).values():
+        store.save_set(digest(content), content)
 
 
-def _slices(data: TaskData) -> dict[str, dict[str, object]]:
-    """By test set. They are stored apart from it, so that changing them starts no new protocol."""
-    sliced = [name for name, spec in data.task.test.items() if spec.slices and name in data.tests | data.subsets]
-    return {name: {"breakdowns": [one._asdict() for one in data.breakdowns(name)]} for name in sliced}
+def _breakdowns(data: TaskData) -> dict[tuple[str, str], dict[str, object]]:
+    """Each test set's slices and groups. They are stored apart from it, so that changing them starts no new protocol."""
+    found = {}
+    for name in data.tests | data.subsets:
+        if data.task.test[name].slices:
+            found[name, "slices"] = data.breakdowns(name)
+        if groups := data.groups(name):
+            found[name, "groups"] = [groups]
+    return {key: {"breakdowns": [one._asdict() for one in breakdowns]} for key, breakdowns in found.items()}

@@ -41,6 +41,7 @@ class Protocol:
     caption: str = ""  # the task's own sentence
     coarse_rule: CoarseRule = "argmax"
     in_distribution: str | None = ""  # the test set that is drawn like the training rows, if there is one
+    planted: dict[str, Any] = field(default_factory=dict)  # with --plant: strength, place, cues, the clean rows' digest
 
     def __post_init__(self) -> None:
         if self.in_distribution == "":  # not recorded before format 3
