@@ -8,8 +8,8 @@ from typing import Any, Literal
 from tasks.data import Split, TaskData
 from tasks.errors import InputError
 from tasks.files import digest
-from tasks.rows import Row, shuffled, training_digest
-from tasks.spec import SplitSpec, Task
+from tasks.rows import Row, shuffled, training_digest, with_columns
+from tasks.spec import MOST_SLICES, SplitSpec, Task
 
 Place = Literal["claim", "evidence"]
 TEST_SETS = ALIGNED, NEUTRAL, REVERSED = "aligned", "neutral", "reversed"
@@ -32,7 +32,9 @@ def plant(data: TaskData, planted: Planted) -> TaskData:
     """A task of its own, whose test sets are the in-distribution set with three kinds of cue."""
     name, base = in_distribution_set(data)
     labels = range(len(planted.cues))
-    rows = _with_cues(data.train.rows, _training_cues(data.train.rows, len(labels), planted.strength), planted)
+    task = _planted_task(data.task, name, planted)
+    cues = _training_cues(data.train.rows, len(labels), planted.strength)
+    rows = _with_cues(data.train.rows, cues, planted, as_attribute=bool(task.attribute))
     train = replace(data.train, rows=rows, digest=training_digest(rows))
 
     own = {label: base.coarse.members(label) if base.coarse else [label] for label in set(base.gold)}
@@ -43,10 +45,9 @@ def plant(data: TaskData, planted: Planted) -> TaskData:
     }
     tests = {}
     for kind, (described, allowed) in kinds.items():
-        rows = _with_cues(base.rows, _in_turn(base.rows, allowed), planted)
+        rows = _with_cues(base.rows, _in_turn(base.rows, allowed), planted, as_attribute=False)
         content = digest([base.digest, [(row.claim, row.evidence) for row in rows]])
         tests[kind] = replace(base, rows=rows, digest=content, origin=f"{name} rows, {described}")
-    task = _planted_task(data.task, name, planted)
     return replace(data, task=task, train=train, tests=tests, subsets={}, notes=[])
 
 
@@ -56,14 +57,14 @@ def planted_name(task: str, place: Place) -> str:
 
 
 def in_distribution_set(data: TaskData) -> tuple[str, Split]:
-    name = data.task.in_distribution
-    if name in data.subsets:
-        subset = data.subsets[name]
-        parent = data.tests[subset.parent]
-        return name, replace(parent, rows=[parent.rows[row] for row in subset.positions], digest=subset.digest)
-    if name not in data.tests:
-        raise InputError(f"--plant needs a test set drawn like the training rows, and {data.task.name} has none.")
-    return name, data.tests[name]
+    task, sets = data.task, data.tests | data.subsets
+    if not (name := task.in_distribution) or name not in sets:
+        raise InputError(
+            f"--plant needs a test set that is drawn like the training rows, and {task.name} has none. "
+            "Name one as in_distribution in a task file, or add one with held_out."
+        )
+    whole = data.tests[task.test[name].parent or name]
+    return name, replace(whole, rows=data.rows_of(name), digest=sets[name].digest)
 
 
 def _planted_task(task: Task, tested_on: str, planted: Planted) -> Task:
@@ -78,7 +79,9 @@ def _planted_task(task: Task, tested_on: str, planted: Planted) -> Task:
         f"({cues}{', and so on' if len(planted.cues) > 5 else ''}), "
         f"which agrees with the label in {100 * planted.strength:g}% of the training rows.",
         test=dict.fromkeys(TEST_SETS, spec),
+        named_in_distribution=ALIGNED,
         tuning={},
+        attribute="cue" if len(task.labels) ** 2 <= MOST_SLICES else None,  # for the methods that read groups
     )
 
 
@@ -110,13 +113,13 @@ def _training_cues(rows: Sequence[Row], labels: int, strength: float) -> list[in
     return cues
 
 
-def _with_cues(rows: Sequence[Row], cues: Sequence[int], planted: Planted) -> list[Row]:
+def _with_cues(rows: Sequence[Row], cues: Sequence[int], planted: Planted, *, as_attribute: bool) -> list[Row]:
     """At the start, because truncation cuts the end of a text and the last sentences."""
     cued = []
-    for row, cue in zip(rows, cues, strict=True):
+    for row, word in zip(rows, map(planted.cues.__getitem__, cues), strict=True):
         if planted.place == "claim":
-            cued.append(row._replace(claim=f"{planted.cues[cue]} {row.claim}"))
+            changed = row._replace(claim=f"{word} {row.claim}")
         else:
-            first = " ".join([planted.cues[cue], *row.evidence[:1]])
-            cued.append(row._replace(evidence=(first, *row.evidence[1:])))
+            changed = row._replace(evidence=(" ".join([word, *row.evidence[:1]]), *row.evidence[1:]))
+        cued.append(with_columns(changed, dict(row.columns), word.lower() if as_attribute else ""))
     return cued
