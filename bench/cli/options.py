@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import wraps
 from inspect import Signature, signature
 from pathlib import Path
@@ -17,7 +17,7 @@ from bench.planning.presets import PRESETS
 from bench.wording import printable
 from tasks import InputError
 from tasks.network import NotFetched, downloads_off
-from tasks.spec import ArchitectureName, Columns
+from tasks.spec import ArchitectureName, Columns, Recipe, Selection
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -43,9 +43,20 @@ DataDir = Annotated[Path | None, Option(help="The folder that holds the task's f
 Claim = Annotated[str | None, Option(help="A data file's column of claims, if its name is not a usual one.")]
 Evidence = Annotated[str | None, Option(help="Its column of evidence.")]
 Label = Annotated[str | None, Option(help="Its column of labels.")]
-Group = Annotated[str | None, Option(help="A column whose rows stay together in a split. Default: the claim.")]
+Text = Annotated[str | None, Option(help="Its column of texts, if a row is one text and not a pair.")]
+Group = Annotated[
+    str | None,
+    Option(help="A column of rows that belong together, such as a document's id: a split never parts them."),
+]
+Attribute = Annotated[
+    str | None,
+    Option(help="A column that should not decide the label, such as a topic. Gives worst-group accuracy."),
+]
 MethodFile = Annotated[Path | None, Option(help="The plug-in file that defines the method.")]
-Settings = Annotated[list[str] | None, Option("--set", help="Such as poe.alpha=0.5. May be repeated.")]
+Settings = Annotated[
+    list[str] | None,
+    Option("--set", help="Such as poe.alpha=0.5, or poe.alpha=0.5,1,2 for a row each. May be repeated."),
+]
 Tuned = Annotated[bool, Option("--tuned", help="Use the settings that tune chose.")]
 RunsPerGpu = Annotated[int, Option(min=1, max=64, help="How many trainings share one GPU.")]
 Precision = Annotated[
@@ -65,8 +76,10 @@ class TrainingFlags:
     data_dir: DataDir = None
     claim: Claim = None
     evidence: Evidence = None
+    text: Text = None
     label: Label = None
     group: Group = None
+    attribute: Attribute = None
     out: Annotated[Path, Option(help="Where runs and tables go.")] = Path("results")
     preset: Annotated[Literal["laptop"] | None, Option(help="A small encoder and fewer rows, for a CPU.")] = None
     max_train: Annotated[int | None, Option(min=2, help="Train on a fixed random sample of this many rows.")] = None
@@ -75,6 +88,9 @@ class TrainingFlags:
     lr: Annotated[float | None, Option(help="The encoder's learning rate.")] = None
     head_lr: Annotated[float | None, Option(help="The heads' learning rate. Else the task's, else --lr.")] = None
     batch_size: Annotated[int | None, Option(help="Rows in a training step.")] = None
+    max_length: Annotated[int | None, Option(help="Tokens that a row may have. Longer rows are cut.")] = None
+    lora: Annotated[int | None, Option(metavar="RANK", help="Train LoRA adapters, not the whole encoder.")] = None
+    select: Annotated[Selection | None, Option(help="best-epoch is chosen on rows held out from training.")] = None
     architecture: Annotated[ArchitectureName | None, Option(help="kernelgat reads each evidence sentence.")] = None
     address: Annotated[str | None, Option(help="Join the running Ray cluster at this address.")] = None
     executor: Annotated[Literal["ray", "inline"], Option(help="inline runs in this process, without Ray.")] = "ray"
@@ -90,12 +106,12 @@ class TrainingFlags:
     def setup(self) -> "Setup":
         from bench.planning.request import Setup
 
-        keys = "max_train", "max_test", "model", "epochs", "lr", "head_lr", "batch_size", "architecture"
+        keys = "max_train", "max_test", *(field.name for field in fields(Recipe))
         given = {key: value for key in keys if (value := getattr(self, key)) is not None}
         usual, preset = PRESETS.get(self.preset or "", {}), str(self.preset or "")
         if preset and (changed := [f"--{key.replace('_', '-')}" for key in given if given[key] != usual.get(key)]):
             preset += f", changed by {', '.join(changed)}"
-        recipe, columns = usual | given, Columns(self.claim, self.evidence, self.label, self.group)
+        recipe, columns = usual | given, Columns(**{name: getattr(self, name) for name in Columns._fields})
         max_train, max_test = recipe.pop("max_train", None), recipe.pop("max_test", None)
         return Setup(self.data_dir, max_train, recipe, columns, max_test, preset)
 

@@ -1,9 +1,10 @@
 """From --methods and --set to the methods to compare."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import product
 from pathlib import Path
+from typing import Any
 
 from bench.names import BASELINE
 from bench.planning.lists import is_plugin_file, listed
@@ -20,6 +21,7 @@ class Choice:
     fixed: tuple[str, ...] = ()  # the settings that the user gave
     selection: str = ""  # if it was tuned, a sentence that says how
     contaminated: Sequence[str] = ()  # the test sets that its tuning has seen rows of
+    recipe: Mapping[str, Any] = field(default_factory=dict)  # a tuned rate or epochs, in place of the experiment's
 
     @property
     def fixed_settings(self) -> dict[str, object]:
@@ -75,8 +77,17 @@ def apply_settings(tables: Sequence[Sequence[Choice]], assignments: Sequence[str
                 f"--set {assignment} has no effect: this run does not include {name}. Add it to --methods."
             )
         setting = setting if setting in methods[name].settings() else setting.lower()
-        typed[name].setdefault(setting, []).append(value.strip())
+        typed[name].setdefault(setting, []).extend(_values(methods[name], setting, value.strip()))
     return [[row for choice in choices for row in _rows(choice, typed[choice.method.name])] for choices in tables]
+
+
+def _values(method: Method, setting: str, typed: str) -> list[str]:
+    """Commas list values, unless the setting can be the whole text, as a string or a list can."""
+    try:
+        method.with_settings({setting: typed})
+    except InputError:
+        return listed([typed]) or [typed]
+    return [typed]
 
 
 def _rows(choice: Choice, typed: Mapping[str, Sequence[str]]) -> list[Choice]:
