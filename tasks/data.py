@@ -15,7 +15,7 @@ from tasks.reading.readers import NO_EVIDENCE, to_rows
 from tasks.reading.split_column import SplitColumnFinder
 from tasks.rows import Row, hold_out, sample, sample_clusters, training_digest
 from tasks.slices import Breakdown, break_down
-from tasks.sources.folders import open_split, split_folders, task_folders
+from tasks.sources.folders import open_split, split_folders
 from tasks.spec import SplitSpec, Task
 from tasks.words import name_key, words
 
@@ -97,19 +97,19 @@ class SetReader:
 
     def read(self, name: str, spec: SplitSpec) -> tuple[list[Row], str]:
         """The rows, and words for where they came from."""
-        folders = split_folders(self.task, spec, self.data_dir)
+        home, folders = self.task.home_of(spec), split_folders(self.task, spec, self.data_dir)
         records, origin = open_split(name, spec, folders, self.notes, download=self.download)
-        if folders != task_folders(self.task, self.data_dir):
+        if self.data_dir and folders == [home.folder] and not home.before_data_dir:
             self.notes.append(f"{name}: not under --data-dir, so it is read from beside the task file.")
         finder = SplitColumnFinder(spec)
-        if self.task.file and spec is self.task.train and not spec.where:
+        if self.task.file and home.folder and spec is self.task.train and not spec.where:
             records = finder.watch(records)
         firsts: dict[str, str] = {}
         rows, self.left_out[name] = to_rows(records, spec, self.task, firsts)
         if column := finder.found():
             self.notes.append(f"{name}: {column.unused_note()}")
         # Only users' own files are theirs to mend.
-        places = {fault: (f" (first at {where})" if self.task.folder else "") for fault, where in firsts.items()}
+        places = {fault: (f" (first at {where})" if home.folder else "") for fault, where in firsts.items()}
         reasons = ", ".join(f"{count:,} {reason}{places[reason]}" for reason, count in self.left_out[name].items())
         if not rows:
             raise InputError(f"The {name} set ({origin}) has no usable rows{reasons and f': left out {reasons}'}.")

@@ -44,8 +44,12 @@ def task_name(spelling: str) -> str:
     if spelling.startswith(HUB_PREFIX):
         return _folder_name(spelling.removeprefix(HUB_PREFIX).partition("@")[0])
     if DATA_FILE.fullmatch(spelling):
-        return _folder_name(Path(re.sub(r"(?i)\.gz$", "", spelling)).stem)
+        return _folder_name(file_stem(Path(spelling)))
     return Path(spelling).stem if spelling.lower().endswith(".toml") else spelling
+
+
+def file_stem(path: Path) -> str:
+    return Path(re.sub(r"(?i)\.gz$", "", path.name)).stem
 
 
 def file_task(path: Path, columns: Columns) -> Task:

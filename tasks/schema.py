@@ -15,6 +15,7 @@ def from_table(cls: type[T], table: object, key: str = "", **given: object) -> T
     hints = get_type_hints(cls)
     every = dataclasses.fields(cls)  # type: ignore[arg-type]
     fields = {field.metadata.get("key", field.name): field for field in every if field.name not in given}
+    fields.pop(None, None)  # those that are no keys
     prefix = f"{key}." if key else ""
     values = {}
     for name, value in _expect(dict, table, key).items():

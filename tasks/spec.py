@@ -20,6 +20,7 @@ LABEL_COLUMN = "label"  # in `slices` and `sample_by`: the gold label, whatever 
 DATA_FILE = re.compile(r"(?i).*\.(csv|tsv|txt|jsonl|ndjson|json|parquet|xlsx|xlsm|xls|ods|numbers|gz)")
 ArchitectureName = Literal["cls", "kernelgat"]
 Selection = Literal["last-epoch", "best-epoch"]
+ROW_ORIGINS = ("sources", "held_out", "subset_of", "missed_by_probe", "missed_by_encoder")  # a set has one of these
 SINGLE_TEXT_BIAS = "words"
 _RECIPE_RANGES = {"epochs": (1, 1000), "batch_size": (1, 65536), "max_length": (8, 65536), "lora": (1, 1024)}
 _WORDS_IN_A_NAME = 4
@@ -82,6 +83,14 @@ class Source:
             raise InputError("A source on the Hub needs both hub and revision.")
 
 
+class Home(NamedTuple):
+    """Where a set's files are looked for, if it was named elsewhere than in the task's own file."""
+
+    folder: Path | None  # that of the user's file which names them
+    subfolder: str = ""  # under --data-dir or next to it, for a set that is borrowed from another task
+    before_data_dir: bool = False
+
+
 @dataclass(frozen=True)
 class SplitSpec:
     """The training set or a test set: read from the first source at hand, or cut out of another set."""
@@ -96,7 +105,7 @@ class SplitSpec:
     id: str | None = None
     group: str | None = None  # a field whose value is the row's cluster
     max_sentences: int | None = None
-    cluster: Literal["claim", "evidence", "symmetric"] | None = None
+    cluster: Literal["claim", "evidence", "id", "symmetric"] | None = None
     contaminates: tuple[str, ...] = ()  # of a tuning set: the test sets that share rows with it
     where: dict[str, tuple[str, ...]] = field(default_factory=dict)  # only the rows whose fields have these values
     skip_labels: tuple[str, ...] = ()
@@ -106,19 +115,20 @@ class SplitSpec:
     slices: tuple[str | tuple[str, ...], ...] = ()  # columns, or lists of them, to break the results down by
     sample_by: tuple[str, ...] = ()  # columns whose slices keep their shares under --max-test
     text: str | None = None  # the field of a single text, in place of `claim` and `evidence`
+    merge_labels: dict[str, tuple[str, ...]] = field(default_factory=dict)  # as the task's, for this set alone
+    skip_other_labels: bool = False
+    home: Home | None = field(default=None, metadata={"key": None})
 
     def __post_init__(self) -> None:
         if self.held_out is not None and not 0 < self.held_out <= 0.5:
             raise InputError(f"held_out must be above 0 and at most 0.5, not {self.held_out}.")
-        if (
-            sum(map(bool, (self.sources, self.held_out, self.subset_of, self.missed_by_probe, self.missed_by_encoder)))
-            != 1
-        ):
+        if sum(bool(getattr(self, key)) for key in ROW_ORIGINS) != 1:
             raise InputError("Give either sources, held_out, subset_of, missed_by_probe or missed_by_encoder.")
         if self.text and (self.claim or self.evidence):
             raise InputError("text is for single texts, and claim and evidence for pairs. Give one or the other.")
-        if self.where and not self.sources:
-            raise InputError("where needs sources.")
+        for key in ("where", "merge_labels", "skip_other_labels"):
+            if getattr(self, key) and not self.sources:
+                raise InputError(f"{key} needs sources.")
         if self.skip_labels and not (self.sources or self.subset_of):
             raise InputError("skip_labels needs sources or subset_of.")
         if self.max_sentences is not None and self.max_sentences < 1:
@@ -145,7 +155,7 @@ class SplitSpec:
 
 @dataclass(frozen=True)
 class Task:
-    """A task file's content. `name`, `folder`, `file` and `notes` are no keys of it."""
+    """A task file's content. `name`, `folder`, `file`, `parent_files` and `notes` are no keys of it."""
 
     name: str
     folder: Path | None  # None for a built-in task
@@ -174,6 +184,7 @@ class Task:
     coarse_rule: CoarseRule = "argmax"
     attribute: str | tuple[str, ...] | None = None  # a column, or words to look for in the claim
     named_in_distribution: str | None = field(default=None, metadata={"key": "in_distribution"})  # "" for none
+    parent_files: tuple[Path, ...] = ()  # the user's task files that `file` extends
 
     def __post_init__(self) -> None:
         self._check_labels()
@@ -185,11 +196,13 @@ class Task:
             raise InputError("labels must hold two or more different names.")
         if len(self.labels) > MOST_LABELS:
             raise InputError(f"labels holds {len(self.labels):,} names, and the limit is {MOST_LABELS:,}.")
-        owners: dict[str, str] = {}
-        for owner, names in (*((name, (name,)) for name in self.labels), *self.merge_labels.items()):
-            if shared := [name for name in names if owners.setdefault(name_key(name), owner) != owner]:
-                raise InputError(f"merge_labels makes {shared[0]!r} count as two labels.")
-        for label in (self.supports, self.refutes, *self.merge_labels):
+        of_sets = [split.merge_labels for split in (self.train, *self.test.values(), *self.tuning.values())]
+        for merged in (self.spellings, *of_sets):
+            owners: dict[str, str] = {}
+            for owner, names in merged.items():
+                if shared := [name for name in names if owners.setdefault(name_key(name), owner) != owner]:
+                    raise InputError(f"merge_labels makes {shared[0]!r} count as two labels.")
+        for label in (self.supports, self.refutes, *self.merge_labels, *(one for merged in of_sets for one in merged)):
             if label is not None and label not in self.labels:
                 raise unknown("label", label, self.labels)
 
@@ -252,6 +265,9 @@ class Task:
     def spellings(self) -> dict[str, tuple[str, ...]]:
         """The names that count as each training label."""
         return {label: (label, *self.merge_labels.get(label, ())) for label in self.labels}
+
+    def home_of(self, split: SplitSpec) -> Home:
+        return split.home or Home(self.folder)
 
     def whole_set(self, split: SplitSpec) -> SplitSpec:
         """The test set that it is cut out of, or else the set itself."""

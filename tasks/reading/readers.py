@@ -80,10 +80,7 @@ def to_rows(
     records: Iterable[Record], split: SplitSpec, task: Task, firsts: dict[str, str] | None = None
 ) -> tuple[list[Row], dict[str, int]]:
     """The rows, and how many records were left out for each reason. `firsts` is told where each fault first is."""
-    spellings = task.spellings
-    for name, members in split.coarse_labels.items():
-        spellings[name] = (name, *(spelling for member in members for spelling in spellings[member]))
-    names = task.labels_of(split)
+    spellings, names = _label_spellings(task, split), task.labels_of(split)
     labels = {name_key(spelling): index for index, name in enumerate(names) for spelling in spellings[name]}
     skipped_labels = {name_key(name): name for name in task.skip_labels}
     for name in split.skip_labels:
@@ -104,10 +101,13 @@ def to_rows(
             reason = f"labelled {skipped_labels[label]}"
         elif label not in labels and label in NO_LABEL:
             reason = "without a gold label"
-        elif label not in labels and task.skip_other_labels:
+        elif label not in labels and (task.skip_other_labels or split.skip_other_labels):
             reason = "with another label"
         elif label not in labels:
-            raise InputError(f"{record.where}: the label {label_text[:60]!r} is not one of {', '.join(names)}.")
+            raise InputError(
+                f"{record.where}: the label {label_text[:60]!r} is not one of {', '.join(names)}. "
+                "Correct it, or list it under merge_labels or skip_labels in a task file."
+            )
         elif not claim:
             reason = f"with an empty {text_roles(split)[0]}"
         elif split.max_sentences and len(evidence) > split.max_sentences:
@@ -129,6 +129,18 @@ def to_rows(
     return rows, dict(dropped)
 
 
+def _label_spellings(task: Task, split: SplitSpec) -> dict[str, tuple[str, ...]]:
+    """The names that count as each label in this set. What the set says of a name outranks what the task says."""
+    taken = {name_key(name) for names in split.merge_labels.values() for name in names}
+    spellings = {
+        label: (*(name for name in names if name_key(name) not in taken), *split.merge_labels.get(label, ()))
+        for label, names in task.spellings.items()
+    }
+    for name, members in split.coarse_labels.items():
+        spellings[name] = (name, *(spelling for member in members for spelling in spellings[member]))
+    return spellings
+
+
 def selected(records: Iterable[Record], split: SplitSpec) -> Iterator[tuple[int, Record]]:
     """The records that the set's `where` asks for, each with its position among all."""
     wanted = {name_key(name): set(map(name_key, values)) for name, values in split.where.items()}
@@ -143,6 +155,8 @@ def selected(records: Iterable[Record], split: SplitSpec) -> Iterator[tuple[int,
 
 
 def _cluster(rule: str, row_id: str, claim: str, evidence: tuple[str, ...]) -> str:
+    if rule == "id":
+        return row_id
     if rule == "symmetric":
         return _SYMMETRIC_SUFFIX.sub("", row_id)
     return (" ".join(evidence) if rule == "evidence" else claim).casefold()

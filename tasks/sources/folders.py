@@ -20,18 +20,27 @@ def task_folders(task: Task, data_dir: Path | None) -> list[Path]:
     """Where to look for the task's files, in order."""
     if data_dir is None:
         return [task.folder] if task.folder else []
-    if not data_dir.is_dir():
-        raise InputError(f"--data-dir {data_dir} is not a folder.")
-    return [data_dir / (task.subfolder or task.name), data_dir]
+    return _under(data_dir, task.subfolder or task.name)
 
 
 def split_folders(task: Task, split: SplitSpec, data_dir: Path | None) -> list[Path]:
-    """The task's folders, or the task file's own for a set that lies there and not under --data-dir."""
-    folders = task_folders(task, data_dir)
-    for choice in (folders, task_folders(task, None)):
+    """Where to look for the set's files, in order: under --data-dir, or beside the file that names them."""
+    home = task.home_of(split)
+    folders = beside = [home.folder] if home.folder else []
+    if data_dir:
+        folders = _under(data_dir, home.subfolder or task.subfolder or task.name)
+        if home.subfolder:
+            folders.insert(1, data_dir.resolve().parent / home.subfolder)
+    for choice in (beside, folders) if home.before_data_dir else (folders, beside):
         if any(_folder_of(source, choice) for source in split.sources):
             return choice
     return folders
+
+
+def _under(data_dir: Path, subfolder: str) -> list[Path]:
+    if not data_dir.is_dir():
+        raise InputError(f"--data-dir {data_dir} is not a folder.")
+    return [data_dir / subfolder, data_dir]
 
 
 def open_split(
@@ -68,8 +77,8 @@ def open_split(
 
 
 def local_files(task: Task, data_dir: Path | None = None) -> list[Path]:
-    """The user's task file, and every file outside the cache that reading or tuning the task needs."""
-    paths = [task.file] if task.file else []
+    """The user's task files, and every file outside the cache that reading or tuning the task needs."""
+    paths = [task.file, *task.parent_files] if task.file else []
     for split in (task.train, *task.test.values(), *task.tuning.values()):
         folders = split_folders(task, split, data_dir)
         for source in split.sources:

@@ -140,3 +140,34 @@ def test_real_mnli_has_its_known_sizes():
     assert len(data.subsets["hard"].positions) == 4573
     assert "a sample of the 30,000" in data.tests["hans"].origin
     assert list(Counter(data.breakdowns("hans")[0].slice_of_row).values()) == [500] * 6
+
+
+def test_imdb_reads_the_authors_quoted_files(tmp_path):
+    for name in ("orig/train", "orig/test", "new/test"):
+        (path := tmp_path / f"sentiment/{name}.tsv").parent.mkdir(parents=True, exist_ok=True)
+        path.write_text('Sentiment\tText\nNegative\t"A ""film"".<br />No."\nPositive\tFine.\n')
+    data = load_data(load_task("imdb"), tmp_path)
+    assert (data.task.single_text, data.task.bias, list(data.tests)) == (True, "words", ["original", "revised"])
+    assert [row[1:4] for row in data.tests["revised"].rows] == [('A "film".<br />No.', (), 0), ("Fine.", (), 1)]
+
+
+@needs_shared_data
+def test_real_imdb_has_its_known_sizes_and_a_sample_keeps_each_review_with_its_revision():
+    data = load_data(load_task("imdb"), SHARED_DATA, max_test=50)
+    original, revised = ({row.id: row.label for row in split.rows} for split in data.tests.values())
+    assert (len(data.train.rows), len(original)) == (1707, 50)
+    assert revised == {name: 1 - label for name, label in original.items()}
+    assert all(split.origin.startswith("sampled from 488") for split in data.tests.values())
+
+
+def test_qqp_reads_the_hubs_numbered_labels_and_is_tested_on_paws(tmp_path):
+    from pyarrow import parquet, table
+
+    glue = {"question1": ["A?", "B?"], "question2": ["C?", "D?"], "label": [0, 1], "idx": [7, 8]}
+    paws = {"id": [1, 2], "sentence1": ["E", "F"], "sentence2": ["G", "H"], "label": [1, 0]}
+    for name, columns in (("qqp/train", glue), ("qqp/validation", glue), ("labeled_final/test", paws)):
+        (path := tmp_path / f"{name}-00000-of-00001.parquet").parent.mkdir(exist_ok=True)
+        parquet.write_table(table(columns), path)
+    data = load_data(load_task("qqp"), tmp_path)
+    assert data.tests["dev"].rows[1][:4] == ("8", "D?", ("B?",), data.task.labels.index("duplicate"))
+    assert data.tests["paws"].rows[0][:4] == ("1", "G", ("E",), 1)
