@@ -14,6 +14,8 @@ class Architecture:
     title = "[CLS] classifier"
     in_heading = ""  # after a task's title
     has_few_shapes = True  # so a step can be replayed from a CUDA graph
+    takes_decoders = True
+    text = "pair"  # the view of a row that it classifies
 
     def check_task(self, task: Task) -> None:
         """Raises `InputError` if it cannot read the task's rows."""
@@ -39,6 +41,8 @@ class KernelGatArchitecture(Architecture):
     title = "KernelGAT"
     in_heading = " with KernelGAT"
     has_few_shapes = False
+    takes_decoders = False  # it compares tokens that have seen both texts
+    text = "sentences"
 
     def check_task(self, task: Task) -> None:
         if task.first == "text":

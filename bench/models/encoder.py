@@ -1,4 +1,4 @@
-"""Any transformers encoder, reading padded rows with its own forward pass."""
+"""Any transformers encoder or decoder, reading padded rows with its own forward pass."""
 
 import inspect
 from collections.abc import Callable, Collection, Sequence
@@ -26,11 +26,13 @@ class Encoder(nn.Module):
     def __init__(self, model: Any) -> None:
         super().__init__()
         self.model = model
-        self.width: int = model.config.hidden_size
-        self._takes_types = "token_type_ids" in inspect.signature(model.forward).parameters
+        self.config, self.is_decoder = model.config.get_text_config(), is_decoder(model)
+        self.width: int = self.config.hidden_size
+        # GPT-2 takes them too, and would add the embedding of the word with that number.
+        self._takes_types = "token_type_ids" in inspect.signature(model.forward).parameters and not self.is_decoder
 
     def forward(self, grid: Tensor, first: Tensor, depths: Collection[float] = ()) -> Encoded:
-        layers = {depth: max(1, round(depth * self.model.config.num_hidden_layers)) for depth in depths}
+        layers = {depth: max(1, round(depth * self.config.num_hidden_layers)) for depth in depths}
         inputs = {"input_ids": grid[0]} | ({"token_type_ids": grid[1]} if self._takes_types else {})
         pooled, states = self._encode(inputs, grid, first, layers.values())
         return Encoded(pooled, {depth: states(layer) for depth, layer in layers.items()})
@@ -39,10 +41,18 @@ class Encoder(nn.Module):
         self, inputs: dict[str, Tensor], grid: Tensor, first: Tensor, layers: Collection[int]
     ) -> tuple[Tensor, TokenStates]:
         owners = grid[3]
-        output = self.model(**inputs, attention_mask=(owners > 0).long(), output_hidden_states=bool(layers))
-        pooled = getattr(output, "pooler_output", None)
-        pooled = output.last_hidden_state[:, 0] if pooled is None else pooled
+        mask, options = (owners > 0).long(), {"use_cache": False} if self.is_decoder else {}
+        output = self.model(**inputs, **options, attention_mask=mask, output_hidden_states=bool(layers))
+        if self.is_decoder:  # only its last token has seen the whole row
+            pooled = output.last_hidden_state[torch.arange(len(mask), device=mask.device), mask.sum(1) - 1]
+        elif (pooled := getattr(output, "pooler_output", None)) is None:
+            pooled = output.last_hidden_state[:, 0]
         return pooled[first // owners.shape[1]], token_states(output.hidden_states, owners, first)
+
+
+def is_decoder(model: nn.Module) -> bool:
+    """Whether a token sees only those before it."""
+    return any(getattr(module, "is_causal", False) for module in model.modules())
 
 
 def load_model(checkpoint: Checkpoint) -> Any:

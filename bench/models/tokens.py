@@ -21,7 +21,9 @@ class TokenCache:
     def __init__(self, tokenizer: Any, max_length: int, first: str) -> None:
         """`first` is the task's: "claim" or "evidence" for a pair, and "text" for single texts."""
         self.tokenizer, self.max_length, self.first = tokenizer, max_length, first
-        self.pad_id: int = tokenizer.pad_token_id or 0
+        self.pad_id: int = tokenizer.pad_token_id or 0  # any token serves, since padding is masked
+        if tokenizer.cls_token is None:
+            _end_texts_with_line_breaks(tokenizer)
         self._separator: int = tokenizer.sep_token_id
         self._known: defaultdict[str, dict[Segments, Tokens]] = defaultdict(dict)
         self._was_cut: dict[Segments, bool] = {}
@@ -78,3 +80,18 @@ class TokenCache:
         if text == "pair":
             return [self.pair(row)]
         return [(row.claim if text == "claim" else row.evidence_text,)]
+
+
+def _end_texts_with_line_breaks(tokenizer: Any) -> None:
+    """A decoder's tokeniser joins a pair with nothing between, and gives an empty text no token at all.
+
+    Its end-of-text token would be a poor separator: in pretraining, nothing after it depends on what came before.
+    """
+    from tokenizers.processors import TemplateProcessing
+
+    (end,) = tokenizer.encode("\n", add_special_tokens=False)[-1:] or [tokenizer.eos_token_id]
+    start = [("start", tokenizer.bos_token_id)] if tokenizer.encode("a")[0] == tokenizer.bos_token_id else []
+    single = [*(name for name, _ in start), "$A", "end"]
+    tokenizer.backend_tokenizer.post_processor = TemplateProcessing(
+        single=single, pair=[*single, "$B", "end"], special_tokens=[*start, ("end", end)]
+    )

@@ -10,6 +10,7 @@ import torch
 from bench.models.architectures import ARCHITECTURES
 from bench.models.batches import Batcher
 from bench.models.encoder import Encoder, load_model
+from bench.models.lora import add_adapters
 from bench.models.model import Model
 from bench.models.tokens import TokenCache
 from bench.training.loop import Loop
@@ -47,7 +48,7 @@ class PlainPath:
         return {"path": "plain", "precision": "fp32", "packed": False, "cuda_graphs": False, "notes": notes}
 
     def _pretrained(self, seed: int) -> Any:
-        """A copy of the encoder, which is loaded only once."""
+        """A copy of the encoder, which is loaded only once, with new adapters if the recipe asks for them."""
         torch.manual_seed(seed)  # before loading, for an encoder whose pooler was not pretrained
         stock = self._stock
         if stock is None:
@@ -55,4 +56,7 @@ class PlainPath:
             stock = load_model(self.checkpoint)
             if torch.equal(before, torch.get_rng_state()):  # otherwise some weights were drawn, and depend on the seed
                 self._stock = stock
-        return copy.deepcopy(stock)
+        model = copy.deepcopy(stock)
+        if self.recipe.lora:
+            add_adapters(model, self.recipe.lora)
+        return model

@@ -1,5 +1,6 @@
 """An encoder that reads packed rows, once it is proven to read them as it reads padded ones."""
 
+import math
 from collections.abc import Collection
 from dataclasses import dataclass
 from itertools import product
@@ -10,10 +11,10 @@ import torch
 from torch import Tensor, nn
 
 from bench.models.batches import lay_out
-from bench.models.encoder import Encoder, TokenStates, load_model, token_states
+from bench.models.encoder import Encoder, TokenStates, is_decoder, load_model, token_states
 from bench.models.tokens import TokenCache, Tokens
 from bench.training.fast.dropout import quicken_dropout
-from bench.training.fast.layers import FAMILIES, Layer, additive, block_mask, run_layers, whole_layer
+from bench.training.fast.layers import Layer, additive, block_mask, can_compute, run_layers, whole_layer
 from bench.training.fast.products import PRODUCTS
 from bench.training.fast.unpadded import run_unpadded
 from methods.pretrained.checkpoints import Checkpoint
@@ -39,6 +40,8 @@ class PackedEncoder(Encoder):
         super().__init__(model)
         self.packing, self.run_layer, self.products = packing, run_layer, products
         if packing.own_layers:
+            if not can_compute(model):
+                raise TypeError("Our own layers cannot compute this encoder")
             quicken_dropout(model)
 
     def _encode(
@@ -47,9 +50,7 @@ class PackedEncoder(Encoder):
         inputs, owners = inputs | {"position_ids": grid[2] + self.packing.first_position}, grid[3]
         batch = self.model, inputs, owners, first, self.model.config.num_hidden_layers in layers
         if not self.packing.own_layers:
-            mask = block_mask(owners)
-            mask = mask if self.model.config._attn_implementation == "sdpa" else additive(mask)
-            output = self.model(**inputs, attention_mask=mask, output_hidden_states=bool(layers))
+            output = self.model(**inputs, attention_mask=self._stock_mask(owners), output_hidden_states=bool(layers))
             first_states = output.last_hidden_state.flatten(0, 1).index_select(0, first)
             states = token_states(output.hidden_states, owners, first)
         elif grid.is_cpu and self.run_layer is None:
@@ -57,6 +58,17 @@ class PackedEncoder(Encoder):
         else:
             first_states, states = run_layers(*batch, self.run_layer or whole_layer)
         return self._pool(first_states), states
+
+    def _stock_mask(self, owners: Tensor) -> Tensor | dict[str, Tensor]:
+        """ModernBERT takes one for each kind of layer. Given a single one, its local layers would see whole rows."""
+        masks = {"full_attention": block_mask(owners)}
+        if "sliding_attention" in (getattr(self.config, "layer_types", None) or ()):
+            places = torch.arange(owners.shape[1], device=owners.device)
+            is_near = (places[:, None] - places).abs() <= self.config.sliding_window
+            masks["sliding_attention"] = masks["full_attention"] & is_near
+        if self.config._attn_implementation != "sdpa":
+            masks = {kind: additive(mask) for kind, mask in masks.items()}
+        return masks if len(masks) > 1 else masks["full_attention"]
 
     def _pool(self, first_states: Tensor) -> Tensor:
         pooler = getattr(self.model, "pooler", None)
@@ -70,6 +82,7 @@ class PackedEncoder(Encoder):
 class Inspection:
     packing: Packing | None
     parameters: int
+    is_decoder: bool = False
 
 
 def inspect_encoder(checkpoint: Checkpoint, max_length: int) -> Inspection:
@@ -78,17 +91,31 @@ def inspect_encoder(checkpoint: Checkpoint, max_length: int) -> Inspection:
         model, tokenizer = load_model(checkpoint).eval(), checkpoint.tokenizer()
     except Exception as error:  # transformers raises many unrelated kinds
         raise InputError(f"The model {checkpoint.name} cannot be loaded: {first_line(error)}.") from None
-    if model.config.is_encoder_decoder or tokenizer.cls_token is None:
-        raise InputError(f"The model {checkpoint.name} is not a BERT-like encoder with a classification token.")
+    if model.config.is_encoder_decoder or (tokenizer.cls_token is None and not is_decoder(model)):
+        raise InputError(
+            f"The model {checkpoint.name} is not a BERT-like encoder with a classification token, "
+            "and not a decoder such as Llama."
+        )
+    if max_length > (limit := _most_positions(model.config.get_text_config())):
+        raise InputError(
+            f"The model {checkpoint.name} cannot read {max_length} tokens, only {limit}. Lower --max-length."
+        )
     tokens = TokenCache(tokenizer, max_length, "claim")
     examples = proof_examples(tokens)
     try:
         packing = prove_packing(model, examples, tokens.pad_id)
     except (RuntimeError, IndexError, ValueError) as error:
         raise InputError(
-            f"The model {checkpoint.name} cannot read {max_length} tokens ({first_line(error)}). Lower max_length."
+            f"The model {checkpoint.name} cannot read {max_length} tokens ({first_line(error)}). Lower --max-length."
         ) from None
-    return Inspection(packing, model.num_parameters())
+    return Inspection(packing, model.num_parameters(), is_decoder(model))
+
+
+def _most_positions(config: Any) -> float:
+    """With rotary positions a longer row raises no error, though the model was never trained on one."""
+    positions = getattr(config, "max_position_embeddings", None) or 0
+    is_relative = not getattr(config, "position_biased_input", True)  # DeBERTa
+    return positions if positions > 0 and not is_relative else math.inf
 
 
 def proof_examples(tokens: TokenCache) -> list[Tokens]:
@@ -107,12 +134,12 @@ def prove_packing(model: Any, examples: list[Tokens], pad_id: int) -> Packing | 
         return (PackedEncoder(model, packing) if packing else Encoder(model))(grid, first).pooled
 
     padded = encode(None)
+    if is_decoder(model):
+        return None
     for own_layers, first_position in product((True, False), (0, pad_id + 1)):
-        if own_layers and model.config.model_type not in FAMILIES:
-            continue
         try:
             packed = encode(packing := Packing(first_position, own_layers))
-        except Exception:  # it takes no position ids, or no mask of four dimensions
+        except Exception:  # it is not for our layers, or takes no position ids or no mask of four dimensions
             continue
         if packed.shape == padded.shape and np.allclose(packed, padded, rtol=0, atol=_PROOF_TOLERANCE):
             return packing

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn.functional import linear, scaled_dot_product_attention
 
 from bench.models.encoder import TokenStates, token_states
@@ -12,6 +12,13 @@ from bench.models.encoder import TokenStates, token_states
 # A proof runs without dropout, so it is tried only on families whose dropout is known to lie where BERT's does.
 FAMILIES = ("bert", "roberta", "xlm-roberta", "camembert", "electra")
 Layer = Callable[[Any, Tensor, Tensor], Tensor]
+
+
+def can_compute(model: Any) -> bool:
+    """Our layers read `.weight` and skip a module's forward, so one that wraps another would get no gradient."""
+    weighted = (module for module in model.modules() if hasattr(module, "weight"))
+    plain = all(type(module) in (nn.Linear, nn.Embedding, nn.LayerNorm) for module in weighted)
+    return plain and model.config.model_type in FAMILIES
 
 
 def run_layers(

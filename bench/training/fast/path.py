@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
+from dataclasses import replace
 from itertools import chain
 from typing import Any
 
@@ -39,6 +40,8 @@ class FastPath(PlainPath):
     def __init__(self, plain: PlainPath, packing: Packing | None, steps: int, *, bf16: bool) -> None:
         """`steps` is the length of the baseline's training."""
         super().__init__(plain.checkpoint, plain.recipe, plain.classes, plain.tokens, plain.device)
+        if packing and self.recipe.lora:  # adapters wrap the stock layers, and act only when those are called
+            packing = replace(packing, own_layers=False)
         self.packing, self.bf16 = packing, bf16
         own_layers, on_gpu = packing is not None and packing.own_layers, self.device.type == "cuda"
         self.unpadded = own_layers and self.device.type == "cpu"

@@ -9,10 +9,12 @@ from bench.models.tokens import TokenCache
 from bench.training.fast.encoder import PackedEncoder, Packing, inspect_encoder, proof_examples, prove_packing
 from bench.training.fast.layers import whole_layer
 from bench.training.loop import weighted_mean
-from methods import TrainingSet
+from methods import Method, TrainingSet
 from methods.pretrained.checkpoints import find_checkpoint
 from methods.registry import find_method
 from tasks import InputError, Row
+from tests.bench.training.families import MODERNBERT
+from tests.bench.training.support import ROWS, StandInRecorder, fit, path_of
 from tests.support import save_encoder, town_rows
 
 
@@ -71,6 +73,8 @@ def logits_and_gradients(checkpoint, method, packing, few_shapes=False):
         ("electra", {"embedding_size": 8}, Packing(0, own_layers=True), "bert"),
         ("albert", {"embedding_size": 8}, Packing(0), "self-debias"),
         ("distilbert", {"hidden_dim": 32}, Packing(0), "self-debias"),
+        ("modernbert", MODERNBERT, Packing(0), "bert"),
+        ("modernbert", MODERNBERT, Packing(0), "self-debias"),
     ],
 )
 def test_packed_and_padded_give_the_same_logits_and_gradients(tmp_path, family, config, expected, method, few_shapes):
@@ -84,15 +88,8 @@ def test_packed_and_padded_give_the_same_logits_and_gradients(tmp_path, family, 
     torch.testing.assert_close(packed, padded, rtol=1e-5, atol=1e-6)
 
 
-@pytest.mark.parametrize(
-    ("family", "config"),
-    [
-        ("convbert", {"embedding_size": 16}),
-        ("modernbert", {"local_attention": 16, "cls_token_id": 2, "sep_token_id": 3}),
-    ],
-)
-def test_an_encoder_that_cannot_be_packed_is_padded_with_a_note(run, tmp_path, out, family, config):
-    result = run("--methods", "poe", "--model", save_encoder(tmp_path / family, family, **config))
+def test_an_encoder_that_cannot_be_packed_is_padded_with_a_note(run, tmp_path, out):
+    result = run("--methods", "poe", "--model", save_encoder(tmp_path / "convbert", "convbert", embedding_size=16))
     assert result.status == 0
     assert "so its batches are padded" in result.out
     assert "poe" in (out / "towns/summary.csv").read_text()
@@ -116,9 +113,26 @@ def test_unpacking_gives_back_every_example_whatever_its_place(seed):
         assert ids[mask].tolist() == example[0].tolist()
 
 
-def test_a_length_beyond_the_encoders_is_refused(encoder_folder):
-    with pytest.raises(InputError, match="cannot read 512 tokens"):
-        inspect_encoder(find_checkpoint(str(encoder_folder)), 512)
+@pytest.mark.parametrize(
+    ("family", "config", "longest"), [("bert", {}, 140), ("roberta", {}, 138), ("modernbert", MODERNBERT, 140)]
+)
+def test_a_length_beyond_the_encoders_is_refused(tmp_path, family, config, longest):
+    checkpoint = find_checkpoint(str(save_encoder(tmp_path / family, family, **config)))
+    assert inspect_encoder(checkpoint, longest).packing
+    with pytest.raises(InputError, match=f"cannot read {longest + 1} tokens.* Lower --max-length"):
+        inspect_encoder(checkpoint, longest + 1)
+
+
+def test_modernbert_trains_alike_on_both_paths_and_its_window_matters(tmp_path):
+    narrow = save_encoder(tmp_path / "narrow", "modernbert", **MODERNBERT)
+    wide = save_encoder(tmp_path / "wide", "modernbert", **MODERNBERT | {"local_attention": 64})
+    plain = fit(path_of(narrow, packed=False), Method())
+    for recorder in (None, StandInRecorder()):
+        fast = path_of(narrow, recorder=recorder)
+        assert fast.packing
+        assert not fast.fault(ROWS)
+        assert fit(fast, Method()) == pytest.approx(plain, abs=1e-5)
+    assert fit(path_of(wide), Method()) != pytest.approx(plain, abs=1e-3)
 
 
 def test_a_half_precision_checkpoint_trains_in_full_precision(encoder_folder, tmp_path):
