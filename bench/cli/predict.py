@@ -1,5 +1,6 @@
 """The `predict` command."""
 
+import re
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -8,6 +9,7 @@ import typer
 from typer import Argument, Option
 
 from bench.cli import options
+from bench.wording import printable
 from tasks import InputError
 from tasks.files import write_text
 from tasks.spec import Columns
@@ -15,48 +17,44 @@ from tasks.spec import Columns
 
 def predict(
     folder: Annotated[Path, Argument(help="A folder that export wrote.")],
-    file: Annotated[Path, Argument(help="Claims and evidence, in any format that run reads. Labels are not needed.")],
+    file: Annotated[Path, Argument(help="Pairs or single texts, in any format that run reads. Labels are not needed.")],
     to: Annotated[Path | None, Option(help="The CSV file to write. Default: standard output.")] = None,
     claim: options.Claim = None,
     evidence: options.Evidence = None,
+    text: Annotated[str | None, Option(help="Its column of texts, for a model of single texts.")] = None,
     method_file: options.MethodFile = None,
     bias_file: Annotated[Path | None, Option(help="The plug-in file that defines its bias model.")] = None,
 ) -> None:
-    """Label new rows with an exported model. Needs no Ray and no network."""
+    """Label new rows with an exported model, keeping their other columns. Needs no Ray and no network."""
     from bench.export.card import read_card
-    from bench.report.csv_files import as_text, render
+    from bench.export.prediction_table import PredictionTable
     from bench.store.own_files import PREDICTIONS, require_ours
     from tasks.own_data import read_unlabelled
 
     folder, file, to = folder.expanduser(), file.expanduser(), to and to.expanduser()
     card = read_card(folder)
-    labels, rows = (
-        card.labels,
-        [row for row, _ in read_unlabelled(file, Columns(claim, evidence), Columns(*card.columns))],
-    )
+    rows, records = zip(*read_unlabelled(file, Columns(claim, evidence, text=text), card.trained_on), strict=True)
     if to and to.exists() and (to.is_dir() or to.samefile(file)):
         raise InputError(f"--to {to} is {'a folder' if to.is_dir() else 'the file to read'}. Name a new file.")
-    if to:
-        require_ours([to], PREDICTIONS, "Name a new file for --to.")
-    if empty := [row.id for row in rows if not (row.claim and row.evidence)]:
-        typer.echo(f"Note: {len(empty):,} of the rows lack a claim or evidence (first: {empty[0]}).", err=True)
     from bench.export.predictor import Predictor
-    from bench.judging.predictions import predicted_labels
 
-    scores = Predictor(folder, method_file, bias_file).scores(rows)
-    in_sets = any(row.cluster for row in rows)  # as import --write-set wrote them
-    table = render(
-        [*(["test_set"] if in_sets else []), "id", "claim", "prediction", *(f"score_{label}" for label in labels)],
-        (
-            [
-                *map(as_text, (*([row.cluster] if in_sets else []), row.id, row.claim, labels[predicted])),
-                *(f"{value:.7g}" for value in values),
-            ]
-            for row, predicted, values in zip(rows, predicted_labels(scores), scores, strict=True)
-        ),
-    )
+    predictor = Predictor(folder, method_file, bias_file)
+    table = PredictionTable(rows, records, card, with_probabilities=predictor.has_probabilities)
+    if to:  # a file with any other column may hold the user's own work
+        same_columns = re.escape(table.header().encode()) + rb"\r?\n"
+        require_ours([to], PREDICTIONS + b"|" + same_columns, "Name a new file for --to.")
+    if empty := [row.id for row in rows if not (row.claim and (row.evidence or card.single_text))]:
+        lacking = "a text" if card.single_text else "a claim or evidence"
+        typer.echo(f"Note: {len(empty):,} of the rows lack {lacking} (first: {empty[0]}).", err=True)
+    for name, new_name in table.renamed:
+        typer.echo(printable(f"Note: the input's column {name!r} is kept as {new_name!r}."), err=True)
+    if not predictor.has_probabilities:
+        typer.echo(f"Note: the scores of {card.method} rank the labels, but give no probabilities.", err=True)
+
+    scores = predictor.scores(rows)
+    written = table.render(scores, predictor.probabilities(scores))
     if to:
-        write_text(to, table)
+        write_text(to, written)
         typer.echo(f"Wrote {len(rows):,} predictions to {to}")
     else:
-        sys.stdout.write(table)
+        sys.stdout.write(written)

@@ -6,6 +6,7 @@ from typing import Any
 
 from bench.store.formats import naming_damage, read_json, write_json
 from tasks import InputError
+from tasks.spec import Columns
 
 CARD_FILE = "debias-bench.json"
 METHOD_FILE = "method.py"
@@ -19,8 +20,8 @@ class Card:
     settings: dict[str, Any]
     sources: list[str]  # digests of the plug-in's code, if it is one
     labels: list[str]
-    columns: list[str | None]  # of the claim and the evidence in the training file, where they were named
-    first: str
+    columns: list[str | None]  # of the claim and the evidence in the training file where named, or of the single text
+    first: str  # "text" for single texts
     max_length: int
     architecture: str
     task: str
@@ -31,6 +32,14 @@ class Card:
     trainings: dict[str, dict[str, Any]]
     files: dict[str, str] = field(default_factory=dict)  # the SHA-256 of each one that the export wrote, by its path
     bias_sources: list[str] = field(default_factory=list)  # digests of the bias model's code, if that is a user's
+
+    @property
+    def single_text(self) -> bool:
+        return self.first == "text"
+
+    @property
+    def trained_on(self) -> Columns:
+        return Columns(text=self.columns[0] or "text") if self.single_text else Columns(*self.columns)
 
     def save(self, folder: Path) -> None:
         write_json(folder / CARD_FILE, asdict(self))

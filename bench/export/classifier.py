@@ -31,7 +31,8 @@ def stock_classifier(model: Model, labels: Sequence[str], tokens: TokenCache, ro
     from transformers import MODEL_FOR_SEQUENCE_CLASSIFICATION_MAPPING, AutoModelForSequenceClassification
 
     encoder = model.encoder.model
-    if type(encoder.config) not in MODEL_FOR_SEQUENCE_CLASSIFICATION_MAPPING:
+    # A decoder's stock head has no bias, and so cannot hold ours.
+    if model.encoder.is_decoder or type(encoder.config) not in MODEL_FOR_SEQUENCE_CLASSIFICATION_MAPPING:
         return None
     config = copy.deepcopy(encoder.config)
     config.id2label, config.label2id = dict(enumerate(labels)), {label: index for index, label in enumerate(labels)}

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import safetensors.numpy
 from safetensors import SafetensorError
+from scipy.special import softmax
 
 from bench.export.card import BIAS_FILE, METHOD_FILE, read_card
 from bench.export.classifier import classifier_logits
@@ -27,10 +28,19 @@ from methods.registry import registered
 from tasks import InputError, Row
 from tasks.errors import first_line
 
+Input = str | tuple[str, str | Sequence[str]]
+"""A single text, or a claim with its evidence, which is a text or a list of sentences."""
 
-class Prediction(NamedTuple):
+
+class _LabelAndScores(NamedTuple):
     label: str
-    scores: dict[str, float]  # by label; the largest wins, and they need not be probabilities
+    scores: dict[str, float]  # by label; the largest wins
+
+
+class Prediction(_LabelAndScores):
+    """The probabilities are an attribute, not a field, so it still unpacks as a label and its scores."""
+
+    probabilities: dict[str, float] | None = None  # None if the method's scores give none
 
 
 class Predictor:
@@ -38,7 +48,7 @@ class Predictor:
         from transformers import AutoModelForSequenceClassification
 
         self.folder, self.card = folder, read_card(folder)
-        self.labels = self.card.labels
+        self.labels, self._method = self.card.labels, Method()
         checkpoint = Checkpoint(folder.name, str(folder), "main", {})
         try:
             self._tokenizer = checkpoint.tokenizer()
@@ -52,13 +62,22 @@ class Predictor:
                 f"{folder} is damaged or incomplete ({first_line(error)}). Export it again, to a new folder."
             ) from None
 
-    def __call__(self, pairs: Iterable[tuple[str, str | Sequence[str]]]) -> list[Prediction]:
-        """One prediction for each (claim, evidence), where the evidence is a text or a list of sentences."""
-        rows = list(map(_row, pairs))
-        return [
-            Prediction(self.labels[int(predicted_labels(scores))], dict(zip(self.labels, scores.tolist(), strict=True)))
-            for scores in (self.scores(rows) if rows else [])
-        ]
+    def __call__(self, pairs: Iterable[Input]) -> list[Prediction]:
+        """One prediction for each pair, or for each text if the model was trained on single texts."""
+        if isinstance(pairs, str):
+            raise TypeError("Expected a list, and found one text. Put it in a list.")
+        rows = list(map(_single_row if self.card.single_text else _row, pairs))
+        return list(map(self._prediction, self.scores(rows))) if rows else []
+
+    @property
+    def has_probabilities(self) -> bool:
+        """Not if the method's scores only rank the labels, as CLEVER's differences do."""
+        return hooks.score_kind(self._method) != "other"
+
+    def probabilities(self, scores: Array) -> Array | None:
+        if hooks.score_kind(self._method) == "logits":
+            return softmax(scores.astype(float), axis=-1)
+        return scores if self.has_probabilities else None
 
     def scores(self, rows: Sequence[Row]) -> Array:
         if not self.card.trainings:
@@ -75,6 +94,15 @@ class Predictor:
             return hooks.decide(self._method, own, Needed(outputs), shape)
         except Exception as error:
             raise InputError(f"{self.card.method} failed in decide(). {plugins.explain(error)}.") from error
+
+    def _prediction(self, scores: Array) -> Prediction:
+        def by_label(values: Array) -> dict[str, float]:
+            return dict(zip(self.labels, values.tolist(), strict=True))
+
+        prediction = Prediction(self.labels[int(predicted_labels(scores))], by_label(scores))
+        if (probabilities := self.probabilities(scores)) is not None:
+            prediction.probabilities = by_label(probabilities)
+        return prediction
 
     def _tokens(self, tokenizer: Any) -> TokenCache:
         """A new one for each call, or a server's memory would grow with every text."""
@@ -134,7 +162,13 @@ def _fitted_logits(model: FittedBias, fitted: dict[str, Array], rows: Sequence[R
         raise InputError(f"The bias model {model.name} failed. {plugins.explain(error)}.") from error
 
 
-def _row(pair: tuple[str, str | Sequence[str]]) -> Row:
+def _single_row(text: Input) -> Row:
+    if not isinstance(text, str):
+        raise TypeError(f"Expected a list of single texts, as the model was trained on, and found {text!r:.60} in it.")
+    return Row("", text.strip(), (), -1)
+
+
+def _row(pair: object) -> Row:
     match pair:
         case [str(claim), str(evidence)]:
             return _row((claim, [evidence]))

@@ -3,6 +3,7 @@
 import re
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from rich.console import Console
 
@@ -14,9 +15,9 @@ from bench.planning.request import Setup
 from bench.store.scores import Protocol, ScoreStore
 from methods import BiasModel, plugins
 from tasks import InputError, Task
-from tasks.spec import builtin_names
+from tasks.spec import Recipe, builtin_names
 
-_RECIPE_TERMS = ("epochs", "lr", "head_lr", "batch_size", "architecture")
+_RECIPE_TERMS = ("epochs", "lr", "head_lr", "batch_size", "architecture", "max_length", "lora", "select")
 _HUB_COMMIT_LENGTH = 40
 
 
@@ -44,7 +45,7 @@ def select_method(typed: str, method_file: Path | None, settings: list[str], bia
     if columns := [column for work in deciding if isinstance(work, BiasModel) for column in work.columns]:
         raise InputError(
             f"{method.name}{choices[0].method.changes()} reads the column {columns[0]!r} when it predicts, and an "
-            "exported model is given only claim and evidence. A method such as poe needs the column only to train."
+            "exported model is given only the texts. A method such as poe needs the column only to train."
         )
     return choices[0]
 
@@ -59,7 +60,9 @@ def select_experiment(setup: Setup, task: Task, out: Path, console: Console) -> 
     if protocol is None:
         console.print(f"Note: {out} has no table of {task.name} with this recipe, so the model has not been scored.")
         return setup.experiment(task, console), None
-    recipe = replace(task.recipe, **{term: protocol.terms[term] for term in _RECIPE_TERMS})
+    recipe = replace(task.recipe, **_recipe_terms(protocol))
+    if task.recipe.head_lr is None and recipe.head_lr == recipe.lr:
+        recipe = replace(recipe, head_lr=None)  # so that it follows a row's own rate, as it did in the table
     if protocol.encoder not in (recipe.model, _folder_name(recipe.model)):
         if len(protocol.terms["encoder_revision"]) != _HUB_COMMIT_LENGTH:
             raise InputError(f"The table's encoder is a folder called {protocol.encoder}. Give its path with --model.")
@@ -67,7 +70,7 @@ def select_experiment(setup: Setup, task: Task, out: Path, console: Console) -> 
     sampled = protocol.train_rows < protocol.available_train_rows
     setup = replace(setup, max_train=protocol.train_rows if sampled else None, max_test=protocol.max_test)
     experiment = setup.experiment(replace(task, recipe=recipe), console)
-    if changed := [term for term, value in experiment.training_terms.items() if protocol.terms[term] != value]:
+    if changed := [term for term, value in experiment.training_terms.items() if protocol.terms.get(term) != value]:
         raise InputError(
             f"The table of {task.name} was trained with another {' and '.join(changed)}. "
             "Give the --task, --data-dir, --model and columns of that run, or run again first."
@@ -83,10 +86,15 @@ def _last_task(protocols: list[Protocol], out: Path) -> str:
     return protocols[0].task
 
 
+def _recipe_terms(protocol: Protocol) -> dict[str, Any]:
+    """One that came after the first release is stored only if it is not the default."""
+    return {term: protocol.terms.get(term, getattr(Recipe, term)) for term in _RECIPE_TERMS}
+
+
 def _agrees(protocol: Protocol, setup: Setup) -> bool:
     model = setup.recipe.get("model")
     return (
-        all(protocol.terms[term] == setup.recipe[term] for term in _RECIPE_TERMS if term in setup.recipe)
+        all(setup.recipe.get(term, value) == value for term, value in _recipe_terms(protocol).items())
         and (model is None or protocol.encoder in (model, _folder_name(model)))
         and setup.max_test in (None, protocol.max_test)
         and (setup.max_train is None or protocol.train_rows == min(setup.max_train, protocol.available_train_rows))

@@ -97,7 +97,7 @@ def _write(experiment: Experiment, trial: Trial, store: StageStore, folder: Path
         settings=method.settings(),
         sources=source_digests(method),
         labels=list(task.labels),
-        columns=[task.train.claim, task.train.evidence],
+        columns=[task.train.text] if task.single_text else [task.train.claim, task.train.evidence],
         first=task.first,
         max_length=recipe.max_length,
         architecture=recipe.architecture,

@@ -136,7 +136,8 @@ def test_predict_labels_a_spreadsheet_without_ray_the_results_or_the_encoder(run
     result = run_python("-c", without_ray, "predict", tmp_path / "model", tmp_path / "new.csv", "--claim", "statement")
     *rows, formula = csv.DictReader(io.StringIO(result.stdout))
     assert [row["prediction"] for row in rows] == expected
-    assert list(formula) == ["id", "claim", "prediction", "score_SUPPORTS", "score_REFUTES"]
+    assert list(formula) == ["id", "claim", "prediction", "score_SUPPORTS", "score_REFUTES", "Statement", "Evidence"]
+    assert "the scores of clever rank the labels, but give no probabilities" in result.stderr
     assert formula["claim"] == "'=1+1"
     assert "1 of the rows lack a claim or evidence" in result.stderr
 
