@@ -1,0 +1,69 @@
+"""With the released exports, so that nothing trains."""
+
+import csv
+import io
+
+import numpy as np
+import pytest
+from scipy.special import softmax
+
+import bench
+from tests.support import ROOT, json_lines
+
+MODELS = ROOT / "tests/fixtures/format-2/models"
+OURS = ["id", "claim", "prediction", "score_SUPPORTS", "score_REFUTES", "prob_SUPPORTS", "prob_REFUTES"]
+
+
+@pytest.fixture
+def predict(cli, tmp_path):
+    def call(name, content, *more, model="bert"):
+        (tmp_path / name).write_text(content)
+        result = cli("predict", MODELS / model, tmp_path / name, *more)
+        result.header, *result.rows = list(csv.reader(io.StringIO(result.out, newline=""))) or [[]]
+        return result
+
+    return call
+
+
+def test_the_other_columns_follow_as_they_were_written(predict):
+    result = predict("new.csv", "Ticket No.,ID,Claim,evidence,Due €,note,note,\n007,a,Ada lives,Bo,-1.5,=A1,x,\n")
+    assert result.header == [*OURS, "Ticket No.", "evidence", "Due €", "note", "input_note"]
+    ((*_, first_score, second_score, first, second),) = [row[: len(OURS)] for row in result.rows]
+    assert [float(first), float(second)] == pytest.approx(softmax([float(first_score), float(second_score)]))
+    assert result.rows[0][len(OURS) :] == ["007", "Bo", "-1.5", "'=A1", "x"]
+
+
+def test_a_column_whose_name_is_taken_is_renamed_with_a_note(predict):
+    header = "id,claim,evidence,Prediction,input_prediction,prob_REFUTES,=cmd"
+    result = predict("new.csv", f"{header}\n1,Ada,Bo,p,q,0.5,r\n1,Cy,Di,s,t,0.25,u\n", model="clever")
+    kept = ["input_id", "evidence", "input_input_Prediction", "input_prediction", "input_prob_REFUTES", "'=cmd"]
+    assert result.header == [*OURS[:5], *kept]
+    assert [result.rows[1][0], *result.rows[1][5:]] == ["1#2", "1", "Di", "s", "t", "0.25", "u"]
+    assert "the input's column 'prob_REFUTES' is kept as 'input_prob_REFUTES'" in result.err
+
+
+def test_json_rows_may_differ_in_their_fields(predict):
+    records = [
+        {"claim": "Ada", "evidence": ["Bo", "é"], "a": None},
+        {"claim": "Cy", "evidence": "", "b": "x\n=1\ud83d"},
+    ]
+    result = predict("new.jsonl", json_lines(records))
+    assert result.header[len(OURS) :] == ["evidence", "a", "b"]
+    assert [row[len(OURS) :] for row in result.rows] == [['["Bo", "é"]', "", ""], ["", "", "x\n=1\\ud83d"]]
+
+
+def test_only_a_file_with_no_column_of_the_users_own_is_replaced(predict, tmp_path):
+    to, rows = tmp_path / "labelled.csv", "claim,evidence,batch\nAda,Bo,1\n"
+    to.write_text(",".join(OURS[:5]) + "\n")  # as the release wrote it
+    assert [predict("new.csv", rows, "--to", to).status for _ in range(2)] == [0, 0]
+    to.write_text(edited := to.read_text().replace("batch", "batch,checked"))
+    assert "left as it is" in predict("new.csv", rows, "--to", to).err
+    assert to.read_text() == edited
+
+
+def test_in_python_a_prediction_is_still_a_pair_and_has_probabilities_if_there_are_any():
+    (plain,), (clever,) = (bench.load_predictor(MODELS / name)([("Ada", "Bo")]) for name in ("bert", "clever"))
+    label, scores = plain
+    assert max(plain.probabilities, key=plain.probabilities.get) == label
+    assert np.allclose(list(plain.probabilities.values()), softmax(list(scores.values())))
+    assert clever.probabilities is None
