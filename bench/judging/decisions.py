@@ -152,6 +152,7 @@ class Decider:
             code=_code(method),
             reference=isinstance(method, BiasModel | Clean),
             group_labels=method.group_labels,
+            recipe=dict(trial.recipe_changes),
         )
 
     def _learn_truncation(self, baseline: Trial) -> None:
@@ -181,7 +182,7 @@ class Decider:
 
     def _could_give(self, method: Method, row: MethodRecord) -> bool:
         try:
-            fingerprint = row_fingerprint(self.experiment, method.with_stored(row.settings))
+            fingerprint = row_fingerprint(self.experiment, method.with_stored(row.settings), row.recipe)
             if row.oracle:
                 fingerprint = _oracle_fingerprint(fingerprint, list(self.scores.scores_by_seed(self.protocol, row)))
         except Exception:  # the settings are another version's

@@ -27,17 +27,27 @@ def is_right(scores: NDArray[Any], test_set: Split | GoldSet) -> NDArray[Any]:
 
 
 def _as_probabilities(scores: NDArray[Any]) -> NDArray[Any]:
-    """Logits go through a softmax. Probabilities, and differences of them, stay as they are.
+    """Logits go through a softmax. Probabilities, and differences of them, stay as they are."""
+    return np.where((are_shares(scores) | are_differences(scores))[..., None, None], scores, softmax(scores, axis=-1))
 
-    Neither a method nor an imported file says which it gives, but only those two have the same total in every row.
-    """
+
+# Neither a stored row nor an imported file says which scale it has. These two tell it for each table of scores.
+
+
+def are_shares(scores: NDArray[Any]) -> NDArray[Any]:
+    """Probabilities, also rounded or in percent."""
+    totals = scores.sum(axis=-1, keepdims=True)
+    is_whole = (abs(totals - 1) <= 0.02) | (abs(totals - 100) <= 2)
+    return np.asarray((is_whole & (scores >= 0)).all(axis=_EACH_TABLE))
+
+
+def are_differences(scores: NDArray[Any]) -> NDArray[Any]:
+    """Of probabilities: p - alpha q has the total 1 - alpha in every row, and lies between -alpha and 1."""
     with np.errstate(invalid="ignore"):  # a logit may be minus infinity
         totals = scores.sum(axis=-1, keepdims=True)
-        is_whole = np.isclose(totals, 1, rtol=0.02) | np.isclose(totals, 100, rtol=0.02)  # also rounded, or in percent
-        are_shares = (is_whole & (scores >= 0)).all(axis=_EACH_TABLE, keepdims=True)
-        # p - alpha q has the total 1 - alpha, and lies between -alpha and 1.
-        could_differ = (abs(totals - totals[..., :1, :]) < 1e-5) & (totals - 1.001 < scores) & (scores < 1.001)
-        rows_vary = (abs(scores - scores[..., :1, :]) > 1e-3).any(axis=_EACH_TABLE, keepdims=True)
-        are_logarithms = (abs(logsumexp(scores, axis=-1, keepdims=True)) < 0.02).all(axis=_EACH_TABLE, keepdims=True)
-        are_differences = could_differ.all(axis=_EACH_TABLE, keepdims=True) & rows_vary & ~are_logarithms
-    return np.where(are_shares | are_differences, scores, softmax(scores, axis=-1))
+        fits = (abs(totals - totals[..., :1, :]) < 1e-5) & (totals - 1.001 < scores) & (scores < 1.001)
+        if not (could_differ := np.asarray(fits.all(axis=_EACH_TABLE))).any():
+            return could_differ
+        rows_vary = (abs(scores - scores[..., :1, :]) > 1e-3).any(axis=_EACH_TABLE)
+        are_logarithms = (abs(logsumexp(scores, axis=-1, keepdims=True)) < 0.02).all(axis=_EACH_TABLE)
+    return np.asarray(could_differ & rows_vary & ~are_logarithms)

@@ -43,6 +43,7 @@ def describe_protocol(experiment: Experiment, data: TaskData) -> Protocol:
         caption=task.caption,
         coarse_rule=task.coarse_rule,
         in_distribution=task.in_distribution if task.in_distribution in sets else None,
+        single_text=task.single_text,
     )
 
 

@@ -2,17 +2,25 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from bench.judging import metrics, stats
+from bench.judging.matching import Matching
+from bench.judging.metrics import Terms
 from bench.judging.predictions import predicted_labels
-from bench.judging.stats import Difference, crossed_test, paired_test, unpaired_crossed_test, welch_test
-from bench.names import BASELINE, CLAIM_ONLY, Test
+from bench.judging.stats import Difference, Metrics
+from bench.judging.thresholds import Scores, without_prior
+from bench.names import BASELINE, CLAIM_ONLY, PRIOR_SHIFT, Metric, Test
 from bench.store.scores import Indices, MethodRecord, Protocol, ScoreStore, StoredTraining
 from tasks.errors import InputError, unknown
 from tasks.slices import Breakdown
+
+Sides = tuple[NDArray[Any], NDArray[Any]]
+COLLAPSED_FROM, COLLAPSED_UNDER = 0.9, 0.7  # a label's share of a run's answers, and of the gold labels
 
 
 @dataclass(frozen=True)
@@ -20,6 +28,7 @@ class Options:
     against: str = BASELINE
     test: Test = "crossed"
     examples: bool = True  # rows of the data, which may not be the user's to publish
+    metric: Metric = "accuracy"
 
 
 class Results:
@@ -31,8 +40,23 @@ class Results:
         records = sorted(_noting_left_out(store, protocol), key=lambda row: (row.name != CLAIM_ONLY, not row.reference))
         self._arrays = {method.name: store.scores_by_seed(protocol, method) for method in records}
         self.methods = {method.name: method for method in records if self._arrays[method.name]}
+        if BASELINE in self.methods and PRIOR_SHIFT not in self.methods and protocol.train_label_counts:
+            self._add_prior_shift()
         self._groups = {name: store.breakdowns(protocol, name, "groups") for name in self.sets}
-        self._predictions: dict[tuple[str, str], dict[int, Indices]] = {}
+        for name in ("predictions", "metrics", "difference", "collapses", "_auroc", "_matchings"):
+            setattr(self, name, cache(getattr(self, name)))  # a report asks for each many times
+
+    def _add_prior_shift(self) -> None:
+        """The last of the reference rows. Nothing is stored for it."""
+        baseline, counts = self.methods[BASELINE], self.protocol.train_label_counts
+        row = MethodRecord(PRIOR_SHIFT, "Prior shift", {}, 0, "", baseline.last_run, reference=True)
+        row = replace(row, planned_seeds=baseline.planned_seeds, contaminated=baseline.contaminated)
+        self._arrays[PRIOR_SHIFT] = {
+            seed: {digest: without_prior(logits, counts) for digest, logits in arrays.items()}
+            for seed, arrays in self._arrays[BASELINE].items()
+        }
+        references = {name: method for name, method in self.methods.items() if method.is_reference}
+        self.methods = references | {PRIOR_SHIFT: row} | self.methods
 
     def require(self, method: str) -> None:
         if method not in self.methods:
@@ -70,10 +94,84 @@ class Results:
         return {seed: gold.pick(one) for seed, one in self._arrays.get(method, {}).items() if gold.is_scored_in(one)}
 
     def predictions(self, method: str, test_set: str) -> dict[int, Indices]:
-        if (method, test_set) not in self._predictions:
-            by_seed, gold = self.scores(method, test_set), self.sets[test_set]
-            self._predictions[method, test_set] = {seed: predicted_labels(one, gold) for seed, one in by_seed.items()}
-        return self._predictions[method, test_set]
+        """Positions in `labels(test_set)`, for each seed."""
+        return {seed: predicted_labels(one, self.sets[test_set]) for seed, one in self.scores(method, test_set).items()}
+
+    def collapses(self, method: str) -> dict[int, tuple[str, float]]:
+        """The seeds that give nearly all in-distribution rows one label, with that label and its share."""
+        if not (dev := self.protocol.in_distribution):
+            return {}
+        found = {}
+        for seed, predicted in self.predictions(method, dev).items():
+            label = int(np.bincount(predicted).argmax())
+            share, gold_share = (float(np.mean(one == label)) for one in (predicted, self.sets[dev].gold))
+            if share >= COLLAPSED_FROM and gold_share < COLLAPSED_UNDER:
+                found[seed] = self.labels(dev)[label], share
+        return found
+
+    def metrics(self, method: str, test_set: str) -> dict[int, Metrics]:
+        """For each seed."""
+        gold, areas, matched = self.sets[test_set], self._auroc(method, test_set), self._matched(method, test_set)
+        found = {}
+        for seed, predicted in self.predictions(method, test_set).items():
+            found[seed] = self.metrics_of_answers(predicted, test_set)
+            if seed in areas:
+                found[seed] = replace(found[seed], auroc=float(areas[seed].mean()))
+            if seed in matched:
+                matching, scores = matched[seed]
+                right = matching.answers(scores, gold.coarse) == gold.gold
+                found[seed] = replace(found[seed], matched_accuracy=float(right.mean()))
+        return found
+
+    def metrics_of_answers(self, predicted: Indices, test_set: str) -> Metrics:
+        worst = self._terms_of_answers(predicted, test_set, "worst_group").mean() if self.groups(test_set) else None
+        return replace(stats.metrics(predicted, self.sets[test_set].gold), worst_group=worst)
+
+    def terms(self, method: str, test_set: str, metric: Metric) -> dict[int, Terms]:
+        """For each seed that has the metric, values whose mean is the metric."""
+        gold = self.sets[test_set]
+        if metric == "auroc":
+            return self._auroc(method, test_set)
+        if metric == "matched_accuracy":
+            matched = self._matched(method, test_set).items()
+            return {seed: matching.terms(scores, gold.gold, gold.coarse) for seed, (matching, scores) in matched}
+        if metric == "worst_group" and not self.groups(test_set):
+            return {}
+        runs = self.predictions(method, test_set).items()
+        return {seed: self._terms_of_answers(predicted, test_set, metric) for seed, predicted in runs}
+
+    def _terms_of_answers(self, predicted: Indices, test_set: str, metric: Metric) -> Terms:
+        gold = self.sets[test_set].gold
+        if metric == "balanced_accuracy":
+            return metrics.balanced_accuracy(predicted, gold)
+        if metric == "macro_f1":
+            return metrics.macro_f1(predicted, gold)
+        if metric == "worst_group" and (groups := self.groups(test_set)):
+            return metrics.worst_group(predicted == gold, np.asarray(groups.slice_of_row))
+        return 1.0 * (predicted == gold)
+
+    def _movable_scores(self, method: str, test_set: str) -> dict[int, Scores]:
+        return {seed: read for seed, one in self.scores(method, test_set).items() if (read := Scores.read(one))}
+
+    def _auroc(self, method: str, test_set: str) -> dict[int, Terms]:
+        gold = self.sets[test_set]
+        runs = self._movable_scores(method, test_set) if np.ptp(gold.gold) else {}
+        return {seed: metrics.auroc(one.merged(gold.coarse).margins(), gold.gold) for seed, one in runs.items()}
+
+    def _matchings(self, method: str) -> dict[int, Matching]:
+        """An oracle has none: it is another classifier on each test set."""
+        dev = self.protocol.in_distribution
+        if not dev or self.methods[method].oracle or not np.ptp((gold := self.sets[dev]).gold):
+            return {}
+        return {seed: Matching(one, gold.gold, gold.coarse) for seed, one in self._movable_scores(method, dev).items()}
+
+    def _matched(self, method: str, test_set: str) -> dict[int, tuple[Matching, Scores]]:
+        matchings = self._matchings(method) if method in self.methods else {}
+        return {
+            seed: (matchings[seed], scores)
+            for seed, scores in self._movable_scores(method, test_set).items()
+            if seed in matchings and matchings[seed].dev.are_logits == scores.are_logits
+        }
 
     def trainings(self, method: str) -> dict[int, dict[str, StoredTraining]]:
         """By seed and role."""
@@ -83,6 +181,13 @@ class Results:
         """Whether it is made of a claim-only model's errors, as its origin says in every stored format."""
         return self.sets[test_set].is_subset and self.protocol.test_sets[test_set]["origin"].endswith("misses")
 
+    def flatters(self, test_set: str) -> bool:
+        """Whether it is a hard set, ours or a published one."""
+        return self.is_hard(test_set) or (self.protocol.task, test_set) == ("snli", "hard")
+
+    def smallest_group(self, test_set: str) -> int | None:
+        return int(np.bincount(groups.slice_of_row).min()) if (groups := self.groups(test_set)) else None
+
     def has_seen(self, method: str, test_set: str) -> bool:
         """Whether one of its settings was chosen on rows of the test set."""
         return self.methods[method].oracle or test_set in self.methods[method].contaminated
@@ -90,30 +195,53 @@ class Results:
     def is_paired(self, method: str, other: str, test: Test) -> bool:
         return test != "welch" and not (self.methods[method].imported or self.methods[other].imported)
 
-    def correct(self, method: str, other: str, test_set: str, test: Test) -> tuple[NDArray[Any], NDArray[Any]] | None:
+    def correct(self, method: str, other: str, test_set: str, test: Test) -> Sides | None:
         """Each side's seeds x rows of 1 and 0, on the seeds that the test compares. None if there are none."""
-        ours, theirs = self.predictions(method, test_set), self.predictions(other, test_set)
-        if ours and theirs and self.is_paired(method, other, test):
+        return self.sides(method, other, test_set, test, "accuracy")
+
+    def sides(self, method: str, other: str, test_set: str, test: Test, metric: Metric) -> Sides | None:
+        """As `correct`, with any metric's terms."""
+        ours, theirs = self.terms(method, test_set, metric), self.terms(other, test_set, metric)
+        if self.is_paired(method, other, test):
             shared = [seed for seed in ours if seed in theirs]
             ours, theirs = ({seed: side[seed] for seed in shared} for side in (ours, theirs))
-        if not (ours and theirs):
-            return None
-        first, second = (1.0 * (np.stack([*side.values()]) == self.sets[test_set].gold) for side in (ours, theirs))
-        return first, second
+        return (np.stack([*ours.values()]), np.stack([*theirs.values()])) if ours and theirs else None
 
-    def difference(self, method: str, other: str, test_set: str, test: Test) -> Difference | None:
-        """In accuracy. It is not tested if either side has seen the test set."""
-        if not (sides := self.correct(method, other, test_set, test)):
+    def has_too_few_rows(self, test_set: str, test: Test, metric: Metric) -> bool:
+        """Whether the metric rests on a label or a group so small that the test would not hold its level."""
+        if test != "crossed" or metric in ("accuracy", "matched_accuracy"):
+            return False
+        groups = self.groups(test_set) if metric == "worst_group" else None
+        sizes = np.bincount(groups.slice_of_row if groups else self.sets[test_set].gold)
+        return bool(sizes[sizes > 0].min() < stats.FEWEST_ROWS)
+
+    def difference(
+        self, method: str, other: str, test_set: str, test: Test, metric: Metric = "accuracy"
+    ) -> Difference | None:
+        """It is not tested if either side has seen the test set, or if there are too few rows."""
+        if not (sides := self.sides(method, other, test_set, test, metric)):
             return None
-        (ours, theirs), clusters = sides, self.sets[test_set].clusters
-        if self.has_seen(method, test_set) or self.has_seen(other, test_set):
+        ours, theirs = sides
+        has_seen = self.has_seen(method, test_set) or self.has_seen(other, test_set)
+        if has_seen or self.has_too_few_rows(test_set, test, metric):
             return Difference(float(ours.mean() - theirs.mean()))
-        if self.is_paired(method, other, test):
-            differences = ours - theirs
-            return crossed_test(differences, clusters) if test == "crossed" else paired_test(differences.mean(axis=1))
-        if test == "crossed":
-            return unpaired_crossed_test(ours, theirs, clusters)
-        return welch_test(ours.mean(axis=1), theirs.mean(axis=1))
+        paired = self.is_paired(method, other, test)
+        if test != "crossed":
+            by_seed = ours.mean(axis=1), theirs.mean(axis=1)
+            return stats.paired_test(by_seed[0] - by_seed[1]) if paired else stats.welch_test(*by_seed)
+        clusters = self._clusters(test_set, metric)
+        found = stats.crossed_test(ours - theirs, clusters) if paired else stats.unpaired_crossed_test(*sides, clusters)
+        groups = self.groups(test_set) if metric == "worst_group" else None
+        return found.chosen_among(len(groups.slices)) if groups else found
+
+    def _clusters(self, test_set: str, metric: Metric) -> Indices:
+        """Of the metric's terms. Matched accuracy has some for the in-distribution rows too."""
+        gold = self.sets[test_set]
+        if metric != "matched_accuracy" or not self.protocol.in_distribution:
+            return gold.clusters
+        dev = self.sets[self.protocol.in_distribution]
+        first = 0 if dev.scored_as == gold.scored_as else gold.clusters.max() + 1
+        return np.concatenate([gold.clusters, first + dev.clusters])
 
 
 def _noting_left_out(store: ScoreStore, protocol: Protocol) -> list[MethodRecord]:

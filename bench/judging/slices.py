@@ -50,5 +50,7 @@ def _results(summary: Summary, test_set: str, rows: Indices) -> dict[str, Result
             else stored.predictions(row.name, test_set)
         )
         by_seed = {seed: metrics(predicted[rows], gold) for seed, predicted in runs.items()}
-        results[row.name] = replace(row.results[test_set], by_seed=by_seed, difference=None, p_holm=None)
+        results[row.name] = replace(
+            row.results[test_set], by_seed=by_seed, metric="accuracy", difference=None, p_holm=None
+        )
     return results

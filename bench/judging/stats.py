@@ -2,69 +2,82 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import stdtr, stdtrit
 
+from bench.judging.metrics import balanced_accuracy, macro_f1
+
+LEVEL = 0.05
+FEWEST_ROWS = 20  # of a label or a group whose own accuracy a metric depends on, for the crossed test
 _ZERO_VARIANCE = 1e-24  # what rounding leaves of none
 
 
 @dataclass(frozen=True)
 class Metrics:
+    """One run's on one test set, in the order of scores.csv. What it does not have is None."""
+
     accuracy: float
     balanced_accuracy: float
     macro_f1: float
+    auroc: float | None = None
+    matched_accuracy: float | None = None
+    worst_group: float | None = None
 
 
 def metrics(predicted: NDArray[Any], gold: NDArray[Any]) -> Metrics:
-    """Averages run over the classes in `gold`. Predicting another one is simply wrong."""
-    classes = int(max(predicted.max(), gold.max())) + 1
-    hits, actual, claimed = (
-        np.bincount(labels, minlength=classes) for labels in (gold[predicted == gold], gold, predicted)
-    )
-    present = actual > 0
-    recall, f1 = hits[present] / actual[present], 2 * hits[present] / (actual + claimed)[present]
-    return Metrics(float(hits.sum() / len(gold)), float(recall.mean()), float(f1.mean()))
+    """Those that need only the answers."""
+    terms = predicted == gold, balanced_accuracy(predicted, gold), macro_f1(predicted, gold)
+    return Metrics(*(float(one.mean()) for one in terms))
 
 
 @dataclass(frozen=True)
 class Difference:
-    """A mean difference in accuracy. What the data cannot support is None."""
+    """A mean difference in a metric. What the data cannot support is None."""
 
     mean: float
     standard_error: float | None = None
     degrees_of_freedom: float | None = None
     p: float | None = None
     interval: tuple[float, float] | None = None
+    choices: int = 1  # of what to compare, which p and the interval allow for
 
     @property
     def detectable(self) -> float | None:
         """The smallest true difference that this test would find four times in five, at the 5% level."""
         if not self.standard_error or self.degrees_of_freedom is None:
             return None
-        return float(stdtrit(self.degrees_of_freedom, [0.975, 0.8]).sum()) * self.standard_error
+        return float(stdtrit(self.degrees_of_freedom, [1 - LEVEL / 2 / self.choices, 0.8]).sum()) * self.standard_error
+
+    def chosen_among(self, choices: int) -> "Difference":
+        """With Bonferroni's correction, where the data chose what is compared."""
+        if self.p is None or not self.standard_error or self.degrees_of_freedom is None:
+            return self
+        margin = float(stdtrit(self.degrees_of_freedom, 1 - LEVEL / 2 / choices)) * self.standard_error
+        interval = (self.mean - margin, self.mean + margin)
+        return replace(self, p=min(1.0, choices * self.p), interval=interval, choices=choices)
 
 
 def crossed_test(differences: NDArray[Any], clusters: NDArray[Any]) -> Difference:
-    """Test a seeds x rows matrix of correct(method) - correct(baseline), with seeds and clusters both as noise."""
+    """Test a seeds x rows matrix of a method's terms minus the baseline's. Seeds and clusters are both noise."""
     return _crossed([differences], clusters)
 
 
 def unpaired_crossed_test(ours: NDArray[Any], theirs: NDArray[Any], clusters: NDArray[Any]) -> Difference:
-    """The crossed test for two seeds x rows matrices of correctness whose seeds have nothing in common."""
+    """The crossed test for two seeds x rows matrices of terms whose seeds have nothing in common."""
     return _crossed([ours, -1.0 * theirs], clusters)
 
 
 def paired_test(differences: NDArray[Any]) -> Difference:
-    """Student's t test on each seed's difference in accuracy."""
+    """Student's t test on each seed's difference."""
     return _over_seeds([differences])
 
 
 def welch_test(ours: NDArray[Any], theirs: NDArray[Any]) -> Difference:
-    """Welch's t test on each side's accuracy by seed."""
+    """Welch's t test on each side's figure by seed."""
     return _over_seeds([ours, -theirs])
 
 

@@ -4,11 +4,11 @@ from collections.abc import Collection, Iterable, Sequence
 
 import numpy as np
 
-from bench.judging.results import Results
+from bench.judging.results import COLLAPSED_FROM, Results
 from bench.judging.summary import Summary
 from bench.models.architectures import ARCHITECTURES
 from bench.names import MAJORITY, Test
-from bench.report.table import ONE_CLASS_MARK, ORACLE_MARK, SEEN_MARK
+from bench.report.table import COLLAPSED_MARK, ONE_CLASS_MARK, ORACLE_MARK, SEEN_MARK
 from bench.store.scores import Protocol
 from bench.wording import counted
 
@@ -22,9 +22,21 @@ _COARSE_RULES = {
     "argmax": "Each model's best training label is taken, and then merged (the argmax rule).",
     "sum": "The merged labels' probabilities are added, and then the best is taken (the sum rule).",
 }
-FEWEST_SEEDS = 3
+FEWEST_SEEDS, MOST_WORDS = 3, 60
 TOO_FEW_SEEDS = "Two seeds say little about the variance between seeds, so a p from two is only a hint."
 _ON_PUBLISHED_HARD = {"fever": " On the CLEVER paper's hard set, always answering REFUTES scores 79.5."}
+
+
+def fitted(sentences: Iterable[str]) -> tuple[str, tuple[str, ...]]:
+    """A caption of the first sentence and those that still fit in `MOST_WORDS`, and the others, for the notes."""
+    first, *others = filter(None, sentences)
+    caption, rest = first, []
+    for sentence in others:
+        if len(f"{caption} {sentence}".split()) <= MOST_WORDS:
+            caption += f" {sentence}"
+        else:
+            rest.append(sentence)
+    return caption, tuple(rest)
 
 
 def heading(protocol: Protocol) -> str:
@@ -125,7 +137,7 @@ def accuracy_caption(summary: Summary, *, differences: bool) -> str:
         if differences
         else f"Each method is compared with {baseline} {basis}.",
     ]
-    if families := set(summary.family_sizes.values()) - {0}:
+    if families := set(map(len, summary.families.values())) - {0}:
         levels = ", ".join(f"{'*' * count} p < {level}" for count, level in enumerate(LEVELS, 1))
         sentences.append(
             f"Marks come from {TESTS[summary.options.test]}, with Holm's correction "
@@ -145,7 +157,12 @@ def notes(summary: Summary) -> tuple[str, ...]:
 def mark_notes(summary: Summary) -> tuple[str, ...]:
     found = []
     cells = [(row.method, result) for row in summary.rows for result in row.results.values()]
-    if any(result.one_class_runs for _, result in cells):
+    if collapses := [_collapse(summary, row.name) for row in summary.rows if row.has_collapsed]:
+        found.append(
+            f"{COLLAPSED_MARK} Collapsed, and so not ranked: a run gave one label to {COLLAPSED_FROM:.0%} or more of "
+            f"{summary.stored.protocol.in_distribution}. It stays in the mean. {'; '.join(collapses)}."
+        )
+    if any(result.one_class_runs and not result.collapsed_runs for _, result in cells):
         found.append(f"{ONE_CLASS_MARK} A run predicted one class for every row; it stays in the mean.")
     for method in (row.method for row in summary.rows if row.method.oracle):
         chosen = "; ".join(f"{name}: {method.chosen[name]}" for name in summary.test_sets if name in method.chosen)
@@ -156,6 +173,12 @@ def mark_notes(summary: Summary) -> tuple[str, ...]:
     if any(result.has_seen and not method.oracle for method, result in cells):
         found.append(f"{SEEN_MARK} Tuning saw rows of this test set, so the figure is neither ranked nor tested.")
     return tuple(found)
+
+
+def _collapse(summary: Summary, method: str) -> str:
+    runs = summary.stored.collapses(method).values()
+    label, share = max(runs, key=lambda run: run[1])
+    return f"{summary.title(method)}: {counted(len(runs), 'run')}, with up to {share:.0%} {label}"
 
 
 def _method_notes(summary: Summary) -> list[str]:
@@ -170,7 +193,7 @@ def _method_notes(summary: Summary) -> list[str]:
 
 def _hard_set_notes(summary: Summary) -> list[str]:
     stored, protocol = summary.stored, summary.stored.protocol
-    hard = [name for name in summary.test_sets if stored.is_hard(name) or (protocol.task, name) == ("snli", "hard")]
+    hard = [name for name in summary.test_sets if stored.flatters(name)]
     constants = []
     for name in hard:
         counts = np.bincount(stored.sets[name].gold)

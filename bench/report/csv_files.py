@@ -4,33 +4,18 @@ import csv
 import io
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import astuple
 
 from bench.judging.slices import BETWEEN_VALUES, SlicedSet
-from bench.judging.summary import Result, Summary
+from bench.judging.summary import Summary
+from bench.report import records
 
 
 def scores(results: Summary) -> str:
-    return render(
-        ["method", "test_set", "seed", "accuracy", "balanced_accuracy", "macro_f1"],
-        (
-            [as_text(row.name), as_text(test_set), seed, *map(_percent, astuple(metrics))]
-            for row in results.rows
-            for test_set, result in row.results.items()
-            for seed, metrics in result.by_seed.items()
-        ),
-    )
+    return _of_records(records.scores(results))
 
 
 def summary(results: Summary) -> str:
-    return render(
-        ["method", "test_set", "n_seeds", "mean", "std", "delta", "ci_low", "ci_high", "p", "p_holm"],
-        (
-            [as_text(row.name), as_text(test_set), len(result.by_seed), *_figures(result)]
-            for row in results.rows
-            for test_set, result in row.results.items()
-        ),
-    )
+    return _of_records(records.summary(results))
 
 
 def slices(sliced_sets: Iterable[SlicedSet]) -> str:
@@ -48,12 +33,13 @@ def slices(sliced_sets: Iterable[SlicedSet]) -> str:
     )
 
 
-def _figures(result: Result) -> list[str]:
-    difference = result.difference
-    delta, p = (difference.mean, difference.p) if difference else (None, None)
-    low, high = (difference and difference.interval) or (None, None)
-    p_values = ("" if value is None else f"{value:.6g}" for value in (p, result.p_holm))
-    return [*map(_percent, (result.mean, result.std, delta, low, high)), *p_values]
+def _of_records(found: records.Records) -> str:
+    def text(column: str, value: object) -> object:
+        if isinstance(value, float):
+            return f"{value:.6g}" if column in ("p", "p_holm") else f"{value:z.4f}"
+        return as_text(value) if isinstance(value, str) else value
+
+    return render(found.columns, (list(map(text, found.columns, row)) for row in found.rows))
 
 
 def _percent(share: float | None) -> str:

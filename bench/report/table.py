@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-ONE_CLASS_MARK, ORACLE_MARK, SEEN_MARK = "†", "‡", "§"
+ONE_CLASS_MARK, ORACLE_MARK, SEEN_MARK, COLLAPSED_MARK, GROUP_MARK = "†", "‡", "§", "¶", "◊"
 Rank = Literal["best", "second"]
 
 

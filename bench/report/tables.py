@@ -9,7 +9,7 @@ from bench.judging.results import Results
 from bench.judging.summary import Result, RowSummary, Summary
 from bench.names import MAJORITY
 from bench.report import captions
-from bench.report.table import ONE_CLASS_MARK, ORACLE_MARK, SEEN_MARK, Cell, Rank, Table, TableRow
+from bench.report.table import COLLAPSED_MARK, ONE_CLASS_MARK, ORACLE_MARK, SEEN_MARK, Cell, Rank, Table, TableRow
 from bench.wording import counted
 
 _METRICS = {"accuracy": "Acc.", "balanced_accuracy": "Bal.", "macro_f1": "F1"}
@@ -97,7 +97,7 @@ def marked_title(row: RowSummary) -> str:
 
 
 def cell_marks(row: RowSummary, result: Result) -> str:
-    return (ONE_CLASS_MARK if result.one_class_runs else "") + (
+    return (COLLAPSED_MARK if result.collapsed_runs else ONE_CLASS_MARK if result.one_class_runs else "") + (
         SEEN_MARK if result.has_seen and not row.method.oracle else ""
     )
 
@@ -131,7 +131,7 @@ def ranks(summary: Summary, results: Mapping[str, Result], metric: str, digits: 
     shown = {
         row.name: float(percent(result.mean_of(metric), digits))
         for row in summary.rows
-        if (result := results.get(row.name)) and not (row.is_reference or result.has_seen)
+        if (result := results.get(row.name)) and not (row.is_reference or result.has_seen or result.collapsed_runs)
     }
     places: tuple[Rank, ...] = ("best", "second")
     by_figure = dict(zip(sorted(set(shown.values()), reverse=True), places, strict=False))

@@ -15,8 +15,8 @@ FLIPS = rb"test_set,id,gold,a_right,b_right,claim,evidence\r?\n"
 PREDICTIONS = rb'(test_set,)?id,claim,prediction(,score_[^,\n]*|,"score_([^"]|"")*")+\r?\n'
 REPORT = b"|".join(
     [
-        rb"method,test_set,seed,accuracy,balanced_accuracy,macro_f1\r?\n",
-        rb"method,test_set,n_seeds,mean,std,delta,ci_low,ci_high,p,p_holm\r?\n",
+        rb"method,test_set,seed,accuracy,balanced_accuracy,macro_f1(,auroc,matched_accuracy,worst_group)?\r?\n",
+        rb"method,test_set,n_seeds,mean,std,delta,ci_low,ci_high,p,p_holm(,metric)?\r?\n",
         rb"method,test_set,by,slice,n_rows,n_seeds,mean,std\r?\n",
         rb"% Needs \\usepackage\{booktabs\}\s+(%.*\n)*\\begin\{table\*\}\[tp\]\s+\\centering\\footnotesize\\setlength",
         rb"### .*\s+(\|.*\n)+\r?\n.*(: accuracy in percent, |: accuracy \(Acc\.\), |: rows by split and label\.)",

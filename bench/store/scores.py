@@ -42,6 +42,7 @@ class Protocol:
     coarse_rule: CoarseRule = "argmax"
     in_distribution: str | None = ""  # the test set that is drawn like the training rows, if there is one
     planted: dict[str, Any] = field(default_factory=dict)  # with --plant: strength, place, cues, the clean rows' digest
+    single_text: bool = False
 
     def __post_init__(self) -> None:
         if self.in_distribution == "":  # not recorded before format 3
@@ -66,6 +67,7 @@ class MethodRecord:
     code: str = ""  # alike for the rows of one version of a method, whatever their settings; empty if not known
     reference: bool = False  # a control, such as a bias model alone: neither ranked nor counted in Holm's family
     group_labels: str = ""  # the rows whose attribute it read: "training", "validation" or none
+    recipe: dict[str, Any] = field(default_factory=dict)  # a tuned rate or epochs, in place of the protocol's
 
     @property
     def is_reference(self) -> bool:

@@ -115,8 +115,9 @@ def test_metrics_match_scikit_learn():
         balanced_accuracy_score(gold, predicted),
         f1_score(gold, predicted, average="macro"),
     )
-    assert astuple(metrics(predicted, gold)) == pytest.approx(expected)
+    assert astuple(metrics(predicted, gold))[:3] == pytest.approx(expected)
 
 
 def test_a_label_that_the_test_set_lacks_is_a_wrong_answer():
-    assert astuple(metrics(np.array([0, 2, 1, 1]), np.array([0, 0, 1, 1]))) == pytest.approx((0.75, 0.75, 5 / 6))
+    found = metrics(np.array([0, 2, 1, 1]), np.array([0, 0, 1, 1]))
+    assert astuple(found)[:3] == pytest.approx((0.75, 0.75, 5 / 6))

@@ -63,6 +63,15 @@ def summary(folder, test_set="dev"):
     return {row["method"]: row for row in read_csv(folder / "summary.csv") if row["test_set"] == test_set}
 
 
+def figures_of(folder, like=None):
+    """Both CSV files. Given an earlier release's, without the columns and the row that it lacked."""
+    files = [read_csv(folder / name) for name in ("scores.csv", "summary.csv")]
+    return [
+        [{column: row[column] for column in earlier[0]} for row in rows if row["method"] != "prior-shift"]
+        for rows, earlier in zip(files, like or files, strict=True)
+    ]
+
+
 def markdown_cells(path, title):
     line = next(line for line in path.read_text().splitlines() if line.startswith(f"| {title} "))
     return [cell.strip() for cell in line.split("|")[2:-1]]

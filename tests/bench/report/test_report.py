@@ -11,7 +11,7 @@ from bench.judging.stats import crossed_test, holm
 from bench.report import terminal
 from bench.report.table import Cell, Table, TableRow
 from bench.store.formats import FORMAT
-from tests.bench.report.made_up import CLUSTERS, ERRORS, ODD_NAME, MadeUp, correct, markdown_cells, summary
+from tests.bench.report.made_up import CLUSTERS, ERRORS, ODD_NAME, MadeUp, correct, figures_of, markdown_cells, summary
 from tests.support import ROOT, read_csv, run_python
 
 
@@ -27,7 +27,7 @@ def dev_cells(tables, title):
 def test_the_csv_files_have_their_columns(tables):
     headers = [(tables / name).read_text().partition("\n")[0] for name in ("scores.csv", "summary.csv")]
     assert headers == [
-        "method,test_set,seed,accuracy,balanced_accuracy,macro_f1",
+        "method,test_set,seed,accuracy,balanced_accuracy,macro_f1,auroc,matched_accuracy,worst_group",
         "method,test_set,n_seeds,mean,std,delta,ci_low,ci_high,p,p_holm",
     ]
     majority = read_csv(tables / "scores.csv")[0]
@@ -191,8 +191,8 @@ def test_the_data_table_counts_rows_by_label_and_gives_the_share_truncated(out, 
 
 def test_results_in_format_1_report_the_same_numbers(out, report):
     shutil.copytree(ROOT / "tests/fixtures/format-1/results", out)
-    before = [(out / "towns" / name).read_text() for name in ("scores.csv", "summary.csv")]
-    assert [(report() / name).read_text() for name in ("scores.csv", "summary.csv")] == before
+    before = figures_of(out / "towns")
+    assert figures_of(report(), like=before) == before
     assert markdown_cells(out / "towns/data.md", "train") == ["", "", "70"]
 
 

@@ -1,0 +1,68 @@
+"""Scores apart from their threshold: how they order the rows, and what they answer once the threshold is moved."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bench.judging.predictions import are_differences, are_shares
+from tasks.coarse import CoarseLabels
+
+_BELOW_ALL = 100  # logits: where a label that is ruled out stands, since infinities cannot be moved
+
+
+@dataclass(frozen=True)
+class Scores:
+    """One run's, rows by labels, on a scale where adding to a column moves that label's threshold."""
+
+    values: NDArray[np.float64]
+    are_logits: bool  # or else differences of probabilities
+
+    @classmethod
+    def read(cls, stored: NDArray[Any]) -> "Scores | None":
+        """None if they are only answers, as a file of imported labels gives."""
+        values = stored.astype(float)
+        if are_shares(values):
+            if _are_answers(values):
+                return None
+            with np.errstate(divide="ignore"):
+                values = np.log(values)
+        elif are_differences(values):
+            return cls(values, are_logits=False)
+        return cls(np.maximum(values, values[np.isfinite(values)].min() - _BELOW_ALL), are_logits=True)
+
+    @property
+    def _add(self) -> np.ufunc:
+        """Gives the score of one label or another."""
+        return np.logaddexp if self.are_logits else np.add
+
+    def merged(self, coarse: CoarseLabels | None) -> "Scores":
+        """By the labels of a test set that has coarser ones."""
+        if not coarse:
+            return self
+        merge = np.maximum if coarse.rule == "argmax" else self._add
+        columns = [merge.reduce(self.values[:, coarse.members(label)], axis=1) for label in range(len(coarse.names))]
+        return replace(self, values=np.stack(columns, axis=1))
+
+    def margins(self) -> NDArray[np.float64]:
+        """Each label against all others. Of logits, the log-odds, which keep an order that a softmax rounds away."""
+        before = self._add.accumulate(self.values[:, :-1], axis=1)
+        after = self._add.accumulate(self.values[:, :0:-1], axis=1)[:, ::-1]
+        return self.values - np.hstack([after[:, :1], self._add(before[:, :-1], after[:, 1:]), before[:, -1:]])
+
+    def answers(self, offsets: NDArray[Any], coarse: CoarseLabels | None = None) -> NDArray[Any]:
+        return replace(self, values=self.values + offsets).merged(coarse).values.argmax(axis=1)
+
+
+def _are_answers(shares: NDArray[Any]) -> bool:
+    """Each row rules some labels out, and shares its whole evenly among the rest."""
+    is_zero = shares == 0
+    return bool(is_zero.any(axis=1).all() and (is_zero | (shares == shares.max(axis=1, keepdims=True))).all())
+
+
+def without_prior(logits: NDArray[Any], label_counts: Sequence[int]) -> NDArray[Any]:
+    """Minus the log of each label's share in training. A label that training lacks gains no more than any other."""
+    counts = np.array(label_counts)
+    return logits - np.log(np.where(counts, counts, counts.max()) / counts.sum())

@@ -1,0 +1,68 @@
+"""Stored results as plain rows, for the CSV files and for data frames. Scores are in percent."""
+
+from dataclasses import astuple, fields
+from typing import NamedTuple
+
+from bench.judging.results import Results
+from bench.judging.stats import Metrics
+from bench.judging.summary import Result, Summary
+
+
+class Records(NamedTuple):
+    """What cannot be computed is None."""
+
+    columns: list[str]
+    rows: list[tuple[object, ...]]
+
+
+def scores(results: Summary) -> Records:
+    """Every metric of each method, test set and seed."""
+    return Records(
+        ["method", "test_set", "seed", *(field.name for field in fields(Metrics))],
+        [
+            (row.name, test_set, seed, *map(_percent, astuple(metrics)))
+            for row in results.rows
+            for test_set, result in row.results.items()
+            for seed, metrics in result.by_seed.items()
+        ],
+    )
+
+
+def summary(results: Summary) -> Records:
+    """Means over seeds, and tests. A last column names the metric, unless that is accuracy."""
+    named = {} if results.options.metric == "accuracy" else {"metric": results.options.metric}
+    return Records(
+        ["method", "test_set", "n_seeds", "mean", "std", "delta", "ci_low", "ci_high", "p", "p_holm", *named],
+        [
+            (row.name, test_set, len(result.by_seed), *_figures(result), *named.values())
+            for row in results.rows
+            for test_set, result in row.results.items()
+        ],
+    )
+
+
+def predictions(stored: Results, method: str, test_set: str) -> Records:
+    """For each seed and test row: the gold label, the answer, and the method's score for each training label."""
+    gold, names, answers = stored.sets[test_set], stored.labels(test_set), stored.predictions(method, test_set)
+    columns = ["method", "test_set", "seed", "id", "gold", "prediction", "correct"]
+    return Records(
+        [*columns, *(f"score_{label}" for label in stored.protocol.labels)],
+        [
+            (method, test_set, seed, row_id, names[label], names[answer], label == answer, *values)
+            for seed, by_row in stored.scores(method, test_set).items()
+            for row_id, label, answer, values in zip(
+                gold.ids, gold.gold.tolist(), answers[seed].tolist(), by_row.tolist(), strict=True
+            )
+        ],
+    )
+
+
+def _figures(result: Result) -> list[float | None]:
+    difference = result.difference
+    delta, p = (difference.mean, difference.p) if difference else (None, None)
+    low, high = (difference and difference.interval) or (None, None)
+    return [*map(_percent, (result.mean, result.std, delta, low, high)), p, result.p_holm]
+
+
+def _percent(share: float | None) -> float | None:
+    return None if share is None else 100 * float(share)
