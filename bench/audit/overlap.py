@@ -21,6 +21,7 @@ class Plain(NamedTuple):
     claim: str
     evidence: str
     label: int
+    attribute: str
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,7 @@ class Finding:
 
 def plain_rows(rows: Sequence[Row]) -> list[Plain]:
     reduced = cache(words)
-    return [Plain(row.id, reduced(row.claim), reduced(row.evidence_text), row.label) for row in rows]
+    return [Plain(row.id, reduced(row.claim), reduced(row.evidence_text), row.label, row.attribute) for row in rows]
 
 
 def duplicates(rows: Sequence[Plain]) -> Finding:

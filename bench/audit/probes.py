@@ -1,21 +1,20 @@
-"""How often a linear model that reads only one side of the rows is right, against always answering the majority."""
+"""How often a bias model is right on rows that it has not seen, against guessing."""
 
 import math
-import warnings
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import stdtrit
-from sklearn.feature_extraction.text import TfidfTransformer
 
-from bench.audit.features import Texts
-from tasks.linear import FOLDS, fit_linear, linear_logits, out_of_fold
+from bench.audit.grades import Grade, grade, percent, strength
+from bench.audit.models import Model, log_shares
+from tasks.linear import FOLDS, Array, out_of_fold
 from tasks.rows import shuffled
 
 FEWEST_TEXTS = 20
-_C, _ROWS_AT_FULL_C = 10, 1000
+_RARE = 10  # a label with so many times fewer rows than the second commonest would only add noise
+# Three standard errors. Several models are tried, and folds that train on each other's rows vary more than is seen.
+_SURE = 0.9987
 
 
 @dataclass(frozen=True)
@@ -27,60 +26,68 @@ class Probe:
     majority: float
     gain: float
     gain_interval: tuple[float, float]
-    shortcut: bool  # the whole interval lies above the majority
+    shortcut: bool
     texts: int
+    balanced_accuracy: float
+    chance: float  # the balanced accuracy of any guess
+    strength: float
+    strength_interval: tuple[float, float]
+    grade: Grade | None  # None where being right is no sign of a shortcut
 
 
-def run_probe(texts: Texts, labels: NDArray[np.int64]) -> Probe | None:
-    """None if there are too few different texts to cross-validate."""
-    if texts.count < FEWEST_TEXTS:
+def run_probe(model: Model, clusters: Array, labels: Array, classes: int) -> Probe | None:
+    """The rows of a cluster, which share a text, stay in one fold. None if there are too few clusters."""
+    if (texts := int(clusters.max()) + 1) < FEWEST_TEXTS or len(set(labels)) < 2:
         return None
-    right = _cross_validated(texts, labels) == labels
-    is_majority = labels == np.bincount(labels).argmax()
+
+    def with_and_without_shares(seen: Array, held: Array) -> Array:
+        logits = model(seen, held)
+        return np.stack([logits, logits - log_shares(labels[seen], classes)], axis=1)
+
+    logits = out_of_fold(shuffled(texts, 0)[clusters] % FOLDS, with_and_without_shares)
+    critical = float(stdtrit(texts - 1, 0.975))
+    right, is_majority = logits[:, 0].argmax(axis=1) == labels, labels == np.bincount(labels).argmax()
     gains = right.astype(float) - is_majority
-    critical = float(stdtrit(texts.count - 1, 0.975))
-    gain, margin = float(gains.mean()), critical * _standard_error(gains, texts.of_row)
-    low, high = _wilson(right, texts, critical)
+    gain, margin = float(gains.mean()), critical * _standard_error(gains, clusters)
+    balanced, error, chance = _balanced_accuracy(logits[:, 1], labels, clusters)
+    measured, low, high = (strength(balanced + side * critical * error, chance) for side in (0, -1, 1))
+    graded = grade(measured, strength(balanced - float(stdtrit(texts - 1, _SURE)) * error, chance))
     return Probe(
-        accuracy=_percent(right.mean()),
-        accuracy_interval=(_percent(low), _percent(high)),
-        majority=_percent(is_majority.mean()),
-        gain=_percent(gain),
-        gain_interval=(_percent(gain - margin), _percent(gain + margin)),
-        shortcut=_percent(gain - margin) > 0,
-        texts=texts.count,
+        accuracy=percent(right.mean()),
+        accuracy_interval=_wilson(right, clusters, critical),
+        majority=percent(is_majority.mean()),
+        gain=percent(gain),
+        gain_interval=(percent(gain - margin), percent(gain + margin)),
+        shortcut=graded != "none",
+        texts=texts,
+        balanced_accuracy=percent(balanced),
+        chance=percent(chance),
+        strength=measured,
+        strength_interval=(low, min(high, 100.0)),
+        grade=graded,
     )
 
 
-def _cross_validated(texts: Texts, labels: NDArray[np.int64]) -> NDArray[np.int64]:
-    """Each row's prediction by a model that has not seen the row's text with any label."""
-    # Without any phrase, a column of zeros leaves the majority.
-    features = TfidfTransformer().fit_transform(texts.holds) if texts.holds.nnz else np.zeros((texts.count, 1))
-    # Little data needs a weak penalty to leave the majority at all, and much data a strong one against noise.
-    options = {"C": _C * min(1, math.sqrt(_ROWS_AT_FULL_C / len(labels))), "class_weight": None, "solver": "newton-cg"}
-
-    def held_out_logits(seen: NDArray[np.bool_], held: NDArray[np.bool_]) -> NDArray[Any]:
-        with warnings.catch_warnings(action="ignore"):  # about many labels, or a fit that stops early
-            weights = fit_linear(features[texts.of_row[seen]], labels[seen], labels.max() + 1, **options)
-        return linear_logits(weights, features[texts.of_row[held]])
-
-    return out_of_fold(shuffled(texts.count, 0)[texts.of_row] % FOLDS, held_out_logits).argmax(axis=1)
+def _balanced_accuracy(logits: Array, labels: Array, clusters: Array) -> tuple[float, float, float]:
+    """With its standard error, and what guessing scores."""
+    counts = np.bincount(labels, minlength=logits.shape[1])
+    common = counts * _RARE >= np.sort(counts)[-2]
+    right = np.where(common, logits, -np.inf).argmax(axis=1) == labels
+    recalls = np.bincount(labels, right, len(counts)) / np.maximum(counts, 1)
+    influence = common[labels] * (right - recalls[labels]) * len(labels) / (common.sum() * counts[labels])
+    return float(recalls[common].mean()), _standard_error(influence, clusters), 1 / common.sum()
 
 
-def _standard_error(values: NDArray[Any], groups: NDArray[Any]) -> float:
-    """Of a mean over rows, where the rows of a group are not independent."""
-    sums = np.bincount(groups, weights=values - values.mean())
+def _standard_error(values: Array, clusters: Array) -> float:
+    """Of a mean over rows, where the rows of a cluster are not independent."""
+    sums = np.bincount(clusters, weights=values - values.mean())
     return math.sqrt(np.square(sums).sum() * len(sums) / (len(sums) - 1)) / len(values)
 
 
-def _wilson(right: NDArray[np.bool_], texts: Texts, critical: float) -> tuple[float, float]:
-    """Wilson's interval, for as many independent rows as would give the grouped standard error."""
-    share, error = float(right.mean()), _standard_error(right.astype(float), texts.of_row)
-    rows = min(len(right), share * (1 - share) / error**2) if error else texts.count
+def _wilson(right: Array, clusters: Array, critical: float) -> tuple[float, float]:
+    """Wilson's interval, for as many independent rows as would give the clustered standard error."""
+    share, error = float(right.mean()), _standard_error(right.astype(float), clusters)
+    rows = min(len(right), share * (1 - share) / error**2) if error else clusters.max() + 1
     pull = critical**2 / rows
     margin = math.sqrt(pull * share * (1 - share) + pull**2 / 4)
-    return (share + pull / 2 - margin) / (1 + pull), (share + pull / 2 + margin) / (1 + pull)
-
-
-def _percent(share: float) -> float:
-    return round(100 * float(share), 2) + 0.0  # never -0.0
+    return percent((share + pull / 2 - margin) / (1 + pull)), percent((share + pull / 2 + margin) / (1 + pull))

@@ -5,11 +5,15 @@ from collections.abc import Iterator, Sequence
 from tabulate import tabulate
 
 from bench.audit import Audit
+from bench.audit.attribute import Attribute
+from bench.audit.grades import SLIGHT, STRONG
 from bench.audit.overlap import Finding
 from bench.audit.phrases import GiveAway
 from bench.audit.probes import FEWEST_TEXTS, Probe
 from bench.audit.verdict import Conclusion
 from tasks.linear import FOLDS
+
+_MOST_VALUES = 12
 
 
 def audit_lines(audit: Audit, verdict: Conclusion) -> Iterator[str]:
@@ -20,42 +24,83 @@ def audit_lines(audit: Audit, verdict: Conclusion) -> Iterator[str]:
 def _paragraphs(audit: Audit, verdict: Conclusion) -> Iterator[str]:
     yield f"{audit.task} ({audit.origin}): {audit.rows_read:,} rows read, {audit.rows_used:,} used."
     yield from (f"Note: {note}" for note in audit.notes)
-    yield f"\nAccuracy from one side alone, in percent with 95% intervals ({FOLDS} folds, grouped by the text read)"
-    yield _table(
-        ["Probe", "Accuracy", "Majority", "Gain in points", ""],
-        [[f"{side}-only", *_probe_cells(probe)] for side, probe in audit.probes.items()],
-    )
-    yield from _phrases("claims", audit.give_aways, audit)
+    yield from _probes(audit)
+    if audit.attribute:
+        yield from _groups(audit.attribute)
+    yield from _phrases("texts" if audit.single_text else "claims", audit.give_aways, audit)
     if "evidence" in audit.shortcuts:
         yield from _phrases("evidence", audit.evidence_give_aways, audit)
-    yield "\nOverlap, whatever the letter case and punctuation"
-    yield f"  Duplicates of an earlier row: {_finding(audit.duplicates)}"
-    yield f"  Rows whose claim and evidence also have another label: {_finding(audit.conflicts)}"
-    if audit.test_sets:
-        yield "\nTest rows, and the leaks: those whose pair, claim or evidence is also in a training row"
-        findings = {
-            name: [test.duplicates, test.conflicts, *test.leaks.values()] for name, test in audit.test_sets.items()
-        }
-        yield _table(
-            ["Set", "Rows", "Duplicates", "Conflicts", "Pair", "Claim", "Evidence"],
-            [
-                [name, f"{test.rows:,}", *(f"{finding.rows:,}" for finding in findings[name])]
-                for name, test in audit.test_sets.items()
-            ],
-        )
-    yield f"\nVerdict: {verdict.verdict}. {verdict.explanation}"
+    yield from _repeats(audit)
+    graded = f" ({verdict.grade})" if verdict.verdict == "shortcut" else ""
+    yield f"\nVerdict: {verdict.verdict}{graded}. {verdict.explanation}"
     yield f"Next:\n  {verdict.next_command}"
+
+
+def _probes(audit: Audit) -> Iterator[str]:
+    yield f"\nBias models on rows that they have not seen ({FOLDS} folds), in percent with 95% intervals"
+    yield _table(
+        ["Bias model", "Accuracy", "Gain on the majority", "Balanced", "Strength", "Grade"],
+        [[f"{name}-only", *_probe_cells(probe), _grade(name, probe)] for name, probe in audit.probes.items()],
+    )
+    if measured := next(filter(None, audit.probes.values()), None):
+        yield (
+            f"  The majority label scores {measured.majority:.1f}. Strength is 0 at a balanced accuracy of "
+            f"{measured.chance:.1f} and 100 at 100.\n"
+            f"  It is slight from {SLIGHT} and strong from {STRONG}, if chance cannot explain it."
+        )
+    if not all(audit.probes.values()):
+        yield f"  A bias model needs {FEWEST_TEXTS} different texts to be measured."
 
 
 def _probe_cells(probe: Probe | None) -> list[str]:
     if probe is None:
-        return ["", "", "", f"not measured: fewer than {FEWEST_TEXTS} different texts"]
+        return ["", "", "", ""]
     return [
-        "{:.1f} ({:.1f} to {:.1f})".format(probe.accuracy, *probe.accuracy_interval),
-        f"{probe.majority:.1f}",
+        f"{probe.accuracy:.1f}",
         "{:+.1f} ({:+.1f} to {:+.1f})".format(probe.gain, *probe.gain_interval),
-        "above the majority" if probe.shortcut else "",
+        f"{probe.balanced_accuracy:.1f}",
+        "{:z.0f} ({:z.0f} to {:z.0f})".format(probe.strength, *probe.strength_interval),
     ]
+
+
+def _grade(name: str, probe: Probe | None) -> str:
+    if probe is None:
+        return "not measured"
+    return "by value, below" if name == "attribute" else probe.grade or "not graded"
+
+
+def _groups(attribute: Attribute) -> Iterator[str]:
+    shown = attribute.values[:_MOST_VALUES]
+    yield f"\nGroups: rows by label, for each value of {attribute.name}"
+    yield _table(
+        ["Value", *shown[0].groups, "Points to", "Share", "In all rows", "Strength", "Grade"],
+        [
+            [
+                *(one.value, *(f"{count:,}" for count in one.groups.values())),
+                *(one.label, f"{one.share:.1f}", f"{one.overall_share:.1f}", f"{one.strength:z.0f}", one.grade),
+            ]
+            for one in shown
+        ],
+    )
+    if len(shown) < len(attribute.values):
+        yield f"  These are the most telling of {len(attribute.values):,} values. --json gives all."
+
+
+def _repeats(audit: Audit) -> Iterator[str]:
+    parts = {"claim": "Text"} if audit.single_text else {"pair": "Pair", "claim": "Claim", "evidence": "Evidence"}
+    whole, leaked = (
+        ("text also has", "text") if audit.single_text else ("claim and evidence also have", "pair, claim or evidence")
+    )
+    yield "\nRepeated rows, whatever the letter case and punctuation"
+    yield f"  Duplicates of an earlier row: {_finding(audit.duplicates)}"
+    yield f"  Rows whose {whole} another label: {_finding(audit.conflicts)}"
+    if audit.test_sets:
+        yield f"\nTest rows, and the leaks: those whose {leaked} is also in a training row"
+        rows = []
+        for name, test in audit.test_sets.items():
+            findings = [test.duplicates, test.conflicts, *(test.leaks[part] for part in parts)]
+            rows.append([name, f"{test.rows:,}", *(f"{finding.rows:,}" for finding in findings)])
+        yield _table(["Set", "Rows", "Duplicates", "Conflicts", *parts.values()], rows)
 
 
 def _phrases(side: str, by_label: dict[str, list[GiveAway]], audit: Audit) -> Iterator[str]:

@@ -1,51 +1,113 @@
 """What an audit comes to, and what to run next."""
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 from bench.audit import Audit
+from bench.audit.grades import GRADES, SLIGHT, STRONG, Grade
 from bench.audit.probes import FEWEST_TEXTS
 
 _FEWEST_ROWS = 100
-_LARGEST_UNSEEN_GAIN = 10  # points that may lie within the interval for "none found"
+_GROUP_METHODS = "group-balance,group-dro"
+_READS = {
+    "claim": "only the claim",
+    "evidence": "only the evidence",
+    "words": "the words of both texts, without comparing them,",
+    "overlap": "only the two texts' word overlap and lengths",
+}
+_ADVICE = {
+    "strong": "A model trained on these rows is likely to learn the shortcut. Compare the debiasing methods on them.",
+    "slight": "The effect is small, so debiasing may cost more than it gains. A run can tell.",
+}
 
 
 @dataclass(frozen=True)
 class Conclusion:
-    verdict: Literal["shortcut", "none found", "too little data"]
+    verdict: Literal["shortcut", "none found", "too little data", "cannot tell"]
     explanation: str
     next_command: str
+    grade: Grade | None = None
+    bias: Sequence[str] = ()  # the bias models that the command names
 
 
 def judge(audit: Audit, task: str, flags: Sequence[str]) -> Conclusion:
     """`task` and `flags` name the data as the user did."""
 
-    def run(methods: str) -> str:
-        return "python -m bench run " + shlex.join(["--task", task, *flags, "--methods", methods])
+    def conclusion(verdict: Literal["shortcut", "none found", "cannot tell"], sentences: Sequence[str]) -> Conclusion:
+        group = ["--group", shared.group] if (shared := audit.shared_evidence) and shared.group else []
+        methods = "bert" if not bias else f"all,{_GROUP_METHODS}" if "attribute" in audit.shortcuts else "all"
+        choices = [*(["--bias", ",".join(bias)] if bias else []), "--methods", methods]
+        command = "python -m bench run " + shlex.join(["--task", task, *flags, *group, *choices])
+        explanation = " ".join([*sentences, *_on_grouping(audit)])
+        return Conclusion(verdict, explanation, command, grade if audit.grades else None, bias)
 
-    if audit.shortcuts:
-        findings = " ".join(
-            f"A model that reads only the {side} is right {probe.accuracy:.1f}% of the time, "
-            f"{probe.gain:.1f} points above always giving the commonest label."
-            for side, probe in audit.shortcuts.items()
+    grade = max(audit.grades.values(), key=GRADES.index, default=GRADES[0])
+    bias = _strongest(audit, grade) if grade != "none" else []
+    if bias:
+        findings = [*(_finding(audit, name) for name in bias), *_on_other_models(audit, bias), *_on_words(audit)]
+        return conclusion("shortcut", [*findings, _ADVICE[grade]])
+    if lack := _lack_of_data(audit):
+        again = "python -m bench audit " + shlex.join([task, *flags])
+        return Conclusion("too little data", f"{lack} Add rows, and audit again.", again)
+    if not audit.grades:
+        hint = "Look among its phrases for any that should not decide the label, or name a column with --attribute."
+        return conclusion("cannot tell", [*_on_words(audit), hint])
+    nothing = f"No bias model shows a shortcut (tried: {', '.join(audit.grades)}). An encoder may find more."
+    return conclusion("none found", [nothing, *_on_words(audit)])
+
+
+def _strongest(audit: Audit, grade: Grade) -> list[str]:
+    """`words` sees all that either side does, so it counts only where it finds more."""
+    names = [name for name, own in audit.grades.items() if own == grade]
+    sides = [audit.shortcuts[name].strength for name in ("claim", "evidence") if name in names]
+    if "words" in names and sides and audit.shortcuts["words"].strength < max(sides) + SLIGHT:
+        names.remove("words")
+    return names
+
+
+def _finding(audit: Audit, name: str) -> str:
+    if name == "attribute" and audit.attribute:
+        value = audit.attribute.values[0]
+        return (
+            f"Where {audit.attribute.name} is {value.value!r} ({sum(value.groups.values()):,} rows), "
+            f"{value.share:.1f}% of the labels are {value.label}, against {value.overall_share:.1f}% in all rows."
         )
-        advice = "A model trained on these rows can lean on that. Compare the debiasing methods on them."
-        return Conclusion("shortcut", f"{findings} {advice}", run("all"))
-    measured = {side: probe for side, probe in audit.probes.items() if probe}
-    unseen = max([0, *(probe.gain_interval[1] for probe in measured.values())])
-    if audit.rows_used < _FEWEST_ROWS or not audit.claim_only:
-        lack = f"The audit needs {_FEWEST_ROWS} rows and {FEWEST_TEXTS} different claims."
-    elif unseen > _LARGEST_UNSEEN_GAIN:
-        lack = f"No shortcut shows, but one of up to {unseen:.1f} points could go unseen."
-    else:
-        sides = " or only the ".join(measured)
-        explanation = (
-            f"A model that reads only the {sides} is not clearly better than always giving the commonest label "
-            f"(at most {unseen:.1f} points). It sees words and word pairs, and an encoder may find more. "
-            "The baseline's table has a claim-only encoder."
+    probe = audit.shortcuts[name]
+    return (
+        f"A model that reads {_READS[name]} has a balanced accuracy of {probe.balanced_accuracy:.1f}%, "
+        f"where guessing has {probe.chance:.1f}%."
+    )
+
+
+def _on_other_models(audit: Audit, bias: Sequence[str]) -> Iterator[str]:
+    if "overlap" in bias:
+        yield "Shared words can also be real evidence: only test rows where they mislead can show harm."
+    if clear := [name for name, grade in audit.grades.items() if grade == "none"]:
+        yield f"There is no {' and no '.join(f'{name}-only' for name in clear)} shortcut."
+
+
+def _on_words(audit: Audit) -> Iterator[str]:
+    if audit.single_text and (probe := audit.words_only):
+        yield (
+            f"A bag of words is right {probe.accuracy:.1f}% of the time. With single texts that alone is no sign of a "
+            "shortcut, since the words may be the real reason for the label."
         )
-        return Conclusion("none found", explanation, run("bert"))
-    again = "python -m bench audit " + shlex.join([task, *flags])
-    return Conclusion("too little data", f"{lack} Add rows, and audit again.", again)
+
+
+def _on_grouping(audit: Audit) -> Iterator[str]:
+    if shared := audit.shared_evidence:
+        yield f"{shared.rows:,} rows share their evidence with another claim."
+        if shared.group:
+            yield "--group keeps such rows on one side of the split."
+        else:
+            yield "No column keeps them on one side of the split. Add one, and give it as --group."
+
+
+def _lack_of_data(audit: Audit) -> str:
+    if audit.rows_used < _FEWEST_ROWS or not (audit.words_only if audit.single_text else audit.claim_only):
+        texts = "texts" if audit.single_text else "claims"
+        return f"The audit needs {_FEWEST_ROWS} rows and {FEWEST_TEXTS} different {texts}."
+    unseen = max((probe.strength_interval[1] for probe in audit.probes.values() if probe and probe.grade), default=0)
+    return "No shortcut shows, but a strong one could go unseen among so few rows." if unseen > STRONG else ""

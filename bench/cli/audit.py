@@ -13,6 +13,8 @@ from bench.cli.console import plain_console
 from tasks import InputError
 from tasks.spec import Columns
 
+_GATED = ("claim", "evidence", "attribute")  # words and their overlap may be the real reason for a label
+
 
 def audit(
     task: Annotated[str, Argument(metavar="DATA", help="A data file, a task file, a built-in task or hf:OWNER/NAME.")],
@@ -20,18 +22,21 @@ def audit(
     evidence: options.Evidence = None,
     label: options.Label = None,
     group: options.Group = None,
+    text: options.Text = None,
+    attribute: options.Attribute = None,
     data_dir: options.DataDir = None,
     as_json: Annotated[bool, Option("--json", help="Print one JSON object, for scripts.")] = False,
     fail_above: Annotated[
-        float | None, Option(metavar="POINTS", help="Exit with 1 if a shortcut gains more than this on the majority.")
+        float | None,
+        Option(metavar="POINTS", help="Exit with 1 if one side or the attribute gains more than this on the majority."),
     ] = None,
 ) -> None:
-    """Look for shortcuts, give-away phrases, duplicates and leaks in the data. Needs no GPU and no model."""
+    """Grade the data's shortcuts, and list give-away phrases, duplicates and leaks. Needs no GPU and no model."""
     from tasks.loading import load_task
 
     if fail_above is not None and not 0 <= fail_above < math.inf:
         raise InputError(f"--fail-above takes accuracy points, 0 or more, not {fail_above:g}.")
-    columns = Columns(claim, evidence, label, group)
+    columns = Columns(claim, evidence, label, group, text, attribute)
     spec = load_task(task, columns)
 
     from bench.audit import audit_task
@@ -47,7 +52,9 @@ def audit(
         print(json.dumps(asdict(verdict) | asdict(result), indent=2))
     else:
         plain_console().print("\n".join(audit_lines(result, verdict)))
-    for side, probe in result.shortcuts.items():
-        if fail_above is not None and probe.gain > fail_above:
-            typer.echo(f"Failed: the {side}-only shortcut is {probe.gain:g} points, above {fail_above:g}.", err=True)
+    if fail_above is None:
+        return
+    for name in _GATED:
+        if (probe := result.probes.get(name)) and probe.gain_interval[0] > 0 and probe.gain > fail_above:
+            typer.echo(f"Failed: the {name}-only model gains {probe.gain:g} points, above {fail_above:g}.", err=True)
             raise typer.Exit(1)

@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 
 from bench.audit.features import Texts
+from bench.audit.grades import grade
+from bench.audit.models import bag_of_words
 from bench.audit.phrases import give_aways
 from bench.audit.probes import run_probe
 from tests.support import SHARED_DATA, json_lines, needs_shared_data, run_python
@@ -21,7 +23,7 @@ def records(count, cue_in=None, seed=0):
         record = {side: " ".join(chance.sample(WORDS, 6)) for side in ("claim", "evidence")}
         record |= {"id": number, "label": chance.choice(["SUPPORTS", "REFUTES"])}
         if cue_in and record["label"] == "REFUTES" and chance.random() < 0.8:
-            record[cue_in] += " did not"
+            record[cue_in] = f"{record[cue_in].split(maxsplit=2)[2]} did not"
         made.append(record)
     return made
 
@@ -49,7 +51,7 @@ def audit(cli):
 def test_a_planted_shortcut_is_found_on_its_side_with_its_phrase(audit, save, side, other):
     found = audit(save(records(600, side)))
     probe = found[f"{side}_only"]
-    assert found["verdict"] == "shortcut"
+    assert (found["verdict"], found["grade"], found["bias"]) == ("shortcut", "strong", [side])
     assert (probe["shortcut"], found[f"{other}_only"]["shortcut"]) == (True, False)
     assert probe["accuracy_interval"][0] < probe["accuracy"] < probe["accuracy_interval"][1]
     assert probe["accuracy"] == pytest.approx(90, abs=4)
@@ -65,7 +67,115 @@ def test_random_labels_show_nothing_even_if_every_row_is_repeated(audit, save):
 
 def test_random_labels_raise_few_false_alarms():
     texts, chance = Texts([record["claim"] for record in records(200)], 2), np.random.RandomState(0)
-    assert sum(run_probe(texts, chance.randint(2, size=200)).shortcut for _ in range(60)) <= 3
+    drawn = [(chance.rand(200) < share).astype(int) for share in (0.5, 0.25) * 30]
+    assert sum(run_probe(bag_of_words(texts, labels, 2), texts.of_row, labels, 2).shortcut for labels in drawn) <= 3
+
+
+@pytest.mark.parametrize(
+    ("strength", "at_least", "expected"),
+    [(2, 1.9, "none"), (5, 1, "slight"), (19.9, 15, "slight"), (20, 1, "strong"), (30, -1, "none")],
+)
+def test_the_grade_goes_by_the_size_of_an_effect_that_chance_does_not_explain(strength, at_least, expected):
+    assert grade(strength, at_least) == expected
+
+
+def probe_of(answers, labels):
+    """Of a model that is sure of its answers."""
+    classes = labels.max() + 1
+    return run_probe(lambda seen, held: 50 * np.eye(classes)[answers[held]], np.arange(len(labels)), labels, classes)
+
+
+def test_one_point_on_many_balanced_rows_is_certain_and_still_no_shortcut():
+    labels = np.arange(100_000) % 2
+    probe = probe_of(np.where(np.arange(100_000) < 51_000, labels, 1 - labels), labels)
+    assert probe.gain_interval[0] > 0
+    assert (probe.gain, probe.strength, probe.grade, probe.shortcut) == (1, 2, "none", False)
+
+
+def test_a_few_rows_of_rare_labels_do_not_hide_a_shortcut():
+    labels = np.array([0, 1] * 500 + [2, 3, 4] * 10)
+    probe = probe_of(np.where(np.arange(1030) < 700, labels, 1 - labels % 2), labels)
+    assert (probe.balanced_accuracy, probe.chance, probe.strength) == (70, 50, 40)
+
+
+def test_a_cue_for_a_rare_label_is_strong_although_the_majority_is_not_beaten(audit, save):
+    rows = [row | {"label": "REFUTES" if row["id"] % 10 == 0 else "SUPPORTS"} for row in records(1500)]
+    for row in rows:
+        row["claim"] += " only" * (row["id"] % 10 < 3)
+    probe = audit(save(rows))["claim_only"]
+    assert (probe["majority"], probe["grade"]) == (90, "strong")
+    assert probe["gain"] < 1
+
+
+def test_overlap_is_found_where_neither_side_tells_and_does_not_fail_the_gate(audit, save):
+    rows = [row | {"evidence": row["claim"]} if row["label"] == "SUPPORTS" else row for row in records(400)]
+    found = audit(save(rows), "--fail-above", 20)
+    assert (found["claim_only"]["grade"], found["overlap_only"]["grade"]) == ("none", "strong")
+    assert "overlap" in found["bias"]
+
+
+def test_words_is_named_only_if_it_finds_more_than_either_side(audit, save):
+    rows = records(800)
+    for row in rows:  # half of the REFUTES rows have the cue in the claim, and the others in the evidence
+        if row["label"] == "REFUTES":
+            side = ("claim", "evidence")[row["id"] % 2]
+            row[side] = f"never {row[side].partition(' ')[2]}"
+    assert audit(save(rows))["bias"] == ["claim", "evidence", "words"]
+
+
+@pytest.mark.parametrize(
+    ("claims_recur", "columns", "group"),
+    [(False, ["page"], "evidence"), (True, ["page"], "page"), (True, [], None)],
+)
+def test_the_group_keeps_rows_that_share_a_text_together(audit, save, claims_recur, columns, group):
+    texts, rows = records(400), records(400, "claim")
+    for number, row in enumerate(rows):
+        page = number // 4
+        row |= {"evidence": texts[number // 2]["evidence"], "source": number % 3} | dict.fromkeys(columns, page)
+        if claims_recur:
+            row["claim"] = texts[2 * page + number % 2]["claim"]
+    path = save(rows)
+    found = audit(path)
+    assert found["shared_evidence"] == {"rows": 400, "group": group}
+    assert (f"--group {group}" in found["next_command"]) == bool(group)
+    assert audit(path, "--group", "source")["next_command"].count("--group") == 1
+
+
+def reviews(count):
+    """The last word gives the label. One row in 20 is from a forum, and nine in ten of those are bad."""
+    for row in records(count):
+        from_forum = row["id"] % 20 == 0
+        label = ("bad" if row["id"] % 200 else "good") if from_forum else ("good", "bad")[row["id"] // 20 % 2]
+        yield {"my review": f"{row['claim']} {label}ish", "label": label, "site": "forum" if from_forum else "shop"}
+
+
+def test_the_words_of_single_texts_are_not_called_a_shortcut(audit, cli, save):
+    path = save(reviews(400))
+    found = audit(path, "--text", "my review")
+    assert found["words_only"]["accuracy"] == 100
+    assert (found["verdict"], found["grade"], found["words_only"]["shortcut"]) == ("cannot tell", None, False)
+    assert (found["claim_only"], found["overlap_only"]) == (None, None)
+    result = cli("audit", path, "--text", "my review", "--fail-above", 0)
+    assert (result.status, "claim" in result.out) == (0, False)
+
+
+def test_a_rare_value_that_gives_the_label_away_is_strong_and_its_groups_are_counted(audit, cli, save):
+    arguments = save(reviews(2000)), "--text", "my review", "--attribute", "site"
+    found = audit(*arguments)
+    forum, shop = found["attribute"]["values"]
+    assert (forum["groups"], shop["groups"]) == ({"bad": 90, "good": 10}, {"bad": 950, "good": 950})
+    assert (forum["label"], forum["share"], forum["overall_share"]) == ("bad", 90, 52)
+    assert (forum["strength"], forum["grade"], shop["grade"]) == (round(100 * 38 / 48, 2), "strong", "none")
+    assert found["attribute_only"]["strength"] < 10
+    command = shlex.split(cli("audit", *arguments).out.splitlines()[-1])
+    assert command[6:] == [*arguments[1:], "--bias", "attribute", "--methods", "all,group-balance,group-dro"]
+
+
+def test_an_attribute_drawn_at_random_is_no_shortcut(audit, save):
+    rng = random.Random(0)
+    found = audit(save([row | {"site": rng.randrange(30)} for row in records(600)]), "--attribute", "site")
+    assert max(value["strength"] for value in found["attribute"]["values"]) > 20
+    assert (found["verdict"], found["attribute_only"]["grade"]) == ("none found", "none")
 
 
 def test_the_probes_take_fewer_rows_the_more_labels_there_are(audit, save, monkeypatch):
@@ -124,15 +234,8 @@ def test_the_report_ends_with_a_command_and_keeps_the_users_text_as_text(cli, sa
     out = cli("audit", path, "--claim", "my text").out
     assert "\x1b" not in out
     assert r"\x1b[2J[b]REFUTES" in out
-    assert shlex.split(out.splitlines()[-1])[3:] == [
-        "run",
-        "--task",
-        str(path),
-        "--claim",
-        "my text",
-        "--methods",
-        "all",
-    ]
+    command = shlex.split(out.splitlines()[-1])
+    assert command[3:] == ["run", "--task", str(path), "--claim", "my text", "--bias", "claim", "--methods", "all"]
 
 
 def test_an_audit_downloads_nothing(cli, audit, save, server, task_file):
@@ -152,6 +255,7 @@ def test_an_audit_imports_no_torch():
 
 
 @needs_shared_data
-def test_real_symmetric_has_no_shortcut_and_real_snli_has_one(audit):
-    assert audit(SHARED_DATA / "fever/fever_symmetric_test.jsonl")["verdict"] == "none found"
-    assert audit(SHARED_DATA / "snli/snli_1.0_test.jsonl.gz")["claim_only"]["gain_interval"][0] > 15
+def test_real_symmetric_has_no_claim_only_shortcut_and_real_snli_a_strong_one(audit):
+    assert audit(SHARED_DATA / "fever/fever_symmetric_test.jsonl")["claim_only"]["grade"] == "none"
+    snli = audit(SHARED_DATA / "snli/snli_1.0_test.jsonl.gz")
+    assert (snli["grade"], snli["bias"], snli["shared_evidence"]["group"]) == ("strong", ["claim"], "sentence1")
