@@ -21,7 +21,8 @@ from bench.report import write_report
 from bench.store.scores import Protocol, ScoreStore
 from bench.store.stages import StageStore
 from bench.training.fast.encoder import Inspection, inspect_encoder
-from methods import BiasModel, Generation, Method, Unavailable, hooks
+from bench.training.inspection import inspect_experiment
+from methods import BiasModel, Generation, Unavailable, hooks
 from methods.bias.base import bias_of, name_with_bias
 from methods.plugins import explain
 from methods.pretrained.checkpoints import find_checkpoint
@@ -38,17 +39,13 @@ class Sweep:
         self._sound_biases: set[str] = set()
         self.choices = [choice for choice in choices if self._can_run(choice)]
         self._note_fixed_shortcuts()
-        self.trials = plan_trials(experiment, [choice.method for choice in self.choices], seeds)
+        self.trials = self._plan(self.choices)
         self.protocol: Protocol | None = None  # once something is scored
 
     def pending(self, weights_of: Collection[Stage] = ()) -> PendingStages:
         """What is missing now. An earlier sweep of the same command may have trained some of it."""
         keys = {stage.key for stage in weights_of}
-
-        def is_stored(stage: Stage, sets: Collection[str]) -> bool:
-            return self.store.has(stage, sets) and (stage.key not in keys or self.store.weights_file(stage).is_file())
-
-        return replace(pending(self.experiment, self.trials, is_stored), keep_weights=keys)
+        return pending(self.experiment, self.trials, self.store.has, self.store.has_weights, keys)
 
     def keep_last_seed(self) -> Trial:
         """Narrow a sweep of one method to one trial."""
@@ -57,8 +54,9 @@ class Sweep:
 
     def describe(self, *, keep_weights: bool) -> None:
         work = self.pending(self._deciding_stages() if keep_weights else ())
-        for heading, stages in (("Would run", work.todo), ("Already stored", work.stored)):
-            self.console.print(f"{heading}: {count_stages(stages)}")
+        parts = {f"Would run: {work.count()}": work.todo, f"Already stored: {count_stages(work.stored)}": work.stored}
+        for heading, stages in parts.items():
+            self.console.print(heading)
             for kind, group in groupby(sorted(stages, key=lambda stage: stage.kind), key=lambda stage: stage.kind):
                 seeds = " ".join(str(stage.seed) for stage in group if stage.seed)
                 self.console.print(f"  {kind}: {f'seeds {seeds}' if seeds else 'once for all seeds'}")
@@ -93,15 +91,21 @@ class Sweep:
             write_report(self.out, decider.protocol, self.console)
         return replace(outcome, failures=outcome.failures + decider.failures)
 
+    def _plan(self, choices: Sequence[Choice]) -> list[Trial]:
+        methods, recipes = [choice.method for choice in choices], [choice.recipe for choice in choices]
+        return plan_trials(self.experiment, methods, self.seeds, recipes)
+
     def _deciding_stages(self) -> list[Stage]:
         return [stage for trial in self.trials for stage in trial.deciding_trainings]
 
     def _note_retrainings(self, work: PendingStages) -> None:
-        for stage in work.todo:
-            if stage.trains and self.store.folder(stage).is_dir() and not self.store.is_damaged(stage):
-                lacks_weights = stage.key in work.keep_weights and not self.store.weights_file(stage).is_file()
-                lacking = "its weights" if lacks_weights else "logits on a set now wanted"
-                self.console.print(f"Note: {stage} trains again, as it was stored without {lacking}.")
+        trainings = [stage for stage in work.todo if stage.trains and stage.key not in work.only_scored]
+        again = [stage for stage in trainings if self.store.folder(stage).is_dir() and not self.store.is_damaged(stage)]
+        for stage in again:
+            lacking = "its weights" if stage.key in work.keep_weights else "logits on a set now wanted"
+            self.console.print(f"Note: {stage} trains again, as it was stored without {lacking}.")
+        if any(stage.key not in work.keep_weights for stage in again):
+            self.console.print("Note: With --keep-weights, a test set that comes later is scored with no training.")
 
     def _note_fixed_shortcuts(self) -> None:
         methods = [choice.method for choice in self.choices]
@@ -116,7 +120,7 @@ class Sweep:
     def _can_run(self, choice: Choice) -> bool:
         name = name_with_bias(choice.method)
         try:
-            self._check(choice.method)
+            self._check(choice)
         except Unavailable as reason:
             if choice.required:
                 raise InputError(f"{name} cannot run. {reason}") from None
@@ -130,15 +134,15 @@ class Sweep:
             raise InputError(f"{name} cannot run. {explain(error)}.") from error
         return True
 
-    def _check(self, method: Method) -> None:
-        data = self.experiment.data
+    def _check(self, choice: Choice) -> None:
+        method, data = choice.method, self.experiment.data
         if reason := data.task.skip_methods.get(method.name):
             raise Unavailable(reason)
         ARCHITECTURES[self.experiment.recipe.architecture].check(method)
-        hooks.check(method, data.task, data.train.rows)
+        hooks.check(method, data.task, self.experiment.train.rows)
         if model := bias_of(method):
             self._check_bias(model)
-        todo = pending(self.experiment, plan_trials(self.experiment, [method], self.seeds), self.store.has).todo
+        todo = pending(self.experiment, self._plan([choice]), self.store.has, self.store.has_weights).todo
         for generation in {stage.kind: stage.work for stage in todo if isinstance(stage.work, Generation)}.values():
             if missing := [name for name in generation.packages if not find_spec(name)]:
                 raise Unavailable(
@@ -149,7 +153,7 @@ class Sweep:
     def _check_bias(self, model: BiasModel) -> None:
         data, encoder = self.experiment.data, self.experiment.encoder
         if (name := model.name + model.changes()) not in self._sound_biases:
-            hooks.check(hooks.fresh(model), data.task, data.train.rows)
+            hooks.check(hooks.fresh(model), data.task, self.experiment.train.rows)
             if model.encoder is not None and find_checkpoint(model.encoder).revision == encoder.revision:
                 raise Unavailable(
                     f"The weak learner would be {encoder.name}, which is the main model too. "
@@ -165,10 +169,4 @@ class Sweep:
 
     @cached_property
     def _inspection(self) -> Inspection:
-        inspection = inspect_encoder(self.experiment.encoder, self.experiment.recipe.max_length)
-        if inspection.packing is None:
-            self.console.print(
-                f"Note: {self.experiment.encoder.name} reads packed rows differently from padded ones, "
-                "so its batches are padded, which is slower."
-            )
-        return inspection
+        return inspect_experiment(self.experiment, lambda text: self.console.print(f"Note: {text}"))

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal
 
+import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
@@ -24,6 +25,16 @@ class Unavailable(InputError):
 class Batch:
     label: Tensor
     columns: Mapping[str, Tensor] = field(default_factory=dict)  # the batch's rows of `TrainingSet.columns`
+    # Each row's weight in the loss. A short batch is filled up with repeated rows, whose weight is 0.
+    weight: Tensor = field(default_factory=lambda: torch.ones(()))
+    progress: Tensor = field(default_factory=lambda: torch.zeros(()))  # the share of the steps that are done
+    epoch: Tensor = field(default_factory=lambda: torch.tensor(0))  # counted from 0
+    state: Mapping[str, Tensor] = field(default_factory=dict)  # what `initial_state` began. Change it in place
+    logged: dict[str, Tensor | float] = field(default_factory=dict)
+
+    def log(self, name: str, value: Tensor | float) -> None:
+        """Add this step's point to a curve of `--log`. Of several values, it is the mean."""
+        self.logged[name] = value
 
 
 @dataclass(frozen=True)
@@ -32,6 +43,7 @@ class TrainingSet:
     weights: Array | None = None  # the loop takes sum(w l) / sum(w) over each batch
     columns: Mapping[str, Array] = field(default_factory=dict)  # one entry per row, handed to `loss`
     arrays: Mapping[str, Array] = field(default_factory=dict)  # fitted on the way, and stored with the run
+    sampling: Array | None = None  # each epoch then draws its rows with replacement, in proportion to this
 
 
 @dataclass(frozen=True)
@@ -57,12 +69,20 @@ class Needed:
     generated: Mapping[str, Generated] = field(default_factory=dict)
 
 
+def _no_features() -> Array:
+    raise ValueError("This training has no encoder to give features")
+
+
 @dataclass(frozen=True)
 class Trained:
     """A training that has just ended, as `finish` sees it."""
 
     heads: nn.ModuleDict
     training_logits: Callable[[], Mapping[str, Array]]  # costs a pass over the training rows
+    features: Callable[[], Array] = _no_features  # the pair's pooled encoding for each of `rows`; costs a pass too
+    rows: Sequence[Row] = ()  # those that `prepare` gave
+    state: Mapping[str, Array] = field(default_factory=dict)  # as the last step left it
+    seed: int = 0
 
 
 class Generation(Configured):
@@ -93,6 +113,8 @@ class Method(Configured):
     caveat: ClassVar[str] = ""  # a sentence for the caption of every table with this row
     shortcut: ClassVar[str] = ""  # if its definition fixes the shortcut: which, for the note that it ignores --bias
     group_labels: ClassVar[str] = ""  # if it reads `row.attribute`: of "training" rows, or only of "validation" rows
+    needs_pair: ClassVar[bool] = False  # implied by a head that reads the claim or the evidence alone
+    starts_from: ClassVar[str] = ""  # a name in `needs`: it takes that training's encoder, and heads of the same name
 
     def check(self, task: Task, rows: Sequence[Row]) -> None:
         """Raise `Unavailable` if the method does not apply to the task or its training rows."""
@@ -109,6 +131,10 @@ class Method(Configured):
         """What to train on: by default the task's rows and all generated ones. `needed.outputs` are on `rows`."""
         return TrainingSet([*rows, *(row for generated in needed.generated.values() for row in generated.rows)])
 
+    def initial_state(self, data: TrainingSet, epochs: int) -> Mapping[str, Array]:
+        """Values that last from step to step, as `batch.state`. `data` is what `prepare` gave."""
+        return {}
+
     def network(self) -> dict[str, Head]:
         return {"pair": Head(PAIR, linear_head)}
 
@@ -117,7 +143,7 @@ class Method(Configured):
         return cross_entropy(heads["pair"], batch.label, reduction="none")
 
     def finish(self, trained: Trained) -> Mapping[str, Array]:
-        """Small arrays to store for `decide`."""
+        """Small arrays to store for `decide`. It may also change the heads, which are scored afterwards."""
         return {}
 
     def decide(self, own: Outputs, needed: Needed) -> Array:

@@ -28,6 +28,7 @@ class WithoutSubtraction(Method):
     """Predict with one head of CICR's own run. The settings say which run."""
 
     trains, shortcut = False, Cicr.shortcut
+    score_kind = "logits"
     run_of: ClassVar[type[Cicr]]
     head: ClassVar[str]
     claim_weight: float = tunable(1.0, minimum=0)

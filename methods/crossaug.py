@@ -89,7 +89,7 @@ class RuleRows(ContrastiveRows, name="crossaug-rules-rows"):
 
 
 class ContrastiveMethod(Method):
-    shortcut = "the claim alone"
+    shortcut, needs_pair = "the claim alone", True
 
     def check(self, task: Task, rows: Sequence[Row]) -> None:
         _label_indices(task)

@@ -10,21 +10,43 @@ from typing import TypeVar
 import numpy as np
 import torch
 
-from methods import Generated, Generation, Method, MethodWithBias, Needed, Outputs, Trained, TrainingSet
+from methods import (
+    BiasModel,
+    Generated,
+    Generation,
+    Method,
+    MethodWithBias,
+    Needed,
+    Outputs,
+    Trained,
+    TrainingSet,
+    Unavailable,
+)
 from methods.base import Array, ScoreKind
+from methods.heads import views_of
 from methods.loading import fresh
 from tasks import Row, Task
 
-__all__ = ["check", "decide", "finish", "fresh", "generate", "prepare", "score_kind"]
+__all__ = ["check", "decide", "finish", "fresh", "generate", "initial_state", "prepare", "score_kind"]
 
 T = TypeVar("T")
 _RESERVED_ARRAY_NAMES = ("file", "allow_pickle")  # the arguments of numpy.savez
 
 
 def check(method: Method, task: Task, rows: Sequence[Row]) -> None:
+    if task.single_text and _needs_pair(method):
+        raise Unavailable("It needs a pair of texts, and this task has single texts.")
+    if method.group_labels and task.attribute is None and not isinstance(method, BiasModel):
+        raise Unavailable("It needs each row's group. Name the attribute's column with --attribute.")
     method.check(deepcopy(task), list(rows))
     if isinstance(method, MethodWithBias):
         method.check_bias()
+
+
+def _needs_pair(method: Method) -> bool:
+    reads_a_part = any(view.text in ("claim", "evidence") for view in views_of(method.network()))
+    needs = [need for need in method.needs().values() if isinstance(need, Method)]
+    return method.needs_pair or reads_a_part or any(map(_needs_pair, needs))
 
 
 def generate(generation: Generation, rows: Sequence[Row], task: Task, seed: int) -> Generated:
@@ -41,15 +63,20 @@ def prepare(method: Method, rows: Sequence[Row], needed: Needed, seed: int) -> T
     chosen = _rows("prepare()", made.rows, classes=1 + max(row.label for row in rows))
     if not chosen:
         raise ValueError("prepare() gave no rows to train on")
-    weights = None if made.weights is None else _weights(made.weights, len(chosen))
+    weights = None if made.weights is None else _weights("weights", made.weights, len(chosen))
+    sampling = None if made.sampling is None else _weights("sampling weights", made.sampling, len(chosen))
     named = _require(Mapping, made.columns, "The columns of prepare() must be")  # type: ignore[type-abstract]
     columns = {name: _per_row(f"the column {name!r}", values, len(chosen)) for name, values in named.items()}
-    return TrainingSet(chosen, weights, columns, _arrays("prepare()", made.arrays))
+    return TrainingSet(chosen, weights, columns, _arrays("prepare()", made.arrays), sampling)
+
+
+def initial_state(method: Method, prepared: TrainingSet, epochs: int) -> dict[str, Array]:
+    return _arrays("initial_state()", method.initial_state(prepared, epochs))
 
 
 def finish(method: Method, trained: Trained, prepared: TrainingSet) -> dict[str, Array]:
     """All that the stage stores for `decide`. It shares no memory with the heads, which the next seed overwrites."""
-    handed = replace(trained, training_logits=lambda: deepcopy(trained.training_logits()))
+    handed = replace(trained, training_logits=lambda: deepcopy(trained.training_logits()), rows=list(trained.rows))
     return {**prepared.arrays, **_arrays("finish()", method.finish(handed))}
 
 
@@ -106,16 +133,16 @@ def _rows(hook: str, rows: object, classes: int) -> list[Row]:
     return checked
 
 
-def _weights(given: object, rows: int) -> Array:
+def _weights(name: str, given: object, rows: int) -> Array:
     with np.errstate(over="ignore"):
-        weights = _per_row("weights", given, rows).astype(np.float32)  # as the loop holds them
+        weights = _per_row(name, given, rows).astype(np.float32)  # as the loop holds them
     if weights.ndim != 1:
         raise ValueError(f"prepare() must give one weight for each row, not the shape {weights.shape}")
     for fault, found in (("not finite", ~np.isfinite(weights)), ("negative", weights < 0)):
         if found.any():
-            raise ValueError(f"prepare() gave weights that are {fault}, for {found.sum():,} of {rows:,} rows")
+            raise ValueError(f"prepare() gave {name} that are {fault}, for {found.sum():,} of {rows:,} rows")
     if not weights.any():
-        raise ValueError("prepare() gave weights that are all zero, so nothing would be learned")
+        raise ValueError(f"prepare() gave {name} that are all zero, so nothing would be learned")
     return weights
 
 

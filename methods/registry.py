@@ -16,13 +16,15 @@ ALL = (
     *("poe", "poe-temps", "poe-dirichlet", "dfl", "rubi"),
     *("clever", "cicr-fc", "cicr-sum"),
 )
-EXTRA = ("poe-staged", "reweight", "self-debias", "learned-mixin", "learned-mixin-h", "conf-reg")
+_FOR_GROUPS = ("jtt", "lff", "afr", "dfr", "group-balance", "group-dro", "adversarial")
+EXTRA = ("poe-staged", "reweight", "self-debias", "learned-mixin", "learned-mixin-h", "conf-reg", *_FOR_GROUPS)
 GROUPS = {"all": ALL, "extra": EXTRA}
 _RESERVED = (*GROUPS, "majority")
 # Plug-ins may have had these names before they were built in, and keep them.
 _ADDED_LATER = (
     *("reweight", "evidence-only", "words-only", "overlap-only"),
     *("weak-only", "shallow-only", "attribute-only"),
+    *_FOR_GROUPS,
 )
 OWN_REGISTRY = "__registered__"  # in a plug-in's modules, which are executed many times
 M = TypeVar("M", bound=type[Method])

@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from bench.execution.transfer import StageFiles
-from bench.execution.worker import Job, Result, Worker
+from bench.execution.worker import Job, Progress, Result, Worker
 from bench.models.devices import gpu_problem
 
 
@@ -12,7 +12,7 @@ class Actor:
     def __init__(self) -> None:
         self.source: Any = None
         self.unpacked: set[str] = set()
-        self.share: dict[str, float] = {}
+        self.latest: dict[str, Progress] = {}
         # Ray calls an actor on any of its threads, but cuBLAS handles and CUDA streams belong to one.
         self.thread = ThreadPoolExecutor(1)
 
@@ -30,11 +30,11 @@ class Actor:
         if files:
             files.unpack(self.unpacked)
 
-        def report(share: float) -> None:
-            self.share = {job.key: share}
+        def report(progress: Progress) -> None:
+            self.latest = {job.key: progress}
 
-        self.share = {}
+        self.latest = {}
         return self.thread.submit(self.worker.run, job, report).result()
 
-    def progress(self) -> dict[str, float]:
-        return self.share
+    def progress(self) -> dict[str, Progress]:
+        return self.latest

@@ -8,13 +8,13 @@ from functools import partial
 from multiprocessing import get_context
 from typing import Protocol
 
-from bench.execution.worker import Failure, Job, Result, Worker
+from bench.execution.worker import Failure, Job, Progress, Result, Worker
 from bench.models.devices import best_device
 from bench.planning.plan import Stage
 
 POLL_SECONDS = 0.5
-Report = Callable[[str, float], None]
-"""Called with a running stage's key and the share of it that is done."""
+Report = Callable[[str, Progress], None]
+"""Called with a running stage's key and how far it has come."""
 
 
 class Executor(Protocol):

@@ -1,8 +1,10 @@
 """Run the pending stages on the executor that the user chose."""
 
+import shlex
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
+from importlib.util import find_spec
 
 import torch
 from rich.console import Console
@@ -15,7 +17,7 @@ from bench.execution.ray_jobs import cluster_address, require_lasting
 from bench.execution.scheduler import Outcome, Scheduler
 from bench.execution.worker import Worker
 from bench.models.devices import driver_works, gpu_problem, unusable_gpu_note, uses_bf16
-from bench.planning.plan import Experiment, PendingStages, count_stages
+from bench.planning.plan import Experiment, PendingStages
 from bench.store.stages import StageStore, file_name
 from bench.store.sweeps import Entry, journal
 from bench.training.fast.encoder import Inspection
@@ -30,11 +32,14 @@ class Execution:
     runs_per_gpu: int = 1
     precision: str = "auto"
     threads: int = 1
+    log: str | None = None  # "tensorboard" writes each training's curves
 
     def __post_init__(self) -> None:
         if self.executor == "inline" and (self.address or self.runs_per_gpu > 1):
             flag = "--address" if self.address else "--runs-per-gpu"
             raise InputError(f"{flag} needs Ray, so it does not go with --executor inline.")
+        if self.log and not find_spec("tensorboard"):
+            raise InputError("--log tensorboard needs TensorBoard: pip install tensorboard")
         if self.precision == "bf16" and not (cluster_address(self.address) or torch.cuda.is_available()):
             uses_bf16(self.precision, torch.device("cpu"))  # refuse now what every worker would refuse
 
@@ -75,10 +80,14 @@ def execute(
         cores = executor.slots * execution.threads
         if not executor.on_gpu and (warning := slow_sweep_note(experiment, work.todo, cores)):
             note(warning)
-        console.print(f"Running {count_stages(work.todo)} {executor.description}.")
+        console.print(f"Running {work.count()} {executor.description}.")
+        curves = store.runs / "tensorboard" if execution.log and opened else None
+        if curves:
+            console.print(f"To see the curves: tensorboard --logdir {shlex.quote(str(curves))}")
         display = Display(work.todo, lambda: executor.slots, console)
         with display.bars:
-            return Scheduler(work, experiment.data, store, executor, display, opened, on_stored).run(execution.deadline)
+            scheduler = Scheduler(work, experiment, store, executor, display, opened, on_stored, curves)
+            return scheduler.run(execution.deadline)
 
 
 def _entries(work: PendingStages) -> dict[str, Entry]:

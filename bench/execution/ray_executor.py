@@ -86,12 +86,12 @@ class RayExecutor:
 
         try:
             asked = [actor.progress.remote() for _, actor in self.main.running.values()]
-            shares = ray.get(asked, timeout=POLL_SECONDS)
+            answers = ray.get(asked, timeout=POLL_SECONDS)
         except ray.exceptions.RayError:  # busy, or dead: `wait` finds out which
             return
-        for share in shares:
-            for key, done in share.items():
-                report(key, done)
+        for answer in answers:
+            for key, progress in answer.items():
+                report(key, progress)
 
 
 def _uses_gpu(work: Method | Generation) -> bool:

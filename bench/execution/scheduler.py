@@ -3,20 +3,23 @@
 import time
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import cast
 
 from filelock import BaseFileLock
 
+from bench.execution.curves import CurveWriter
 from bench.execution.executor import Executor
 from bench.execution.progress import Display
-from bench.execution.worker import LESS_MEMORY, Failure, Job, Result
-from bench.planning.plan import PendingStages, Stage
+from bench.execution.worker import LESS_MEMORY, Failure, Job, Progress, Result
+from bench.planning.plan import Experiment, PendingStages, Stage
 from bench.store.locks import release_lock
-from bench.store.stages import StageStore, file_name
+from bench.store.stages import Scored, StageStore, TrainingResult, file_name
 from bench.store.sweeps import Journal, State
-from methods import Generated, MethodWithBias, Needed
-from tasks.data import TaskData
+from bench.training.loop import Curves
+from methods import Generated, MethodWithBias, Needed, Outputs
+from tasks.data import Split
 
 ATTEMPTS = 3  # of a stage whose worker is lost
 
@@ -30,12 +33,13 @@ class Outcome:
 @dataclass
 class Scheduler:
     pending: PendingStages
-    data: TaskData
+    experiment: Experiment
     store: StageStore
     executor: Executor
     display: Display
     journal: Journal | None
     on_stored: Callable[[set[str]], None]  # told the keys that are still unfinished
+    curves_folder: Path | None = None  # where TensorBoard's files go, if they are wanted
 
     def __post_init__(self) -> None:
         self.outcome = Outcome()
@@ -45,6 +49,7 @@ class Scheduler:
         self.attempts: Counter[str] = Counter()
         self.without_graphs: set[str] = set()  # the kinds of stage that broke a capture
         self.met_another_sweep = False
+        self.writers: dict[str, CurveWriter] = {}
 
     def run(self, deadline: float) -> Outcome:
         """No stage starts after the deadline, which is on the monotonic clock."""
@@ -63,6 +68,8 @@ class Scheduler:
         finally:
             for _, claim in self.running.values():
                 release_lock(claim)
+            for writer in self.writers.values():
+                writer.close()
 
     def _start_ready(self) -> None:
         for stage in list(self.waiting.values()):
@@ -85,19 +92,28 @@ class Scheduler:
         self._mark(stage, "running")
         self.display.started(stage)
 
-    def _advanced(self, key: str, share: float) -> None:
+    def _advanced(self, key: str, progress: Progress) -> None:
         if key in self.running:
-            self.display.advanced(key, share)
+            self.display.advanced(key, progress.share)
+            self._log(key, progress.curves)
             if self.journal:
-                self.journal.advance(file_name(self.running[key][0]), share)
+                self.journal.advance(file_name(self.running[key][0]), progress.share)
+
+    def _log(self, key: str, curves: Curves) -> None:
+        if self.curves_folder and curves:
+            if key not in self.writers:
+                self.writers[key] = CurveWriter(self.curves_folder / file_name(self.running[key][0]))
+            self.writers[key].write(curves)
 
     def _end(self, key: str, result: Result) -> None:
         stage, _ = self.running[key]
         if not isinstance(result, Failure):
             self.store.save(stage, result)
+            trained = result if isinstance(result, TrainingResult) else None
+            self._log(key, trained.curves if trained else {})
             self._stored(stage)
-            self.display.finished(stage, result.note if isinstance(result, Generated) else "")
-            for note in [] if isinstance(result, Generated) else cast(list[str], result.record.get("notes", [])):
+            self.display.finished(stage, _remark(result))
+            for note in cast(list[str], trained.record.get("notes", [])) if trained else []:
                 self.display.note(note)
         elif result.broke_capture and self.attempts[key] < ATTEMPTS:
             self.without_graphs.add(stage.kind)
@@ -133,6 +149,8 @@ class Scheduler:
 
     def _let_go(self, stage: Stage, state: State) -> None:
         release_lock(self.running.pop(stage.key)[1])
+        if writer := self.writers.pop(stage.key, None):
+            writer.close()
         self._mark(stage, state)
 
     def _mark(self, stage: Stage, state: State) -> None:
@@ -141,20 +159,47 @@ class Scheduler:
 
     def _is_stored(self, stage: Stage) -> bool:
         """Another sweep may have run it since this one was planned."""
-        splits = [*self.data.tests.values(), *([self.data.train] if stage.key in self.pending.on_training_rows else [])]
-        lacks_weights = stage.key in self.pending.keep_weights and not self.store.weights_file(stage).is_file()
-        return not lacks_weights and self.store.has(stage, [split.text_digest for split in splits])
+        lacks_weights = stage.key in self.pending.keep_weights and not self.store.has_weights(stage)
+        return not lacks_weights and self.store.has(stage, self.pending.sets[stage.key])
 
     def _job(self, stage: Stage) -> Job:
-        needs, key = stage.needs.items(), stage.key
-        needed = Needed(
-            {name: self.store.outputs(need, self.data.train.text_digest) for name, need in needs if need.trains},
-            {name: self.store.generated(need) for name, need in needs if not need.trains},
+        key, store, experiment, sets = stage.key, self.store, self.experiment, self.pending.sets[stage.key]
+        job = Job(
+            key,
+            stage.work,
+            stage.seed,
+            Needed(),
+            on_training_rows=experiment.train.text_digest in sets,
+            keep_weights=key in self.pending.keep_weights,
+            graphs=stage.kind not in self.without_graphs,
+            encoder=stage.encoder,
+            bias=stage.work.bias_model if isinstance(stage.work, MethodWithBias) else None,
+            schedule=stage.schedule,
+            log=self.curves_folder is not None,
         )
-        wants = key in self.pending.on_training_rows, key in self.pending.keep_weights
-        graphs = stage.kind not in self.without_graphs
-        bias = stage.work.bias_model if isinstance(stage.work, MethodWithBias) else None
-        return Job(key, stage.work, stage.seed, needed, *wants, graphs, stage.encoder, bias, stage.schedule)
+        if key in self.pending.only_scored:
+            lacking = frozenset(digest for digest in sets if not store.has(stage, [digest]))
+            return replace(job, weights=store.weights_file(stage).read_bytes(), only_score=lacking)
+        generated = {name: store.generated(need) for name, need in stage.needs.items() if not need.trains}
+        return replace(
+            job,
+            needed=Needed(self._outputs(stage, experiment.train), generated),
+            needed_on_validation=Needed(self._outputs(stage, experiment.validation) if experiment.validation else {}),
+            weights=store.weights_file(stage.start).read_bytes() if stage.start else None,
+        )
+
+    def _outputs(self, stage: Stage, split: Split) -> dict[str, Outputs]:
+        """Of the trainings that it needs."""
+        return {name: self.store.outputs(need, split.text_digest) for name, need in stage.needs.items() if need.trains}
+
+
+def _remark(result: TrainingResult | Scored | Generated) -> str:
+    if isinstance(result, Generated):
+        return result.note
+    if isinstance(result, Scored):
+        return "It was scored from its kept weights."
+    selection = cast(dict[str, object], result.record.get("selection"))
+    return f"Its best epoch was {selection['epoch']}." if selection else ""
 
 
 def _dependants(failed: Stage, waiting: list[Stage]) -> list[Stage]:

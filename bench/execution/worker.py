@@ -3,26 +3,29 @@
 import gc
 import traceback
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
+from typing import NamedTuple
 
 import torch
 
 from bench.models.devices import prepare_process
 from bench.planning.plan import Experiment, Schedule
-from bench.store.stages import TrainingResult
+from bench.store.stages import Scored, TrainingResult
 from bench.training.fast.encoder import Packing, inspect_encoder
 from bench.training.fast.graphs import BrokenCapture
-from bench.training.fitting import fit_bias
+from bench.training.fitting import fit_bias, score_bias
+from bench.training.loop import Curves
 from bench.training.run import TrainingRunner
 from methods import BiasModel, Generated, Generation, Method, Needed, hooks
+from methods.base import Array
 from methods.bias.fitted import FittedBias
 from methods.plugins import explain
 from methods.pretrained.checkpoints import Checkpoint
 from methods.registry import adopt
 from tasks.errors import first_line
 
-LESS_MEMORY = "Lower --batch-size, --runs-per-gpu or the task's max_length, or choose a smaller --model"
+LESS_MEMORY = "Lower --batch-size, --runs-per-gpu or --max-length, or choose a smaller --model"
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,15 @@ class Job:
     encoder: Checkpoint | None = None  # if it is not the experiment's
     bias: BiasModel | None = None  # the one that the work names, whose file a worker lacks
     schedule: Schedule | None = None  # by default the recipe's
+    needed_on_validation: Needed = field(default_factory=Needed)
+    weights: bytes | None = None  # those that it starts from
+    only_score: frozenset[str] | None = None  # train nothing, and score the sets that have these text digests
+    log: bool = False  # whether its curves are wanted
+
+
+class Progress(NamedTuple):
+    share: float
+    curves: Curves
 
 
 @dataclass(frozen=True)
@@ -47,7 +59,7 @@ class Failure:
     broke_capture: bool = False  # its worker is unsound, and another may succeed without graphs
 
 
-Result = TrainingResult | Generated | Failure
+Result = TrainingResult | Scored | Generated | Failure
 
 
 @dataclass(frozen=True)
@@ -61,33 +73,23 @@ class Worker:
     def runner(self) -> TrainingRunner:
         return TrainingRunner(self.experiment, self.packing, self.precision)
 
-    def _runner_for(self, encoder: Checkpoint | None) -> TrainingRunner:
-        """One for another encoder is not kept, as it would hold memory that the main trainings need."""
-        if encoder is None:
-            return self.runner
-        packing = inspect_encoder(encoder, self.experiment.recipe.max_length).packing
-        return TrainingRunner(replace(self.experiment, encoder=encoder), packing, self.precision)
+    def _runner_for(self, job: Job) -> TrainingRunner:
+        """One for another encoder or other rows is not kept, as it would hold memory that the main trainings need."""
+        experiment, packing = self.experiment.for_work(job.work), self.packing
+        if job.encoder:  # a weak learner, which is small enough to train whole
+            experiment = replace(experiment, encoder=job.encoder, recipe=replace(experiment.recipe, lora=None))
+            packing = inspect_encoder(job.encoder, experiment.recipe.max_length).packing
+        return self.runner if experiment is self.experiment else TrainingRunner(experiment, packing, self.precision)
 
-    def run(self, job: Job, report: Callable[[float], None] = lambda share: None) -> Result:
+    def run(self, job: Job, report: Callable[[Progress], None] = lambda progress: None) -> Result:
         prepare_process(self.threads)
         try:
             if job.bias:
                 adopt(type(job.bias))
-            work, data = hooks.fresh(job.work), self.experiment.data
+            work, experiment = hooks.fresh(job.work), self.experiment
             if isinstance(work, Generation):
-                return hooks.generate(work, data.train.rows, data.task, job.seed)
-            if isinstance(work, FittedBias):
-                return fit_bias(work, data, keep_weights=job.keep_weights)
-            return self._runner_for(job.encoder).run(
-                work,
-                job.seed,
-                job.needed,
-                report,
-                on_training_rows=job.on_training_rows,
-                keep_weights=job.keep_weights,
-                graphs=job.graphs,
-                schedule=job.schedule,
-            )
+                return hooks.generate(work, experiment.train.rows, experiment.data.task, job.seed)
+            return self._train(work, job, report) if job.only_score is None else self._score(work, job)
         except BrokenCapture as error:
             return Failure(f"Capturing a CUDA graph failed ({error})", traceback.format_exc(), broke_capture=True)
         except (Exception, SystemExit) as error:  # a plug-in may call sys.exit
@@ -95,6 +97,33 @@ class Worker:
         finally:
             gc.collect()  # the next stage needs the memory that this one's model holds
             _spare_libraries_from_collection()
+
+    def _train(self, method: Method, job: Job, report: Callable[[Progress], None]) -> TrainingResult:
+        if isinstance(method, FittedBias):
+            return fit_bias(method, self.experiment, keep_weights=job.keep_weights)
+        curves: dict[str, Array] = {}
+        result = self._runner_for(job).run(
+            method,
+            job.seed,
+            job.needed,
+            lambda share: report(Progress(share, dict(curves))),
+            on_training_rows=job.on_training_rows,
+            keep_weights=job.keep_weights,
+            graphs=job.graphs,
+            schedule=job.schedule,
+            weights=job.weights,
+            needed_on_validation=job.needed_on_validation,
+            log=curves.update if job.log else None,
+        )
+        return replace(result, curves=curves)
+
+    def _score(self, method: Method, job: Job) -> Scored:
+        assert job.weights is not None
+        splits = self.experiment.train, *self.experiment.scored_sets
+        wanted = [split for split in splits if split.text_digest in (job.only_score or ())]
+        if isinstance(method, FittedBias):
+            return score_bias(method, job.weights, wanted)
+        return self._runner_for(job).score(method, job.seed, job.weights, wanted)
 
 
 @cache

@@ -1,5 +1,6 @@
 """Batches as flat dictionaries of tensors, which a CUDA graph can copy into its fixed buffers."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
@@ -44,21 +45,26 @@ class Batcher:
         """Every batch has `size` slots. Those that an epoch's last batch leaves empty repeat a row, with no weight."""
         examples = self._examples(data.rows)
         labels = torch.tensor([row.label for row in data.rows])
-        weights = torch.ones(len(labels)) if data.weights is None else _tensor(data.weights)
-        columns = {_COLUMN + name: _tensor(column) for name, column in data.columns.items()}
+        weights = torch.ones(len(labels)) if data.weights is None else as_tensor(data.weights)
+        columns = {_COLUMN + name: as_tensor(column) for name, column in data.columns.items()}
 
-        def batch(chosen: NDArray[np.int64]) -> Inputs:
+        steps_per_epoch = math.ceil(len(labels) / size)
+
+        def batch(epoch: int, step: int, order: NDArray[np.int64]) -> Inputs:
+            chosen = order[step * size : (step + 1) * size]
+            progress = (epoch + step / steps_per_epoch) / epochs
             filled = torch.arange(size) < len(chosen)
             slots = torch.arange(size) * filled
             rows = torch.from_numpy(chosen)[slots]
             return (
                 self._layouts(examples, chosen, slots.tolist())
                 | {"label": labels[rows], "weight": weights[rows] * filled}
+                | {"epoch": torch.tensor(epoch), "progress": torch.tensor(progress)}
                 | {name: column[rows] for name, column in columns.items()}
             )
 
-        orders = (shuffled(len(labels), seed, epoch) for epoch in range(epochs))
-        return (batch(order[start : start + size]) for order in orders for start in range(0, len(order), size))
+        orders = (_order(data, seed, epoch) for epoch in range(epochs))
+        return (batch(epoch, step, order) for epoch, order in enumerate(orders) for step in range(steps_per_epoch))
 
     def vocabulary(self, rows: Sequence[Row]) -> Tensor:
         """The ids of the tokens that batches of these rows can hold, in order."""
@@ -88,6 +94,14 @@ class Batcher:
                 inputs["claim lengths"] = torch.tensor([self.tokens.first_length(parts[part]) for part in picked])
                 inputs["sentence counts"] = torch.from_numpy(np.diff(starts)[slots])
         return inputs
+
+
+def _order(data: TrainingSet, seed: int, epoch: int) -> NDArray[np.int64]:
+    count = len(data.rows)
+    if data.sampling is None:
+        return shuffled(count, seed, epoch)
+    chances = data.sampling.astype(float)
+    return np.random.RandomState([seed, epoch]).choice(count, count, p=chances / chances.sum())
 
 
 class Layout(NamedTuple):
@@ -131,10 +145,10 @@ def layout_of(inputs: Inputs, view: View) -> tuple[Tensor, Tensor]:
     return inputs[f"{view.text} grid"], inputs[f"{view.text} first"]
 
 
-def batch_of(inputs: Inputs) -> Batch:
+def batch_of(inputs: Inputs, state: Mapping[str, Tensor] | None = None) -> Batch:
     """What a method's loss sees."""
     columns = {name.removeprefix(_COLUMN): column for name, column in inputs.items() if name.startswith(_COLUMN)}
-    return Batch(inputs["label"], columns)
+    return Batch(inputs["label"], columns, inputs["weight"], inputs["progress"], inputs["epoch"], state or {})
 
 
 def on_device(inputs: Inputs, device: torch.device) -> Inputs:
@@ -146,6 +160,6 @@ def staged(inputs: Inputs, device: torch.device) -> Inputs:
     return {name: tensor.pin_memory() for name, tensor in inputs.items()} if device.type == "cuda" else inputs
 
 
-def _tensor(array: NDArray[np.generic]) -> Tensor:
+def as_tensor(array: NDArray[np.generic]) -> Tensor:
     tensor = torch.tensor(np.asarray(array))
     return tensor.float() if tensor.is_floating_point() else tensor

@@ -1,8 +1,8 @@
 """An encoder with a method's heads on it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import safetensors.torch
@@ -14,7 +14,7 @@ from bench.models.batches import Batcher, Inputs, layout_of, on_device
 from bench.models.devices import best_device
 from bench.models.encoder import Encoder
 from bench.models.tokens import TokenCache
-from methods import Head, Method, View
+from methods import PAIR, Head, Method, View
 from methods.base import Array
 from methods.heads import Encodings, Network, views_of
 from tasks import Row
@@ -59,13 +59,25 @@ class Model(nn.Module):
     def forward(self, inputs: Inputs) -> dict[str, Tensor]:
         return self.network(self.encode(inputs))
 
-    @torch.no_grad()
     def evaluate(self, rows: Sequence[Row], tokens: TokenCache) -> dict[str, Tensor]:
         """Every head's output for each row, on the model's device."""
+        return self._by_row(self, rows, tokens)
+
+    def features(self, rows: Sequence[Row], tokens: TokenCache) -> Array:
+        """Each row's pooled encoding of the pair."""
+        if PAIR.text not in (view.text for view in self.views):
+            raise ValueError("features() gives the encoding of the pair, which none of these heads reads")
+        pooled = self._by_row(lambda inputs: {"": cast(Tensor, self.encode(inputs)[PAIR.key])}, rows, tokens)
+        return pooled[""].cpu().numpy()
+
+    @torch.no_grad()
+    def _by_row(
+        self, compute: Callable[[Inputs], dict[str, Tensor]], rows: Sequence[Row], tokens: TokenCache
+    ) -> dict[str, Tensor]:
         self.eval()
         batcher = Batcher(tokens, self.views, packed=self.encoder.packed)
         batches, places = batcher.evaluation(rows, _CPU_TOKENS if self.device.type == "cpu" else _GPU_TOKENS)
-        parts = [self(on_device(inputs, self.device)) for inputs in batches]
+        parts = [compute(on_device(inputs, self.device)) for inputs in batches]
         order = torch.from_numpy(places).to(self.device)
         return {name: torch.cat([part[name] for part in parts])[order] for name in parts[0]}
 

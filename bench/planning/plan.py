@@ -13,13 +13,18 @@ from methods.baselines import Baseline
 from methods.bias.base import BiasModel, MethodWithBias
 from methods.bias.claim import HardSetFilter
 from methods.bias.fitted import FittedBias
+from methods.clean import Clean
 from methods.plugins import source_digests
 from methods.pretrained.checkpoints import Checkpoint, find_checkpoint
-from tasks.data import TaskData
+from tasks.data import Split, TaskData
+from tasks.errors import InputError
 from tasks.files import digest
+from tasks.planted import Planted
+from tasks.rows import hold_out, training_digest
 from tasks.spec import Recipe
 
 TRAINING_VERSION = 1  # raise it when a change to the loop makes every stored run stale
+VALIDATION_SHARE = 0.1  # of the training rows, where the best epoch is chosen
 RecipeChanges = Mapping[str, Any]
 """Other values for a recipe's `epochs`, `lr` or `head_lr`."""
 
@@ -49,12 +54,51 @@ class Experiment:
     recipe: Recipe
     encoder: Checkpoint
     preset: str = ""  # as a caption names it
+    planted: Planted | None = None
+
+    def for_work(self, work: Method | Generation) -> "Experiment":
+        """The row `clean` trains on the rows before planting, so one stage serves every strength."""
+        if self.planted and isinstance(work, Clean):
+            return replace(self, data=replace(self.data, train=self.planted.clean), planted=None)
+        return self
+
+    @property
+    def train(self) -> Split:
+        """The rows that stages learn from."""
+        return self._train_and_validation[0]
+
+    @property
+    def validation(self) -> Split | None:
+        """The training rows that are held out to choose the best epoch."""
+        return self._train_and_validation[1]
+
+    @property
+    def scored_sets(self) -> list[Split]:
+        """Those on which every training stores logits."""
+        return [*self.data.tests.values(), *([self.validation] if self.validation else [])]
+
+    @cached_property
+    def _train_and_validation(self) -> tuple[Split, Split | None]:
+        whole = self.data.train
+        if self.recipe.select == "last-epoch":
+            return whole, None
+        rest, held = hold_out(whole.rows, VALIDATION_SHARE)
+        if not held or len({row.label for row in rest}) < len(self.data.task.labels):
+            raise InputError(
+                f"--select best-epoch holds out validation rows, and these {len(whole.rows):,} training rows cannot "
+                "be split so that every label is left. Add rows, or use --select last-epoch."
+            )
+        return Split(rest, training_digest(rest), whole.origin), Split(held, training_digest(held), whole.origin)
+
+    @cached_property
+    def attributes_digest(self) -> str:
+        return digest([row.attribute for row in self.data.train.rows])
 
     @cached_property
     def training_terms(self) -> dict[str, Any]:
         """Everything that determines a training, other than the method and the seed."""
         recipe = self.recipe
-        return {
+        terms = {
             "training_version": TRAINING_VERSION,
             "train_digest": self.data.train.digest,
             "classes": len(self.data.task.labels),
@@ -67,6 +111,11 @@ class Experiment:
             "batch_size": recipe.batch_size,
             "max_length": recipe.max_length,
         }
+        if recipe.lora:
+            terms["lora"] = recipe.lora
+        if self.validation:
+            terms |= {"select": recipe.select, "validation_digest": self.validation.digest}
+        return terms
 
     @property
     def protocol_id(self) -> str:
@@ -92,6 +141,11 @@ class Stage:
     @property
     def trains(self) -> bool:
         return isinstance(self.work, Method)
+
+    @property
+    def start(self) -> "Stage | None":
+        """The training whose weights it starts from."""
+        return self.needs[self.work.starts_from] if isinstance(self.work, Method) and self.work.starts_from else None
 
     @property
     def kind(self) -> str:
@@ -157,26 +211,30 @@ def row_fingerprint(experiment: Experiment, method: Method, changes: RecipeChang
 
 def _stage(experiment: Experiment, work: Method | Generation, seed: int, changes: RecipeChanges | None = None) -> Stage:
     terms: object
-    recipe = experiment.recipe
+    experiment, recipe = experiment.for_work(work), experiment.recipe
     changes = {name: value for name, value in (changes or {}).items() if value != getattr(recipe, name)}
     needs: dict[str, Stage] = {}
     encoder, schedule, sources = None, None, source_digests(work)
     if isinstance(work, Generation):
         seed = seed if work.per_seed else 0
-        terms = experiment.data.train.digest, work.fingerprint(deepcopy(experiment.data.task))
+        terms = experiment.train.digest, work.fingerprint(deepcopy(experiment.data.task))
     elif isinstance(work, FittedBias):
-        seed, terms = 0, _fitting_terms(experiment.data, work)
+        seed, terms = 0, _fitting_terms(experiment, work)
     else:
         needs = {name: _stage(experiment, need, seed, changes) for name, need in work.needs().items()}
         if idle := [
             need.work.name for need in needs.values() if isinstance(need.work, Method) and not need.work.trains
         ]:
             raise TypeError(f"needs() names {idle[0]}, which trains nothing. Name the methods that it combines")
+        if work.starts_from and not (work.starts_from in needs and uses_encoder(needs[work.starts_from].work)):
+            raise TypeError(f"starts_from is {work.starts_from!r}, and needs() gives no encoder's training that name")
         # Its own changes follow from its name and settings, so only the row's enter the key.
         own: dict[str, object] = Schedule.of(replace(recipe, **changes), changes)._asdict()
         schedule = Schedule.of(recipe, {**changes, **work.recipe_changes()})
         if work.trains and _reads_claim_alone(work):
             own["architecture"] = "cls"
+        if work.group_labels:
+            own["attributes"] = experiment.attributes_digest
         if isinstance(work, BiasModel) and work.encoder is not None:
             encoder = find_checkpoint(work.encoder)
             own["encoder_revision"] = encoder.revision
@@ -188,11 +246,13 @@ def _stage(experiment: Experiment, work: Method | Generation, seed: int, changes
     return Stage(key, work, seed, needs, encoder, schedule, changes if schedule else {})
 
 
-def _fitting_terms(data: TaskData, model: FittedBias) -> object:
+def _fitting_terms(experiment: Experiment, model: FittedBias) -> object:
     """Logits are filed under a set's texts, so the columns of the test sets count here too."""
-    splits = data.train, *data.tests.values()
+    splits = experiment.train, *experiment.scored_sets
     columns = [digest([row.columns[name] for row in split.rows]) for name in model.columns for split in splits]
-    return data.train.digest, len(data.task.labels), columns
+    if model.group_labels:
+        columns += [digest([row.attribute for row in split.rows]) for split in splits]
+    return experiment.train.digest, len(experiment.data.task.labels), columns
 
 
 def _reads_claim_alone(method: Method) -> bool:
@@ -204,40 +264,63 @@ def _reads_claim_alone(method: Method) -> bool:
 class PendingStages:
     todo: list[Stage]  # each after the stages it needs
     stored: list[Stage]
-    on_training_rows: set[str]  # keys of the trainings whose logits on the training rows are wanted
+    sets: Mapping[str, set[str]]  # by a stage's key, the text digests of the sets on which its logits are wanted
     keep_weights: set[str] = field(default_factory=set)  # keys of the trainings whose weights are wanted
+    only_scored: set[str] = field(default_factory=set)  # keys of those to do that lack logits, but have their weights
+
+    def count(self) -> str:
+        """What is to do, in words."""
+        others = [stage for stage in self.todo if stage.key not in self.only_scored]
+        if not (scorings := len(self.todo) - len(others)):
+            return count_stages(others)
+        scored = f"{counted(scorings, 'scoring')} from kept weights"
+        return f"{count_stages(others)}, and {scored}" if others else scored
 
 
 def pending(
-    experiment: Experiment, trials: Sequence[Trial], is_stored: Callable[[Stage, Collection[str]], bool]
+    experiment: Experiment,
+    trials: Sequence[Trial],
+    is_stored: Callable[[Stage, Collection[str]], bool],
+    has_weights: Callable[[Stage], bool] = lambda stage: False,
+    weights_of: Collection[str] = (),
 ) -> PendingStages:
-    """What must still run. `is_stored` is asked about a stage and the text digests of the sets wanted from it."""
-    tests = [split.text_digest for split in experiment.data.tests.values()]
+    """What must still run. `is_stored` is asked about a stage and the text digests of the sets wanted from it.
+
+    `weights_of` holds the keys of the trainings whose weights are wanted.
+    """
+    tests = {name: split.text_digest for name, split in experiment.data.tests.items()}
+    for_training = [split.text_digest for split in (experiment.train, experiment.validation) if split]
     todo: dict[str, Stage] = {}
     stored: dict[str, Stage] = {}
-    on_training_rows = set()
+    sets: dict[str, set[str]] = {}
+    keep_weights, only_scored = set(weights_of), set[str]()
 
-    def want(stage: Stage, *, for_training: bool) -> None:
-        if for_training and stage.trains:
-            on_training_rows.add(stage.key)
+    def want(stage: Stage, digests: Collection[str]) -> None:
+        sets.setdefault(stage.key, set()).update(digests)
         if stage.key in todo:
             return
-        if is_stored(stage, [*tests, experiment.data.train.text_digest] if for_training else tests):
+        if is_stored(stage, sets[stage.key]) and (stage.key not in keep_weights or has_weights(stage)):
             stored[stage.key] = stage
             return
-        for need in stage.needs.values():
-            want(need, for_training=True)
+        if has_weights(stage):
+            only_scored.add(stage.key)
+        else:
+            keep_weights.update([stage.start.key] if stage.start else [])
+            for need in stage.needs.values():
+                want(need, for_training)
+            if type(stage.work) is Baseline:  # a later student of it should not make the baseline train again
+                sets[stage.key].update(for_training)
         stored.pop(stage.key, None)
         todo[stage.key] = stage
-        if type(stage.work) is Baseline:  # a later student of it should not make the baseline train again
-            on_training_rows.add(stage.key)
 
     if experiment.hard_set_filter:
-        want(experiment.hard_set_filter, for_training=False)
+        parents = (split.missed_by_encoder for split in experiment.data.task.test.values())
+        want(experiment.hard_set_filter, [tests[parent] for parent in parents if parent])
     for trial in trials:
+        deciding = {stage.key for stage in trial.deciding_trainings}
         for stage in trial.trainings:
-            want(stage, for_training=False)
-    return PendingStages(list(todo.values()), list(stored.values()), on_training_rows)
+            want(stage, tests.values() if stage.key in deciding else ())
+    return PendingStages(list(todo.values()), list(stored.values()), sets, keep_weights, only_scored)
 
 
 def uses_encoder(work: Method | Generation) -> bool:

@@ -5,7 +5,7 @@ import json
 import shutil
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -39,6 +39,14 @@ class TrainingResult:
     arrays: Arrays
     record: Mapping[str, object]
     weights: bytes | None = None  # as safetensors, if they were asked for
+    curves: Arrays = field(default_factory=dict)  # for `--log`; they are not stored with the stage
+
+
+@dataclass(frozen=True)
+class Scored:
+    """What a stored training's weights give on further sets."""
+
+    logits: Mapping[str, Arrays]
 
 
 class StageStore:
@@ -62,6 +70,10 @@ class StageStore:
         files += filter(Path.exists, [*wanted, self.weights_file(stage)]) if stage.trains else [folder / "rows.json.gz"]
         whole = [self._is_whole(stage, path) for path in files]
         return all(whole) and all(path in files for path in wanted)
+
+    def has_weights(self, stage: Stage) -> bool:
+        """Whether the stage is stored with its weights, and nothing of it is known to be damaged."""
+        return self.weights_file(stage).is_file() and self.has(stage, ()) and not self.is_damaged(stage)
 
     def is_damaged(self, stage: Stage) -> bool:
         """Whether `has` has found it so."""
@@ -90,7 +102,15 @@ class StageStore:
             rows = [Row("", claim, tuple(evidence), label) for claim, evidence, label in stored]
         return Generated(rows, read_arrays(folder / "arrays.npz"), read_json(folder / "run.json")["note"])
 
-    def save(self, stage: Stage, result: TrainingResult | Generated) -> None:
+    def save(self, stage: Stage, result: TrainingResult | Scored | Generated) -> None:
+        if isinstance(result, Scored):
+            for digest, heads in result.logits.items():
+                write_arrays(self._logits_file(stage, digest), heads)
+        else:
+            self._save_whole(stage, result)
+        failure_log(self.runs, file_name(stage)).unlink(missing_ok=True)
+
+    def _save_whole(self, stage: Stage, result: TrainingResult | Generated) -> None:
         with self._written_whole(stage) as folder:
             write_arrays(folder / "arrays.npz", result.arrays)
             if isinstance(result, Generated):
@@ -103,7 +123,6 @@ class StageStore:
                 if result.weights is not None:
                     (folder / self.weights_file(stage).name).write_bytes(result.weights)
                 write_json(folder / "run.json", {**stage.identity, **result.record})
-        failure_log(self.runs, file_name(stage)).unlink(missing_ok=True)
 
     def save_failure(self, stage: Stage, cause: str, details: str) -> Path:
         log = failure_log(self.runs, file_name(stage))

@@ -1,22 +1,29 @@
 """The stage of a bias model that needs no encoder."""
 
 import time
+from collections.abc import Sequence
 
 import numpy as np
 import safetensors.numpy
 
+from bench.planning.plan import Experiment
 from bench.store.provenance import software
-from bench.store.stages import TrainingResult
+from bench.store.stages import Scored, TrainingResult
 from methods.bias.fitted import FittedBias
-from tasks.data import TaskData
+from tasks.data import Split
 
 
-def fit_bias(model: FittedBias, data: TaskData, *, keep_weights: bool) -> TrainingResult:
+def score_bias(model: FittedBias, weights: bytes, splits: Sequence[Split]) -> Scored:
+    fitted = safetensors.numpy.load(weights)
+    return Scored({split.text_digest: model.predict(fitted, split.rows) for split in splits})
+
+
+def fit_bias(model: FittedBias, experiment: Experiment, *, keep_weights: bool) -> TrainingResult:
     """Its logits on the training rows are out of fold."""
-    started = time.perf_counter()
-    fitted, out_of_fold = model.fit_rows(data.train.rows, len(data.task.labels))
-    logits = {split.text_digest: model.predict(fitted, split.rows) for split in data.tests.values()}
-    logits[data.train.text_digest] = {model.head: out_of_fold.astype(np.float32)}
+    started, train = time.perf_counter(), experiment.train
+    fitted, out_of_fold = model.fit_rows(train.rows, len(experiment.data.task.labels))
+    logits = {split.text_digest: model.predict(fitted, split.rows) for split in experiment.scored_sets}
+    logits[train.text_digest] = {model.head: out_of_fold.astype(np.float32)}
     seconds = {"training": round(time.perf_counter() - started, 2)}
-    record = {"rows": len(data.train.rows), "software": software(), "device": "cpu", "seconds": seconds}
+    record = {"rows": len(train.rows), "software": software(), "device": "cpu", "seconds": seconds}
     return TrainingResult(logits, {}, record, safetensors.numpy.save(dict(fitted)) if keep_weights else None)

@@ -1,16 +1,21 @@
 """Fine-tuning: AdamW without weight decay or warm-up, linear decay to 0, gradient norm clipped at 1."""
 
-from collections.abc import Callable, Iterable
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping
 
 import torch
 from torch import Tensor
 
-from bench.models.batches import Inputs, batch_of, on_device
+from bench.models.batches import Inputs, as_tensor, batch_of, on_device
 from bench.models.model import Model
-from methods import Method
+from methods import Batch, Method
+from methods.base import Array
 from tasks.spec import Recipe
 
 _STEPS_BETWEEN_CHECKS = 50  # reading a loss makes the CPU wait for the GPU
+Curves = Mapping[str, Array]
+"""The loss, and what the method logs, at each step so far. A step without a value has NaN."""
 
 
 class Loop:
@@ -21,28 +26,59 @@ class Loop:
             for part, rate in zip((model.encoder, model.network), self.peak_rates, strict=True)
         ]
         self.optimiser = torch.optim.AdamW(groups, weight_decay=0, fused=True, capturable=capturable)
+        self.state: dict[str, Tensor] = {}  # the method's own
+        self.logged: dict[str, Tensor] = {}  # in the last step
 
-    def fit(self, batches: Iterable[Inputs], steps: int, report: Callable[[float], None]) -> Tensor:
+    def set_state(self, state: Mapping[str, Array]) -> None:
+        self.state = {name: as_tensor(values).to(self.model.device) for name, values in state.items()}
+
+    def fit(
+        self,
+        batches: Iterable[Inputs],
+        steps: int,
+        report: Callable[[float], None],
+        log: Callable[[Curves], None] | None = None,
+    ) -> Tensor:
         """Train on every batch, and return each step's loss."""
         self.model.train()
         losses = torch.zeros(steps, device=self.model.device)
+        curves = defaultdict(lambda: torch.full_like(losses, math.nan), loss=losses)
         for done, inputs in enumerate(batches):
             for group, peak in zip(self.optimiser.param_groups, self.peak_rates, strict=True):
                 group["lr"].fill_(peak * (1 - done / steps))
             losses[done] = self.step(inputs)
+            for name, value in self.logged.items():
+                curves[f"method/{name}"][done] = value
             if (done + 1) % _STEPS_BETWEEN_CHECKS == 0 or done + 1 == steps:
+                if log:
+                    log({name: curve[: done + 1].cpu().numpy() for name, curve in curves.items()})
                 _require_finite(losses)
             report((done + 1) / steps)
         return losses.cpu()
 
     def step(self, inputs: Inputs) -> Tensor:
         inputs = on_device(inputs, self.model.device)
-        loss = weighted_mean(self.method.loss(self.model(inputs), batch_of(inputs)), inputs["weight"])
+        batch = batch_of(inputs, self.state)
+        loss = weighted_mean(self.method.loss(self.model(inputs), batch), batch.weight)
+        self._keep_logged(batch)
         loss.backward()
         torch.nn.utils.clip_grad_norm_(self.model.parameters(), 1.0)
         self.optimiser.step()
         self.optimiser.zero_grad()
         return loss.detach()
+
+    @torch.no_grad()
+    def _keep_logged(self, batch: Batch) -> None:
+        """In tensors that never move, so that the replay of a CUDA graph writes them too."""
+        for name in batch.logged.keys() - self.logged.keys():
+            self.logged[name] = batch.weight.new_zeros(())
+        for name, kept in self.logged.items():
+            value = batch.logged.get(name, math.nan)
+            if not isinstance(value, Tensor):
+                kept.fill_(value)
+            else:
+                by_row = value.shape == batch.weight.shape
+                kept.copy_(weighted_mean(value, batch.weight) if by_row else value.float().mean())
 
 
 def weighted_mean(losses: Tensor, weights: Tensor) -> Tensor:

@@ -2,8 +2,9 @@
 
 import math
 import time
-from collections.abc import Callable
-from functools import cache
+from collections.abc import Callable, Sequence
+from functools import cache, partial
+from typing import Any
 
 import torch
 
@@ -11,11 +12,15 @@ from bench.models.devices import best_device, device_name, uses_bf16
 from bench.models.tokens import TokenCache
 from bench.planning.plan import Experiment, Schedule
 from bench.store.provenance import peak_memory_mb, software
-from bench.store.stages import TrainingResult
+from bench.store.stages import Scored, TrainingResult
+from bench.training.best_epoch import BestEpoch
 from bench.training.fast.encoder import Packing
 from bench.training.fast.path import FastPath
+from bench.training.loop import Curves, Loop
 from bench.training.path import PlainPath
-from methods import Method, Needed, Trained, hooks
+from methods import Method, Needed, Outputs, Trained, TrainingSet, hooks
+from methods.base import Array
+from tasks.data import Split
 from tasks.rows import sample
 
 _CURVE_POINTS = 100
@@ -46,56 +51,89 @@ class TrainingRunner:
         keep_weights: bool = False,
         graphs: bool = True,
         schedule: Schedule | None = None,
+        weights: bytes | None = None,
+        needed_on_validation: Needed | None = None,
+        log: Callable[[Curves], None] | None = None,
     ) -> TrainingResult:
-        data, recipe, tokens = self.experiment.data, self.experiment.recipe, self.tokens
-        started = time.perf_counter()
-        path = self._path(graphs=graphs)
-        prepared = hooks.prepare(method, data.train.rows, needed, seed)
+        """`weights` are those of the training that it starts from."""
+        experiment, recipe, tokens = self.experiment, self.experiment.recipe, self.tokens
+        started, path = time.perf_counter(), self._path(graphs=graphs)
+        prepared = hooks.prepare(method, experiment.train.rows, needed, seed)
         schedule = schedule or Schedule.of(recipe, method.recipe_changes())
-        epochs = schedule.epochs
-        steps = self._steps(len(prepared.rows), epochs)
-        with path.started(method, seed, prepared, graphs=graphs) as (loop, batcher):
+        steps = self._steps(len(prepared.rows), schedule.epochs)
+        validation = None if "epochs" in method.recipe_changes() else experiment.validation
+        # The fast path knows only the words of the rows that it is told of, until the training has ended.
+        read = TrainingSet([*prepared.rows, *experiment.data.train.rows]) if validation else prepared
+        with path.started(method, seed, read, graphs=graphs, weights=weights) as (loop, batcher):
             loop.peak_rates = schedule.lr, schedule.head_lr
-            batches = batcher.training(prepared, recipe.batch_size, epochs, seed)
+            loop.set_state(hooks.initial_state(method, prepared, schedule.epochs))
+            batches, best = batcher.training(prepared, recipe.batch_size, schedule.epochs, seed), None
+            if validation:
+                decide = partial(self._decide, loop, prepared, seed, validation, needed_on_validation or Needed())
+                best = BestEpoch(loop.model, validation.rows, decide, by_group=bool(method.group_labels))
+                batches = best.watch(batches, steps // schedule.epochs)
             fit_started = time.perf_counter()
-            losses = loop.fit(batches, steps, report)
+            losses = loop.fit(batches, steps, report, log)
+            selection = {"selection": best.restore()} if best else {}
             fit_ended = time.perf_counter()
 
-        model = loop.model
-        training_logits = cache(lambda: model.predict(data.train.rows, tokens))
-        arrays = hooks.finish(method, Trained(model.network.heads, training_logits), prepared)
-        logits = {split.text_digest: model.predict(split.rows, tokens) for split in data.tests.values()}
-        if on_training_rows:
-            logits[data.train.text_digest] = training_logits()
-        pair = next((view.text for view in model.views if view.text in ("pair", "sentences")), None)
-        truncated = {"truncated": self._truncated_shares(pair)} if pair else {}
-
-        computed = path.record(loop)
-        steps_per_point = math.ceil(steps / _CURVE_POINTS)
+        arrays = self._finish(loop, prepared, seed)
+        splits = [*experiment.scored_sets, *([experiment.train] if on_training_rows else [])]
+        logits = {split.text_digest: loop.model.predict(split.rows, tokens) for split in splits}
         record = {
-            "encoder": self.experiment.encoder.name,
-            "terms": self.experiment.training_terms | schedule._asdict(),
+            "encoder": experiment.encoder.name,
+            "terms": experiment.training_terms | schedule._asdict(),
             "rows": len(prepared.rows),
             "steps": steps,
-            "software": software(),
-            "device": device_name(model.device) if model.device.type == "cuda" else "cpu",
-            "processor": device_name(torch.device("cpu")),
-            "threads": torch.get_num_threads(),
-            **computed,
-            "notes": computed["notes"] + self._notes,
-            **truncated,
+            **selection,
+            **self._how_computed(path, loop),
             "seconds": {
                 "setup": round(fit_started - started, 2),
                 "training": round(fit_ended - fit_started, 2),
                 "evaluation": round(time.perf_counter() - fit_ended, 2),
             },
             "worker_peak_memory_mb": peak_memory_mb(),
-            "loss_curve": {
-                "steps_per_point": steps_per_point,
-                "loss": [round(float(part.mean()), 5) for part in losses.split(steps_per_point)],
-            },
+            **({"loss_curve": _loss_curve(losses)} if steps else {}),
         }
-        return TrainingResult(logits, arrays, record, model.weights() if keep_weights else None)
+        return TrainingResult(logits, arrays, record, loop.model.weights() if keep_weights else None)
+
+    def score(self, method: Method, seed: int, weights: bytes, splits: Sequence[Split]) -> Scored:
+        """The logits of a training that has ended, from its weights."""
+        path, data = self._path(graphs=False), TrainingSet(self.experiment.train.rows[:1])
+        with path.started(method, seed, data, graphs=False, weights=weights) as (loop, _):
+            model = loop.model
+        return Scored({split.text_digest: model.predict(split.rows, self.tokens) for split in splits})
+
+    def _finish(self, loop: Loop, prepared: TrainingSet, seed: int) -> dict[str, Array]:
+        model = loop.model
+        trained = Trained(
+            model.network.heads,
+            cache(partial(model.predict, self.experiment.train.rows, self.tokens)),
+            partial(model.features, prepared.rows, self.tokens),
+            prepared.rows,
+            {name: values.to("cpu", copy=True).numpy() for name, values in loop.state.items()},
+            seed,
+        )
+        return hooks.finish(loop.method, trained, prepared)
+
+    def _decide(self, loop: Loop, prepared: TrainingSet, seed: int, split: Split, needed: Needed) -> Array:
+        """The method's final scores, if its training ended now."""
+        arrays, logits = self._finish(loop, prepared, seed), loop.model.predict(split.rows, self.tokens)
+        own = Outputs({head: values.astype(float) for head, values in logits.items()}, arrays)
+        return hooks.decide(loop.method, own, needed, (len(split.rows), len(self.experiment.data.task.labels)))
+
+    def _how_computed(self, path: PlainPath, loop: Loop) -> dict[str, Any]:
+        model, computed = loop.model, path.record(loop)
+        pair = next((view.text for view in model.views if view.text in ("pair", "sentences")), None)
+        return {
+            "software": software(),
+            "device": device_name(model.device) if model.device.type == "cuda" else "cpu",
+            "processor": device_name(torch.device("cpu")),
+            "threads": torch.get_num_threads(),
+            **computed,
+            "notes": computed["notes"] + self._notes,
+            **({"truncated": self._truncated_shares(pair)} if pair else {}),
+        }
 
     def _path(self, *, graphs: bool) -> PlainPath:
         rows = sample(self.experiment.data.train.rows, min(self.experiment.recipe.batch_size, _PROOF_ROWS))
@@ -112,3 +150,9 @@ class TrainingRunner:
             splits, tokens = (self.experiment.data.train, *self.experiment.data.tests.values()), self.tokens
             self._truncated[text] = {split.text_digest: tokens.truncated_share(split.rows, text) for split in splits}
         return self._truncated[text]
+
+
+def _loss_curve(losses: torch.Tensor) -> dict[str, object]:
+    steps_per_point = math.ceil(len(losses) / _CURVE_POINTS)
+    means = [round(float(part.mean()), 5) for part in losses.split(steps_per_point)]
+    return {"steps_per_point": steps_per_point, "loss": means}

@@ -90,6 +90,10 @@ class MethodWithBias(Method):
     def bias_model(self) -> BiasModel:
         return find_bias(self.bias if takes_bias(self) else DEFAULT_BIAS)
 
+    @property
+    def group_labels(self) -> str:  # type: ignore[override]
+        return self.bias_model.group_labels
+
     def check_bias(self) -> None:
         """Raise `Unavailable` if the method cannot work with this bias model."""
 

@@ -9,12 +9,12 @@ from methods.base import Array, Unavailable
 from methods.bias.base import BiasModel
 from methods.heads import Head
 from tasks import Row, Task
-from tasks.linear import FOLDS, fit_linear, linear_logits, out_of_fold
+from tasks.features import feature_logits, fit_features
+from tasks.linear import FOLDS, out_of_fold
 from tasks.rows import folds_by_claim, sample, with_columns
 
 Parameters = Mapping[str, Array]
 _CHECKED_ROWS = 200
-_INVERSE_PENALTY = 100  # as in Clark et al. 2019
 
 
 def text_array(texts: Iterable[str]) -> Array:
@@ -76,12 +76,10 @@ class FeatureBias(FittedBias):
         return inputs
 
     def fit(self, inputs: Array, labels: Array, classes: int) -> Parameters:
-        mean, scale = inputs.mean(axis=0), np.where(np.ptp(inputs, axis=0) > 0, inputs.std(axis=0), 1)
-        weights = fit_linear((inputs - mean) / scale, labels, classes, C=_INVERSE_PENALTY)
-        return {"mean": mean, "scale": scale, "weights": weights}
+        return fit_features(inputs, labels, classes)
 
     def logits(self, fitted: Parameters, inputs: Array) -> Array:
-        return linear_logits(fitted["weights"], (inputs - fitted["mean"]) / fitted["scale"])
+        return feature_logits(fitted, inputs)
 
     def _visible(self, row: Row) -> Row:
         return with_columns(Row("", row.claim, row.evidence, -1), {name: row.columns[name] for name in self.columns})

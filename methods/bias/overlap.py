@@ -1,10 +1,9 @@
 """Word overlap (the four features of Clark et al. 2019 that need no word vectors)."""
 
-from math import log
-
 from methods.bias.base import register_bias
 from methods.bias.fitted import FeatureBias
 from tasks import Row
+from tasks.features import overlap_features
 from tasks.words import words
 
 
@@ -12,10 +11,7 @@ from tasks.words import words
 class WordOverlap(FeatureBias):
     """A linear model of how far the claim's words recur in the evidence."""
 
+    needs_pair = True
+
     def features(self, row: Row) -> list[float]:
-        claim, evidence = words(row.claim), words(row.evidence_text)
-        claim_words, evidence_words = claim.split(), evidence.split()
-        known = set(evidence_words)
-        share = sum(word in known for word in claim_words) / max(len(claim_words), 1)
-        is_run = f" {claim} " in f" {evidence} "
-        return [is_run, share == 1, share, log(max(len(evidence_words) - len(claim_words), 1))]
+        return overlap_features(words(row.claim), words(row.evidence_text))

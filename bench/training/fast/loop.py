@@ -1,5 +1,6 @@
 """The plain loop's step, with nothing left on the CPU, so that a CUDA graph can replay it whole."""
 
+from collections.abc import Mapping
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
@@ -11,6 +12,7 @@ from bench.models.model import Model
 from bench.training.fast.graphs import CudaRecorder, Graphs
 from bench.training.loop import Loop, weighted_mean
 from methods import Method
+from methods.base import Array
 from tasks.spec import Recipe
 
 
@@ -19,6 +21,15 @@ class FastLoop(Loop):
         super().__init__(model, method, recipe, capturable=recorder is not None)
         self.parameters, self.loss = list(model.parameters()), torch.zeros((), device=model.device)
         self.graphs = Graphs(model.device, recorder) if recorder else None
+
+    def set_state(self, state: Mapping[str, Array]) -> None:
+        """An earlier seed's graphs hold the old tensors, so those are overwritten if they fit."""
+        old = self.state
+        super().set_state(state)
+        if _forms(old) == _forms(self.state):
+            self.state = {name: old[name].copy_(values) for name, values in self.state.items()}
+        elif self.graphs:
+            self.graphs = Graphs(self.model.device, self.graphs.recorder)
 
     def step(self, inputs: Inputs) -> Tensor:
         if self.graphs:
@@ -29,10 +40,11 @@ class FastLoop(Loop):
 
     def _step(self, inputs: Inputs, watch: AbstractContextManager[Any]) -> None:
         try:
-            encodings = self.model.encode(inputs)
+            encodings, batch = self.model.encode(inputs), batch_of(inputs, self.state)
             with watch:
-                losses = self.method.loss(self.model.network(encodings), batch_of(inputs))
-            loss = weighted_mean(losses, inputs["weight"])
+                losses = self.method.loss(self.model.network(encodings), batch)
+            loss = weighted_mean(losses, batch.weight)
+            self._keep_logged(batch)
             loss.backward()
             norm = torch.nn.utils.get_total_norm([weight.grad for weight in self.parameters if weight.grad is not None])
             # The fused optimiser divides gradients by this as it reads them, which saves clipping's own pass.
@@ -41,3 +53,7 @@ class FastLoop(Loop):
             self.loss.copy_(loss.detach())
         finally:
             self.optimiser.zero_grad()  # also after an error, since a worker's next training may use the same weights
+
+
+def _forms(state: Mapping[str, Tensor]) -> dict[str, object]:
+    return {name: (values.shape, values.dtype) for name, values in state.items()}

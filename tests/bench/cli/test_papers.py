@@ -24,12 +24,12 @@ def stored(out, name):
     return store, protocol, next(method for method in store.methods(protocol) if method.name == name)
 
 
-def test_extra_is_six_methods_that_share_their_folds_and_reuse_the_baseline(run, out):
+def test_extras_first_six_methods_share_their_folds_and_reuse_the_baseline(run, out):
     run("--methods", "bert")
-    result = run("--methods", "extra")
+    result = run("--methods", ",".join(EXTRA[:6]))
     assert (result.status, "trains again" in result.out) == (0, False)
     assert "Running 8 trainings" in result.out
-    assert {method for method, _ in means(out)} == {"majority", "claim-only", "bert", *EXTRA}
+    assert {method for method, _ in means(out)} == {"majority", "claim-only", "bert", *EXTRA[:6]}
     assert "Our reading" in (out / "towns/table.md").read_text()
 
 

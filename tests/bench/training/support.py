@@ -10,13 +10,15 @@ from bench.models.tokens import TokenCache
 from bench.training.fast.encoder import inspect_encoder
 from bench.training.fast.path import FastPath
 from bench.training.path import PlainPath
-from methods import TrainingSet
+from methods import TrainingSet, hooks
 from methods.pretrained.checkpoints import find_checkpoint
 from tasks.spec import Recipe
 from tests.support import town_rows
 
 ROWS, SIZE, EPOCHS, STEPS = town_rows(37), 8, 2, 10
-DATA = TrainingSet(ROWS, columns={"log_bias": np.linspace(-2, 0, 74).reshape(37, 2)})
+LOG_BIAS = np.linspace(-2, 0, 74).reshape(37, 2)
+COLUMNS = {"log_bias": LOG_BIAS, "biased_losses": -LOG_BIAS, "row": np.arange(37), "group": np.arange(37) % 3}
+DATA = TrainingSet(ROWS, columns=COLUMNS)
 RECIPE = Recipe(lr=1e-3, max_length=32)
 
 
@@ -53,6 +55,7 @@ def started(path, method, seed=1, data=DATA):
         for module in loop.model.modules():
             if isinstance(module, torch.nn.Dropout):
                 module.p = 0.0
+        loop.set_state(hooks.initial_state(method, data, EPOCHS))
         batches = list(batcher.training(data, SIZE, EPOCHS, seed))
 
         def fit():

@@ -4,6 +4,7 @@ import itertools
 import random
 import sys
 from contextlib import contextmanager
+from dataclasses import replace
 from unittest.mock import Mock
 
 import pytest
@@ -15,7 +16,7 @@ from bench.models.batches import batch_of
 from bench.training.fast.compiled import CompiledLayer
 from bench.training.fast.graphs import BrokenCapture, CudaRecorder, Watch
 from bench.training.fast.layers import whole_layer
-from methods import Batch, Method
+from methods import Method
 from methods.registry import find_method, registered
 from tests.bench.training.support import ROWS, StandInRecorder, fit, path_of, started
 from tests.support import run_python, run_records
@@ -36,6 +37,11 @@ needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a C
 class AnyColumn(dict):
     def __missing__(self, name):
         return self["log_bias"]
+
+
+def any_batch(inputs, state):
+    batch = batch_of(inputs, state)
+    return replace(batch, columns=AnyColumn(batch.columns))
 
 
 def weighted(weight):
@@ -72,16 +78,32 @@ def test_the_tensors_that_a_graph_holds_never_move(encoder_folder):
     assert places[0] == places[2]
 
 
-WITH_ENCODER = [name for name, method in registered().items() if method.trains and method().network()]
+WITH_ENCODER = {name: method() for name, method in registered().items() if method.trains and method().network()}
+WITH_ENCODER["lff-biased"] = find_method("lff").needs()["biased"]
+
+
+@pytest.mark.parametrize("name", ["group-dro", "lff-biased"])
+def test_a_methods_state_starts_afresh_for_each_seed_in_the_tensors_that_its_graphs_hold(encoder_folder, name):
+    paths = path_of(encoder_folder, recorder=StandInRecorder()), path_of(encoder_folder, packed=False)
+    places = []
+    for seed in (1, 2):
+        with started(paths[0], WITH_ENCODER[name], seed) as ours, started(paths[1], WITH_ENCODER[name], seed) as stock:
+            assert ours.fit() == pytest.approx(stock.fit(), abs=1e-5)
+        torch.testing.assert_close([ours.loop.state, ours.loop.logged], [stock.loop.state, stock.loop.logged])
+        places.append([tensor.data_ptr() for tensor in (*ours.loop.state.values(), *ours.loop.logged.values())])
+    assert places[0] == places[1]
+    assert ours.loop.graphs.replays
+    ours.loop.set_state({"another": torch.zeros(1).numpy()})
+    assert not ours.loop.graphs.replays
 
 
 @pytest.mark.parametrize("name", WITH_ENCODER)
 def test_no_built_in_method_is_an_obstacle_to_a_graph(plain, name):
-    method = find_method(name)
+    method = WITH_ENCODER[name]
     with started(plain, method) as ours:
-        encodings, batch = ours.model.encode(ours.batches[0]), batch_of(ours.batches[0])
+        encodings, batch = ours.model.encode(ours.batches[0]), any_batch(ours.batches[0], ours.loop.state)
     with Watch(plain.device) as watch:
-        method.loss(ours.model.network(encodings), type(batch)(batch.label, AnyColumn(batch.columns)))
+        method.loss(ours.model.network(encodings), batch)
     assert watch.operations
     assert not watch.obstacle
 
@@ -91,18 +113,16 @@ def test_a_step_and_an_evaluation_leave_no_tensor_on_the_cpu_and_read_no_value(e
     """On the meta device, a tensor has no values and mixes with none from the CPU."""
     monkeypatch.setattr(sys.modules["torch.optim.adam"], "_device_dtype_check_for_fused", lambda weight: None)
     monkeypatch.setattr(torch, "_fused_adamw_", update := Mock())  # it has no kernel for that device
-    monkeypatch.setattr(
-        "bench.training.fast.loop.batch_of", lambda inputs: Batch(inputs["label"], AnyColumn(batch_of(inputs).columns))
-    )
+    monkeypatch.setattr("bench.training.fast.loop.batch_of", any_batch)
     path = path_of(encoder_folder, device="meta", recorder=StandInRecorder())
-    with started(path, find_method(name)) as ours:
+    with started(path, WITH_ENCODER[name]) as ours:
         ours.model.train()
         for inputs in ours.batches[:3]:  # the third is captured
             ours.loop.graphs.run(ours.loop._step, inputs)
     updated = [leaf for leaf in tree_leaves([*update.call_args.args, update.call_args.kwargs]) if torch.is_tensor(leaf)]
     outputs = ours.model.evaluate(ROWS, path.tokens).values()
     assert not ours.loop.graphs.obstacle
-    assert {tensor.device.type for tensor in (*updated, *outputs)} == {"meta"}
+    assert {tensor.device.type for tensor in (*updated, *outputs, *ours.loop.logged.values())} == {"meta"}
     assert {len(output) for output in outputs} == {len(ROWS)}
 
 
@@ -213,7 +233,7 @@ def test_an_apple_gpu_and_a_gpu_without_bf16_are_noted(plain, monkeypatch):
 @pytest.mark.parametrize("steps", [10, 10_000], ids=["uncompiled", "compiled"])
 def test_on_a_gpu_graphs_follow_the_plain_steps_through_methods_and_seeds(encoder_folder, plain, steps):
     gpu = path_of(encoder_folder, device="cuda", steps=steps)
-    for seed, name in itertools.product((1, 2), ("bert", "poe-temps", "cicr-fc", "self-debias")):
+    for seed, name in itertools.product((1, 2), ("bert", "poe-temps", "cicr-fc", "self-debias", "group-dro")):
         with started(gpu, find_method(name), seed) as ours:
             assert ours.fit() == pytest.approx(fit(plain, find_method(name), seed), abs=0.03)
         assert ours.loop.graphs.replays

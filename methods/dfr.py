@@ -1,0 +1,58 @@
+"""Deep feature reweighting (Kirichenko et al. 2023)."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from methods.base import Array, Unavailable
+from methods.groups import group_of_row, worst_group_accuracy
+from methods.last_layer import LastLayerMethod, split_off
+from methods.registry import register
+from tasks import Row, Task
+from tasks.linear import linear_logits
+
+_INVERSE_PENALTIES = (1, 0.7, 0.3, 0.1, 0.07, 0.03, 0.01)
+_FITS = 20
+
+
+@register("dfr", title="DFR")
+class DeepFeatureReweighting(LastLayerMethod):
+    """Fit the last layer again on held-out rows, with equally many from each group."""
+
+    shortcut, group_labels = "the attribute", "validation"
+
+    def check(self, task: Task, rows: Sequence[Row]) -> None:
+        super().check(task, rows)
+        held = Counter((row.label, row.attribute) for row in split_off(rows)[1])
+        if any(held[row.label, row.attribute] < 2 for row in rows):
+            raise Unavailable("It holds out a fifth of the training rows, where a group has fewer than two. Add rows.")
+
+    def refit(self, layer: Array, features: Array, rows: Sequence[Row], seed: int) -> Array:
+        rng, groups, labels = np.random.RandomState(seed), group_of_row(rows), np.array([row.label for row in rows])
+        mean, scale = features.mean(0), np.where(np.ptp(features, 0) > 0, features.std(0), 1)
+        inputs = (features - mean) / scale
+        members = [rng.permutation(np.flatnonzero(groups == group)) for group in range(groups.max() + 1)]
+
+        def fit(among: list[Array], inverse_penalty: float) -> Array:
+            chosen = np.concatenate([rng.permutation(group)[: min(map(len, among))] for group in among])
+            targets = (labels[chosen] == label for label in range(len(layer)))
+            return np.array([_sparse_regression(inputs[chosen], target, inverse_penalty) for target in targets])
+
+        def score_on_other_half(inverse_penalty: float) -> float:
+            fitted = fit([group[::2] for group in members], inverse_penalty)
+            held = np.concatenate([group[1::2] for group in members])
+            return worst_group_accuracy(linear_logits(fitted, inputs[held]).argmax(-1) == labels[held], groups[held])
+
+        best = max(_INVERSE_PENALTIES, key=score_on_other_half)
+        fitted = np.mean([fit(members, best) for _ in range(_FITS)], axis=0)
+        weights = fitted[:, :-1] / scale
+        return np.column_stack([weights, fitted[:, -1] - weights @ mean])
+
+
+def _sparse_regression(inputs: Array, target: Array, inverse_penalty: float) -> Array:
+    """One label against the rest, with an L1 penalty: the weights, and last the intercept."""
+    from sklearn.linear_model import LogisticRegression
+
+    model = LogisticRegression(C=inverse_penalty, l1_ratio=1, solver="liblinear", random_state=0).fit(inputs, target)
+    return np.append(model.coef_, model.intercept_)

@@ -1,0 +1,56 @@
+"""Learning from failure (Nam et al. 2020).
+
+The biased model never reads the main one, and a seed fixes the batches. So it can train first and record its losses,
+which are those that it would have had beside the main model.
+"""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from torch import Tensor
+
+from methods.base import Array, Batch, Method, Needed, Trained, TrainingSet
+from methods.heads import Heads
+from methods.registry import register
+from methods.settings import tunable
+from tasks import Row
+
+
+class BiasedModel(Method, name="lff-biased"):
+    q: float = 0.7
+
+    def prepare(self, rows: Sequence[Row], needed: Needed, seed: int) -> TrainingSet:
+        return TrainingSet(rows, columns={"row": np.arange(len(rows))})
+
+    def initial_state(self, data: TrainingSet, epochs: int) -> Mapping[str, Array]:
+        return {"losses": np.zeros((len(data.rows), epochs))}
+
+    def loss(self, heads: Heads, batch: Batch) -> Tensor:
+        losses, recorded = super().loss(heads, batch), batch.state["losses"]
+        places = batch.columns["row"] * recorded.shape[1] + batch.epoch
+        recorded.view(-1).index_add_(0, places, losses.detach() * batch.weight)
+        return (1 - (-self.q * losses).exp()) / self.q  # generalised cross-entropy
+
+    def finish(self, trained: Trained) -> Mapping[str, Array]:
+        return trained.state
+
+
+@register("lff", title="LfF")
+class LearningFromFailure(Method):
+    """Weigh each row by how much harder it is for a model that is trained to favour easy rows."""
+
+    shortcut = "what is learned first"
+    q: float = tunable(0.7, [0.3, 0.5, 0.7, 0.9], minimum=0.01, maximum=1)
+
+    def needs(self) -> dict[str, Method]:
+        return {"biased": BiasedModel(self.q)}
+
+    def prepare(self, rows: Sequence[Row], needed: Needed, seed: int) -> TrainingSet:
+        return TrainingSet(rows, columns={"biased_losses": needed.outputs["biased"].arrays["losses"]})
+
+    def loss(self, heads: Heads, batch: Batch) -> Tensor:
+        losses = super().loss(heads, batch)
+        biased = batch.columns["biased_losses"].index_select(1, batch.epoch[None])[:, 0]
+        difficulty = biased / (biased + losses.detach() + 1e-8)
+        batch.log("weight", difficulty)
+        return difficulty * losses
