@@ -9,6 +9,7 @@ from bench.judging.stats import metrics
 from bench.judging.summary import Result, Summary
 from bench.names import MAJORITY
 from bench.store.scores import Indices
+from tasks.slices import Breakdown
 
 BETWEEN_VALUES = " / "  # in the name of a slice by several columns
 
@@ -32,12 +33,15 @@ def sliced_sets(summary: Summary) -> Iterator[SlicedSet]:
     stored = summary.stored
     for name in summary.test_sets:
         for breakdown in stored.store.breakdowns(stored.protocol, name):
-            slice_of_row = np.array(breakdown.slice_of_row)
-            slices = []
-            for number, values in enumerate(breakdown.slices):
-                rows = np.flatnonzero(slice_of_row == number)
-                slices.append(Slice(tuple(values), len(rows), _results(summary, name, rows)))
-            yield SlicedSet(name, breakdown.columns, slices)
+            yield sliced_set(summary, name, breakdown)
+
+
+def sliced_set(summary: Summary, test_set: str, breakdown: Breakdown) -> SlicedSet:
+    slice_of_row, slices = np.array(breakdown.slice_of_row), []
+    for number, values in enumerate(breakdown.slices):
+        rows = np.flatnonzero(slice_of_row == number)
+        slices.append(Slice(tuple(values), len(rows), _results(summary, test_set, rows)))
+    return SlicedSet(test_set, breakdown.columns, slices)
 
 
 def _results(summary: Summary, test_set: str, rows: Indices) -> dict[str, Result]:

@@ -6,35 +6,30 @@ from pathlib import Path
 from rich.console import Console
 
 from bench.judging.results import Options, Results
-from bench.judging.slices import sliced_sets
 from bench.judging.summary import Summary, summarise
 from bench.report import captions, csv_files, figures, latex, markdown, page, terminal
 from bench.report.cases import disagreements
 from bench.report.claims import Review, review
 from bench.report.paper_tables import arranged_tables, published_table
 from bench.report.papers import PublishedExperiment, experiment_of, experiments
+from bench.report.planted import recovery_section
 from bench.report.section import Section
-from bench.report.slice_tables import slice_table
+from bench.report.slice_tables import groups_section, slices_section
 from bench.report.table import Table
 from bench.report.tables import accuracy_table, data_table, metrics_table
 from bench.store.own_files import REPORT, has_form, require_ours
 from bench.store.scores import Protocol, ScoreStore
-from tasks.files import write_text, written_whole
+from tasks.files import write_text
 
 _DEFAULTS = Options()
 _TABLE_FILES = [f"{name}.{kind}" for name in ("table", "metrics", "data", "published") for kind in ("tex", "md")]
 _SECTION_KINDS = ("tex", "md", "csv")
 
-
-def _slices(summary: Summary) -> Section | None:
-    sliced = list(sliced_sets(summary))
-    tables = [slice_table(summary, one) for one in sliced]
-    return Section("Slices", tables, csv_files.slices(sliced)) if sliced else None
-
-
 # By the stem of their files, in the page's order. Each is given the summary of accuracy.
 SECTIONS: dict[str, Callable[[Summary], Section | None]] = {
-    "slices": _slices,
+    "recovery": recovery_section,
+    "groups": groups_section,
+    "slices": slices_section,
 }
 
 
@@ -74,7 +69,7 @@ def write_report(out: Path, protocol: Protocol, console: Console, options: Optio
         files |= _published_files("published", f"{protocol.task}-published", judged, beside)
     for name, section in sections.items():
         files |= _section_files(name, f"{protocol.task}-{name}", section)
-    optional = [*_TABLE_FILES, *_figure_files(), *(f"{name}.{kind}" for name in SECTIONS for kind in _SECTION_KINDS)]
+    optional = [*_TABLE_FILES, *(f"{name}.{kind}" for name in SECTIONS for kind in _SECTION_KINDS)]
     _replace_files(folder, files, optional)
     for section in (section for section in sections.values() if section.leads):
         terminal.show_section(section, console)
@@ -82,9 +77,7 @@ def write_report(out: Path, protocol: Protocol, console: Console, options: Optio
     _show_tallies(published, console)
 
     drawings = figures.draw(summary)
-    for name, drawing in drawings.items():
-        with written_whole(folder / "figures" / f"{name}.pdf") as temporary:
-            temporary.write_bytes(drawing.pdf)
+    figures.write(folder / "figures", drawings)
     content = page.Page(
         title=table.heading,
         subtitle=f"{captions.describe_training(protocol)}. Protocol {protocol.id}.",

@@ -1,17 +1,59 @@
-"""A test set broken down by its columns, with a row for each method."""
+"""A test set broken down into slices or groups, with a row for each method."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
-from bench.judging.slices import BETWEEN_VALUES, Slice, SlicedSet
+from bench.judging.slices import BETWEEN_VALUES, Slice, SlicedSet, sliced_set, sliced_sets
 from bench.judging.summary import RowSummary, Summary, summarise
-from bench.report import captions
+from bench.report import captions, csv_files
+from bench.report.section import Section
 from bench.report.table import Cell, Table, TableRow
 from bench.report.tables import cell_marks, method_row, percent, ranks
+from tasks.groups import SMALL_GROUP
+from tasks.spec import MOST_SLICES
 
 _MOST_UNDER_ONE_HEADING, _WIDEST_UNDER_ONE_HEADING = 3, 60  # values, and their characters
+_SMALL_MARK = "!"
 
 
-def slice_table(whole: Summary, sliced: SlicedSet) -> Table:
+def slices_section(summary: Summary) -> Section | None:
+    sliced = list(sliced_sets(summary))
+    tables = [_table(summary, one, "Slices") for one in sliced]
+    return Section("Slices", tables, csv_files.slices(sliced)) if sliced else None
+
+
+def groups_section(summary: Summary) -> Section | None:
+    stored = summary.stored
+    grouped = [sliced_set(summary, name, groups) for name in summary.test_sets if (groups := stored.groups(name))]
+    if not grouped:
+        return None
+    small = [
+        f"{count} of {len(one.slices)} in {one.test_set}"
+        for one in grouped
+        if (count := sum(group.size < SMALL_GROUP for group in one.slices))
+    ]
+    warning = f"Some groups have fewer than {SMALL_GROUP} test rows, too few to trust: {', '.join(small)}."
+    tables = [_group_table(summary, one) for one in grouped]
+    return Section("Groups", tables, csv_files.slices(grouped), finding=warning if small else "")
+
+
+def _group_table(summary: Summary, grouped: SlicedSet) -> Table:
+    """A task file limits the number of slices, but not that of groups."""
+    largest = {group.values for group in sorted(grouped.slices, key=lambda group: -group.size)[:MOST_SLICES]}
+    shown = [group for group in grouped.slices if group.values in largest]
+    table, notes = _table(summary, replace(grouped, slices=shown), "Groups", SMALL_GROUP), []
+    if any(group.size < SMALL_GROUP for group in shown):
+        notes.append(
+            f"{_SMALL_MARK} Fewer than {SMALL_GROUP} test rows: too few to trust, as one row moves the accuracy "
+            "by more than a point. Such a group may be the worst by chance."
+        )
+    if len(shown) < len(grouped.slices):
+        notes.append(f"These are the {len(shown)} largest of {len(grouped.slices):,} groups. groups.csv has all.")
+    return replace(table, notes=(*notes, *table.notes))
+
+
+def _table(whole: Summary, sliced: SlicedSet, parts_are: str, fewest_rows: int = 0) -> Table:
+    """A part with fewer than `fewest_rows` is marked."""
     stored, name = whole.stored, sliced.test_set
     summary = summarise(stored, whole.options, test_sets=[name])
     columns, groups = _arranged(sliced.slices)
@@ -25,21 +67,27 @@ def slice_table(whole: Summary, sliced: SlicedSet) -> Table:
             percent(result.mean), percent(result.std), cell_marks(row, result), places[part.values].get(row.name)
         )
 
+    def size(part: Slice | None) -> Cell:
+        return Cell(f"{part.size:,}", marks=_SMALL_MARK if part.size < fewest_rows else "") if part else Cell("0")
+
     rows = [
         method_row(row, {group: [cell(row, part) for part in parts] for group, parts in groups.items()})
         for row in summary.rows
     ]
-    sizes = {group: [Cell(f"{part.size if part else 0:,}") for part in parts] for group, parts in groups.items()}
+    sizes = {group: list(map(size, parts)) for group, parts in groups.items()}
     rows.append(TableRow("test rows", "Test rows", sizes, kind="footer"))
     heading = f"{name} by {' and '.join(sliced.columns)}"
-    sentences = [
-        f"{captions.heading(stored.protocol)}, {heading}: accuracy in percent, "
-        "mean ± sample standard deviation over n seeds.",
-        f"Test rows: {len(stored.sets[name].gold):,} ({stored.protocol.test_sets[name]['origin']}).",
-        captions.coarse_scoring(stored, [name]),
-        "Best method in bold, runner-up underlined. Slices are not tested for significance.",
-    ]
-    caption, notes = " ".join(filter(None, sentences)), captions.mark_notes(summary)
+    caption, rest = captions.fitted(
+        [
+            f"{captions.heading(stored.protocol)}, {heading}: accuracy in percent, "
+            "mean ± sample standard deviation over n seeds.",
+            "Best method in bold, runner-up underlined.",
+            f"{parts_are} are not tested for significance.",
+            f"Test rows: {len(stored.sets[name].gold):,} ({stored.protocol.test_sets[name]['origin']}).",
+            captions.coarse_scoring(stored, [name]),
+        ]
+    )
+    notes = (*rest, *captions.mark_notes(summary))
     return Table(heading, list(groups), columns, rows, caption, notes, columns_are_parts=len(columns) > 1, compact=True)
 
 

@@ -18,6 +18,7 @@ REPORT = b"|".join(
         rb"method,test_set,seed,accuracy,balanced_accuracy,macro_f1(,auroc,matched_accuracy,worst_group)?\r?\n",
         rb"method,test_set,n_seeds,mean,std,delta,ci_low,ci_high,p,p_holm(,metric)?\r?\n",
         rb"method,test_set,by,slice,n_rows,n_seeds,mean,std\r?\n",
+        rb"method,strength,test_set,n_seeds,lost,recovered,ci_low,ci_high\r?\n",
         rb"% Needs \\usepackage\{booktabs\}\s+(%.*\n)*\\begin\{table\*\}\[tp\]\s+\\centering\\footnotesize\\setlength",
         rb"### .*\s+(\|.*\n)+\r?\n.*(: accuracy in percent, |: accuracy \(Acc\.\), |: rows by split and label\.)",
         re.escape(MARKDOWN_START.encode()),

@@ -72,7 +72,10 @@ def _plot_differences(panel: Axes, results: list[Result | None]) -> None:
 
 
 def trade_off(summary: Summary) -> Drawing | None:
-    inside, *outside = summary.test_sets
+    inside = summary.stored.protocol.in_distribution
+    if inside not in summary.test_sets:
+        return None
+    outside = [name for name in summary.test_sets if name != inside]
     rows = [row for row in summary.rows if not (row.is_reference or row.method.oracle) and inside in row.results]
     if not outside or len(rows) < 2:
         return None

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from typing import Any
 
 import matplotlib.style
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
@@ -53,10 +54,10 @@ def house_style() -> Iterator[None]:
         yield
 
 
-def short(name: str) -> str:
+def short(name: str, most: int = 28) -> str:
     """Without its middle, if it would leave the panels no room."""
     name = printable(name)
-    return name if len(name) <= 28 else f"{name[:13]}…{name[-14:]}"
+    return name if len(name) <= most else f"{name[: (most - 1) // 2]}…{name[-(most // 2) :]}"
 
 
 def look(index: int) -> tuple[str, str]:
@@ -82,6 +83,21 @@ def band(panel: Axes, across: NDArray[Any], by_seed: NDArray[Any], colour: str) 
     """The mean over seeds as a line, with their range behind it."""
     panel.fill_between(across, by_seed.min(axis=0), by_seed.max(axis=0), color=colour, alpha=0.13, linewidth=0)
     return panel.plot(across, by_seed.mean(axis=0), color=colour, linewidth=1)[0]
+
+
+def with_intervals(
+    panel: Axes,
+    across: NDArray[Any],
+    shares: Sequence[float],
+    intervals: Sequence[tuple[float, float] | None],
+    index: int,
+) -> Line2D:
+    """A curve in percent, in the `look` of that index, with a bar for each interval."""
+    colour, marker = look(index)
+    bars = [(x, 100 * y) for x, ends in zip(across, intervals, strict=True) if ends for y in (*ends, np.nan)]
+    if bars:
+        panel.plot(*np.transpose(bars), color=colour, linewidth=0.7)
+    return panel.plot(across, 100 * np.array(shares), color=colour, marker=marker)[0]
 
 
 def finish(figure: Figure, heading: str, caption: str) -> Drawing:

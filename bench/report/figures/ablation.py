@@ -1,0 +1,52 @@
+"""A method's score against one of its settings."""
+
+import numpy as np
+
+from bench.judging.ablations import Ablation
+from bench.judging.summary import Result, Summary
+from bench.report.captions import TESTS
+from bench.report.figures.canvas import INK, finish, grid, short, with_intervals
+from bench.report.figures.drawing import Drawing
+
+_MOST_TICKS = 6
+
+
+def ablation(summary: Summary, varied: Ablation) -> Drawing:
+    figure, panels = grid(summary.test_sets, 4, 1.7, least_height=0.5 + 0.16 * len(varied.curves))
+    baseline, places = summary.stored.title(summary.options.against), np.arange(len(varied.values))
+    shifts = 0.2 * np.linspace(-1, 1, len(varied.curves) + 2)[1:-1]  # so that intervals do not hide each other
+    every = -(-len(places) // _MOST_TICKS)
+    keys = {}
+    for panel, test_set in zip(panels, summary.test_sets, strict=True):
+        for index, (name, curve) in enumerate(varied.curves.items()):
+            found = {
+                place: curve[value].results.get(test_set) for place, value in enumerate(varied.values) if value in curve
+            }
+            results = {place: result for place, result in found.items() if result}
+            means, intervals = [one.mean for one in results.values()], [_interval(one) for one in results.values()]
+            line = with_intervals(panel, np.array([*results]) + shifts[index], means, intervals, index)
+            line.set(linestyle="-" if varied.is_numeric else "")
+            keys[varied.title + name.removeprefix(varied.method)] = line
+        if against := summary.result(summary.options.against, test_set):
+            keys[f"{baseline} (baseline)"] = panel.axhline(100 * against.mean, color=INK, linewidth=0.8, linestyle="--")
+        panel.set_xticks(
+            places[::every], [short(value, 40 // len(places[::every])) for value in varied.values[::every]]
+        )
+        panel.set_xlim(-0.4, len(places) - 0.6)
+    figure.supxlabel(short(varied.setting))
+    figure.supylabel("Accuracy (%)")
+    figure.legend(keys.values(), map(short, keys), loc="outside upper right", ncols=min(len(keys), 3))
+    caption = (
+        f"The mean over seeds, with the values of {varied.setting} evenly spaced. A bar is the 95% interval of the "
+        f"difference from {baseline}, from {TESTS[summary.options.test]}, and is not corrected. "
+        "Do not choose a value by these test sets: use tune."
+    )
+    return finish(figure, f"{varied.title} against {varied.setting}", caption)
+
+
+def _interval(result: Result) -> tuple[float, float] | None:
+    """That of the difference, around the score. It misses the baseline's line if the difference's misses 0."""
+    if not (result.difference and result.difference.interval):
+        return None
+    low, high = (result.mean + end - result.difference.mean for end in result.difference.interval)
+    return low, high
