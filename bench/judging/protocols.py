@@ -44,6 +44,7 @@ def describe_protocol(experiment: Experiment, data: TaskData) -> Protocol:
         coarse_rule=task.coarse_rule,
         in_distribution=task.in_distribution if task.in_distribution in sets else None,
         single_text=task.single_text,
+        planted=experiment.planted.description if experiment.planted else {},
     )
 
 
