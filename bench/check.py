@@ -90,7 +90,9 @@ def _devices() -> Iterator[CheckLine]:
         if problem := gpu_problem(index):
             yield CheckLine("FAILED", f"GPU {index}: torch cannot use it ({problem}). {GPU_FIX}.")
         else:
-            yield CheckLine("ok", f"GPU {index}: {described(torch.device('cuda', index))}.")
+            with torch.cuda.device(index):  # torch answers about bf16 for the current GPU
+                line = CheckLine("ok", f"GPU {index}: {described(torch.device('cuda', index))}.")
+            yield line
     if not torch.cuda.device_count():
         has_driver = shutil.which("nvidia-smi") and not torch.backends.cuda.is_built()
         fix = f" There is an NVIDIA driver, but this torch is a CPU build. {GPU_FIX}." if has_driver else ""

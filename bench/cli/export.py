@@ -26,7 +26,7 @@ def export(
     out, console = flags.results_folder(), plain_console()
     from bench.export.check import compare_with_table, other_rows
     from bench.export.predictor import Predictor
-    from bench.export.selection import select_experiment, select_method, select_task
+    from bench.export.selection import select_experiment, select_method, select_task, with_rows_recipe
     from bench.export.writer import require_replaceable, write_export
     from bench.planning.biases import keeping_columns
     from bench.store.formats import slug
@@ -39,6 +39,8 @@ def export(
     experiment, protocol = select_experiment(setup, keeping_columns(loaded, [choice]), out, console)
     if tuned:
         (choice,) = with_tuned_settings([choice], experiment, out, console)
+    elif protocol:
+        choice = with_rows_recipe(choice, protocol, out)
     name = choice.method.name + choice.method.changes()
     folder = to.expanduser() if to else out / experiment.data.task.name / "models" / f"{slug(name)}-seed{seed}"
     require_replaceable(folder)

@@ -1,6 +1,5 @@
 """The `predict` command."""
 
-import re
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -36,18 +35,17 @@ def predict(
     rows, records = zip(*read_unlabelled(file, Columns(claim, evidence, text=text), card.trained_on), strict=True)
     if to and to.exists() and (to.is_dir() or to.samefile(file)):
         raise InputError(f"--to {to} is {'a folder' if to.is_dir() else 'the file to read'}. Name a new file.")
-    from bench.export.predictor import Predictor
-
-    predictor = Predictor(folder, method_file, bias_file)
-    table = PredictionTable(rows, records, card, with_probabilities=predictor.has_probabilities)
-    if to:  # a file with any other column may hold the user's own work
-        same_columns = re.escape(table.header().encode()) + rb"\r?\n"
-        require_ours([to], PREDICTIONS + b"|" + same_columns, "Name a new file for --to.")
+    table = PredictionTable(rows, records, card)
+    if to:
+        require_ours([to], PREDICTIONS + b"|" + table.form(), "Name a new file for --to.")
     if empty := [row.id for row in rows if not (row.claim and (row.evidence or card.single_text))]:
         lacking = "a text" if card.single_text else "a claim or evidence"
         typer.echo(f"Note: {len(empty):,} of the rows lack {lacking} (first: {empty[0]}).", err=True)
     for name, new_name in table.renamed:
         typer.echo(printable(f"Note: the input's column {name!r} is kept as {new_name!r}."), err=True)
+    from bench.export.predictor import Predictor
+
+    predictor = Predictor(folder, method_file, bias_file)
     if not predictor.has_probabilities:
         typer.echo(f"Note: the scores of {card.method} rank the labels, but give no probabilities.", err=True)
 

@@ -17,21 +17,21 @@ _NUMBER = re.compile(r"[+-]?([0-9]+[.,]?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?")
 
 
 class PredictionTable:
-    def __init__(self, rows: Sequence[Row], records: Sequence[Record], card: Card, *, with_probabilities: bool) -> None:
+    def __init__(self, rows: Sequence[Row], records: Sequence[Record], card: Card) -> None:
         self.labels = card.labels
         sets = [row.cluster for row in rows]  # as import --write-set wrote them
         self._before = {"test_set": sets} if any(sets) else {}
         self._before["id"] = [row.id for row in rows]
         self._before["text" if card.single_text else "claim"] = [row.claim for row in rows]
-        scores, probabilities = ([f"{prefix}_{label}" for label in self.labels] for prefix in ("score", "prob"))
-        self._predicted = ["prediction", *scores, *(probabilities if with_probabilities else ())]
         self._after: dict[str, list[str]] = {}
         self.renamed: list[tuple[str, str]] = []
         # Another model's probabilities must not pass for this one's, even if it has none.
-        self._keep(_input_columns(records), taken=[*self._before, *self._predicted, *probabilities])
+        self._keep(_input_columns(records), taken=self._names(with_probabilities=True))
 
-    def header(self) -> str:
-        return render(self._names(), []).removesuffix("\n")
+    def form(self) -> bytes:
+        """A pattern for this table as any method would head it. Another column may hold the user's own work."""
+        headers = (render(self._names(with_probabilities=given), []).removesuffix("\n") for given in (True, False))
+        return b"|".join(re.escape(header.encode()) + rb"\r?\n" for header in headers)
 
     def render(self, scores: Array, probabilities: Array | None) -> str:
         numbers = [*scores.T, *(() if probabilities is None else probabilities.T)]
@@ -41,10 +41,12 @@ class PredictionTable:
             *([f"{value:.7g}" for value in values] for values in numbers),
             *(map(_as_text, cells) for cells in self._after.values()),
         ]
-        return render(self._names(), zip(*columns, strict=True))
+        return render(self._names(with_probabilities=probabilities is not None), zip(*columns, strict=True))
 
-    def _names(self) -> list[str]:
-        return list(map(_as_text, [*self._before, *self._predicted, *self._after]))
+    def _names(self, *, with_probabilities: bool) -> list[str]:
+        kinds = ("score", "prob") if with_probabilities else ("score",)
+        numbers = [f"{kind}_{label}" for kind in kinds for label in self.labels]
+        return list(map(_as_text, [*self._before, "prediction", *numbers, *self._after]))
 
     def _keep(self, given: dict[tuple[str, int], list[str]], taken: Sequence[str]) -> None:
         """Each column that holds something, and that is not there already. A taken name gets "input_" in front."""

@@ -42,16 +42,25 @@ def select_method(typed: str, method_file: Path | None, settings: list[str], bia
         rows = ", ".join(method.name + choice.method.changes() for choice in choices)
         raise InputError(f"export writes one model, and these settings name {len(choices)}: {rows}. Export each alone.")
     deciding = [choices[0].method] if choices[0].method.trains else choices[0].method.needs().values()
-    if columns := [column for work in deciding if isinstance(work, BiasModel) for column in work.columns]:
-        raise InputError(
-            f"{method.name}{choices[0].method.changes()} reads the column {columns[0]!r} when it predicts, and an "
-            "exported model is given only the texts. A method such as poe needs the column only to train."
-        )
+    for model in deciding:
+        if isinstance(model, BiasModel) and (model.columns or model.group_labels):
+            read = f"the column {model.columns[0]!r}" if model.columns else "the attribute's column"
+            raise InputError(
+                f"{method.name}{choices[0].method.changes()} reads {read} when it predicts, and an "
+                "exported model is given only the texts. A method such as poe needs the column only to train."
+            )
     return choices[0]
 
 
+def with_rows_recipe(choice: Choice, protocol: Protocol, out: Path) -> Choice:
+    """A row's name shows its settings, but not a rate or epochs that were tuned for it."""
+    name = choice.method.name + choice.method.changes()
+    rows = (row for row in ScoreStore(out).methods(protocol) if row.name == name)
+    return replace(choice, recipe=next((row.recipe for row in rows), {}))
+
+
 def select_task(setup: Setup, typed: str | None, out: Path) -> Task:
-    return setup.task(_last_task(ScoreStore(out).protocols(), out) if typed is None else typed)
+    return setup.task(_last_task(out) if typed is None else typed)
 
 
 def select_experiment(setup: Setup, task: Task, out: Path, console: Console) -> tuple[Experiment, Protocol | None]:
@@ -78,7 +87,8 @@ def select_experiment(setup: Setup, task: Task, out: Path, console: Console) -> 
     return experiment, protocol
 
 
-def _last_task(protocols: list[Protocol], out: Path) -> str:
+def _last_task(out: Path) -> str:
+    protocols = [protocol for protocol in ScoreStore(out).protocols() if not protocol.planted]
     if not protocols:
         raise InputError(f"There are no stored runs in {out}. Use the run command first, or pass --out or --task.")
     if protocols[0].task not in builtin_names():

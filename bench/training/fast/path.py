@@ -138,6 +138,7 @@ class FastPath(PlainPath):
         # A plug-in's class is new for each stage, and its loop takes the place of the last one.
         if loop and type(loop.method) is type(method) and loop.graphs and not loop.graphs.obstacle:
             _overwrite(loop.model.network, model.network)
+            loop.method = method  # it trains alike, but may decide otherwise
         else:
             loop = FastLoop(model, method, self.recipe, self.recorder)
             loop.optimiser.state = self._moments

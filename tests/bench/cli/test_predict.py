@@ -55,7 +55,7 @@ def test_json_rows_may_differ_in_their_fields(predict):
 def test_only_a_file_with_no_column_of_the_users_own_is_replaced(predict, tmp_path):
     to, rows = tmp_path / "labelled.csv", "claim,evidence,batch\nAda,Bo,1\n"
     to.write_text(",".join(OURS[:5]) + "\n")  # as the release wrote it
-    assert [predict("new.csv", rows, "--to", to).status for _ in range(2)] == [0, 0]
+    assert [predict("new.csv", rows, "--to", to, model=name).status for name in ("bert", "clever", "bert")] == [0] * 3
     to.write_text(edited := to.read_text().replace("batch", "batch,checked"))
     assert "left as it is" in predict("new.csv", rows, "--to", to).err
     assert to.read_text() == edited
