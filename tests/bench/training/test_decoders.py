@@ -7,7 +7,7 @@ from bench.models.tokens import TokenCache
 from methods.pretrained.checkpoints import find_checkpoint
 from tasks import Row
 from tests.bench.training.families import save_decoder
-from tests.support import town_rows
+from tests.support import save_encoder, town_rows
 
 
 @pytest.mark.parametrize(("family", "start"), [("gpt2", ""), ("qwen3", ""), ("llama", "<|endoftext|>")])
@@ -33,3 +33,11 @@ def test_a_padded_row_is_encoded_as_the_last_token_of_its_text_alone(tmp_path, f
     pooled = Encoder(model)(*map(torch.from_numpy, lay_out(examples, packed=False, pad_id=tokens.pad_id))).pooled
     alone = [model(torch.from_numpy(example[:1]).long()).last_hidden_state[0, -1] for example in examples]
     torch.testing.assert_close(pooled, torch.stack(alone), rtol=0, atol=1e-5)
+
+
+def test_what_cannot_be_a_classifier_is_refused_before_training(run, out, tmp_path):
+    result = run("--methods", "bert", "--model", save_decoder(tmp_path / "gpt", "gpt2"), "--architecture", "kernelgat")
+    assert "KernelGAT needs an encoder, and gpt is a decoder" in result.err
+    result = run("--methods", "bert", "--model", save_encoder(tmp_path / "t5", "t5", d_kv=8, d_ff=8))
+    assert "and not a decoder such as Llama" in result.err
+    assert not out.exists()

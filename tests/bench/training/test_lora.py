@@ -1,3 +1,4 @@
+import sys
 from dataclasses import replace
 
 import pytest
@@ -63,3 +64,16 @@ def test_our_own_layers_refuse_a_wrapped_one(encoder_folder):
     add_adapters(model := load_model(find_checkpoint(str(encoder_folder))), 2)
     with pytest.raises(TypeError, match="own layers cannot compute"):
         PackedEncoder(model, Packing(0, own_layers=True))
+
+
+def test_a_missing_peft_stops_the_run_before_any_training(run, out, monkeypatch):
+    monkeypatch.setitem(sys.modules, "peft", None)
+    result = run("--methods", "bert", "--lora", 2)
+    assert (result.status, "pip install peft" in result.err, out.exists()) == (2, True, False)
+
+
+def test_a_low_rate_and_cut_rows_are_noted(run):
+    said = run("--methods", "bert", "--lora", 2, "--lr", 2e-5, "--max-length", 20, "--max-train", 16).out
+    assert "LoRA needs about ten times the rate of full fine-tuning, and this is 2e-05" in said
+    assert "Rows are cut to fit 20 tokens: about " in said
+    assert "25% of dev" in said
