@@ -10,7 +10,7 @@ class InputError(Exception):
 
 def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:
     names = list(known)
-    close = get_close_matches(name, names, n=1)
+    close = get_close_matches(name, names, n=1) or get_close_matches(name.lower(), names, n=1)
     hint = f" Did you mean {close[0]!r}?" if close else ""
     choices = f"Choose from: {', '.join(names)}." if names else "There is none to choose from."
     return InputError(f"Unknown {kind} {name!r}.{hint} {choices}")

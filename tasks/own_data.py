@@ -120,7 +120,7 @@ def _task(
         raise InputError(f"{shown} has no rows under a header, or only rows that are marked as rejected.")
     roles = (*text_roles(columns), "label", *(["group"] if columns.group else []))
     fields = {role: field_name(first, columns, role) for role in roles}
-    _require_different(fields | {"attribute": name_key(columns.attribute or "")}, shown)
+    _require_different(fields, shown)
     finder = SplitColumnFinder(columns)
     labels, notes = infer_labels(finder.watch(records()), columns, shown)
     supports, refutes = (None, None) if columns.text else opposites(labels)

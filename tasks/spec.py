@@ -184,6 +184,7 @@ class Task:
     coarse_rule: CoarseRule = "argmax"
     attribute: str | tuple[str, ...] | None = None  # a column, or words to look for in the claim
     named_in_distribution: str | None = field(default=None, metadata={"key": "in_distribution"})  # "" for none
+    extends: str | None = None  # a built-in task or a task file, whose keys hold where this one gives none
     parent_files: tuple[Path, ...] = ()  # the user's task files that `file` extends
 
     def __post_init__(self) -> None:

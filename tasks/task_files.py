@@ -43,7 +43,7 @@ def _read(path: Path, folder: Path | None, extended_by: tuple[Path, ...]) -> tup
             raise InputError(f"{misplaced[0]} names a column of one set. Put it under [train] or [test.NAME].")
         parent, parent_files = None, tuple[Path, ...]()
         if "extends" in own:
-            parent, inherited = _parent(own.pop("extends"), path, (*extended_by, path.resolve()))
+            parent, inherited = _parent(own["extends"], path, (*extended_by, path.resolve()))
             table = _merged(inherited, own)
             parent_files = (parent.file, *parent.parent_files) if parent.file else ()
         file = path if folder else None
@@ -119,6 +119,9 @@ def _of_single_texts(task: Task) -> Task:
     """A set that names no column of texts has that of the training set."""
 
     def named(section: str, name: str, split: SplitSpec) -> SplitSpec:
+        if split.claim or split.evidence:
+            heading = f"{section}.{name}" if name else section
+            raise InputError(f"[{heading}] names the columns of a pair, but the task has single texts. Use text.")
         if split.missed_by_encoder:
             raise InputError(f"[{section}.{name}]: missed_by_encoder needs pairs. Use missed_by_probe.")
         return replace(split, text=split.text or task.train.text or "text")

@@ -1,7 +1,7 @@
 """Find each row's value of the task's attribute."""
 
 from tasks.errors import InputError
-from tasks.reading.fields import listed_fields, text
+from tasks.reading.fields import field_name, listed_fields, text, text_roles
 from tasks.reading.paths import has, lookup
 from tasks.reading.records import Record
 from tasks.spec import EMPTY, LONGEST_VALUE, MOST_SLICES, SplitSpec, Task
@@ -12,7 +12,7 @@ class AttributeReader:
     """Reads the attribute of one set's records."""
 
     def __init__(self, task: Task, split: SplitSpec) -> None:
-        self._is_train = split is task.train
+        self._split, self._is_train = split, split is task.train
         self._column = task.attribute if isinstance(task.attribute, str) else ""
         self._words = frozenset(map(str.lower, task.attribute) if isinstance(task.attribute, tuple) else ())
         self._values: set[str] = set()
@@ -25,6 +25,8 @@ class AttributeReader:
             return "absent" if self._words.isdisjoint(plain_words(claim)) else "present"
         if not self._column:
             return ""
+        if self._last is None:
+            self._require_own_column(record)
         self._last, key, value = record, name_key(self._column), EMPTY
         if has(record, key):
             self._found = True
@@ -37,6 +39,13 @@ class AttributeReader:
                 "many rows share. To keep rows together in a split, use --group."
             )
         return value
+
+    def _require_own_column(self, record: Record) -> None:
+        for role in (*text_roles(self._split), "label"):
+            if field_name(record, self._split, role) == name_key(self._column):
+                raise InputError(
+                    f"{record.where}: the column {self._column!r} cannot be both the {role} and the attribute."
+                )
 
     def lacks_column(self) -> bool:
         """Whether no record had the attribute's column, which only a test set may lack."""

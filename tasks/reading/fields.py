@@ -57,7 +57,7 @@ def field_name(record: Record, chosen: SplitSpec | Columns, role: str) -> str:
     for name in names:
         if has(record, name):
             return name
-    single = " For single texts, use --text NAME." if role in ("claim", "evidence") else ""
+    single = ' For single texts, use --text NAME or text = "NAME".' if role in ("claim", "evidence") else ""
     raise InputError(
         f"{record.where}: no {role} field ({' or '.join(names[:4])}) among {listed_fields(record)}. "
         f'If it has another name, give it with --{role} NAME, or in a task file as {role} = "NAME".{single}'
