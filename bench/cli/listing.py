@@ -7,10 +7,11 @@ from tasks.spec import builtin_names
 
 
 def list_offers() -> None:
-    """Show the methods with their settings, the bias models and the built-in tasks."""
+    """Show the methods with their settings, the bias models, the built-in tasks and their test sets."""
     from methods.bias.base import bias_models
     from methods.plugins import installed
     from methods.registry import ALL, EXTRA, registered
+    from tasks.added_sets import offered_sets
     from tasks.loading import load_task
 
     console = plain_console()
@@ -45,6 +46,9 @@ def list_offers() -> None:
     for task in map(load_task, builtin_names()):
         data = task.title + (" (synthetic data)" if task.synthetic else "")
         console.print(f"  {task.name:<15} {data}, {task.recipe.model}; tests on {', '.join(task.test)}")
+    console.print("\nTest sets, for --also-test", style="bold")
+    for name, offered in offered_sets().items():
+        console.print(f"  {name:<20} {offered.title}: {', '.join(offered.labels)}")
 
 
 def _summary(cls: type) -> str:

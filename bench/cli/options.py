@@ -65,6 +65,7 @@ Precision = Annotated[
 ]
 Threads = Annotated[int, Option(min=1, max=1024, help="CPU threads for each training. Logits depend on their number.")]
 TimeLimit = Annotated[float | None, Option(help="Start no new stage after this many minutes.")]
+Log = Annotated[Literal["tensorboard"] | None, Option(help="Write each training's curves to OUT/runs/tensorboard.")]
 DryRun = Annotated[bool, Option("--dry-run", help="List what would be fetched and trained. Uses no network.")]
 
 
@@ -89,7 +90,9 @@ class TrainingFlags:
     head_lr: Annotated[float | None, Option(help="The heads' learning rate. Else the task's, else --lr.")] = None
     batch_size: Annotated[int | None, Option(help="Rows in a training step.")] = None
     max_length: Annotated[int | None, Option(help="Tokens that a row may have. Longer rows are cut.")] = None
-    lora: Annotated[int | None, Option(metavar="RANK", help="Train LoRA adapters, not the whole encoder.")] = None
+    lora: Annotated[
+        int | None, Option(metavar="RANK", help="Train LoRA adapters of this rank, not the whole encoder.")
+    ] = None
     select: Annotated[Selection | None, Option(help="best-epoch is chosen on rows held out from training.")] = None
     architecture: Annotated[ArchitectureName | None, Option(help="kernelgat reads each evidence sentence.")] = None
     address: Annotated[str | None, Option(help="Join the running Ray cluster at this address.")] = None
@@ -115,10 +118,10 @@ class TrainingFlags:
         max_train, max_test = recipe.pop("max_train", None), recipe.pop("max_test", None)
         return Setup(self.data_dir, max_train, recipe, columns, max_test, preset)
 
-    def execution(self, deadline: float = math.inf, runs_per_gpu: int = 1) -> "Execution":
+    def execution(self, deadline: float = math.inf, runs_per_gpu: int = 1, log: str | None = None) -> "Execution":
         from bench.execution.launch import Execution
 
-        return Execution(self.executor, deadline, self.address, runs_per_gpu, self.precision, self.threads)
+        return Execution(self.executor, deadline, self.address, runs_per_gpu, self.precision, self.threads, log)
 
 
 def trains(command: Callable[..., None]) -> Callable[..., None]:
@@ -151,6 +154,12 @@ def _dry_run() -> Iterator[None]:
         finally:
             if wanted:
                 typer.echo(printable("\n  ".join(["Would fetch:", *wanted])))
+
+
+def given(context: typer.Context) -> dict[str, Any]:
+    """The flags that differ from their defaults, by the names of the command's parameters."""
+    defaults = {parameter.name: parameter.default for parameter in context.command.params}
+    return {name: value for name, value in context.params.items() if value not in (defaults[name], ())}
 
 
 def deadline(time_limit: float | None) -> float:

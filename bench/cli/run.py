@@ -1,6 +1,7 @@
 """The `run` command."""
 
-from typing import Annotated
+from dataclasses import replace
+from typing import Annotated, Literal
 
 import typer
 from typer import Option
@@ -15,36 +16,59 @@ from tasks.network import NotFetched
 @options.trains
 def run(
     flags: options.TrainingFlags,
+    context: typer.Context,
     methods: options.Methods = None,
     bias: options.Bias = None,
     task: options.Tasks = None,
     suite: Annotated[str | None, Option(help="clever or cicr: all that the paper's tables need.")] = None,
+    also_test: Annotated[
+        list[str] | None, Option(help="Add test sets: built-in ones (see list) or data files, separated by commas.")
+    ] = None,
+    plant: Annotated[
+        str | None, Option(help="Plant a cue word that gives the label in this share of the rows: 0.9, or 0.7,0.9.")
+    ] = None,
+    plant_in: Annotated[Literal["claim", "evidence"] | None, Option(help="Where it goes. Default: claim.")] = None,
     seeds: options.Seeds = 5,
     settings: options.Settings = None,
     tuned: options.Tuned = False,
-    keep_weights: Annotated[bool, Option("--keep-weights", help="Store the trained weights, for export.")] = False,
+    keep_weights: Annotated[
+        bool, Option("--keep-weights", help="Store the weights, for export and later test sets.")
+    ] = False,
     runs_per_gpu: options.RunsPerGpu = 1,
     time_limit: options.TimeLimit = None,
+    log: options.Log = None,
     prepare_only: Annotated[bool, Option("--prepare-only", help="Download, read and augment only.")] = False,
     dry_run: options.DryRun = False,
 ) -> None:
     """Train what is missing, and write the tables. Model and recipe default to the task's."""
     deadline, out, console = options.deadline(time_limit), flags.results_folder(), plain_console()
+    if plant is None and plant_in:
+        raise InputError("--plant-in says where --plant puts its cue. Give --plant too, such as --plant 0.9.")
+    if plant is not None and (suite or also_test):
+        raise InputError(
+            f"--plant makes its own test sets, so it does not go with {'--suite' if suite else '--also-test'}."
+        )
+    from bench.planning.lists import added_sets
+    from bench.planning.planting import parse_strengths, planted_experiments
     from bench.planning.request import describe, suite_requests, task_requests
     from bench.report import require_room, write_suite_report
+    from bench.store.recording import record_command
     from bench.sweep import Sweep
     from bench.tuning.store import with_tuned_settings
+    from tasks.planted import planted_name
 
-    setup = flags.setup()
+    strengths, place = ([], None) if plant is None else (parse_strengths(plant), plant_in or "claim")
+    setup = replace(flags.setup(), also_test=added_sets(also_test or []), plant_in=place)
+    execution = flags.execution(deadline, runs_per_gpu, log)
     if suite is None:
         requests = task_requests(setup, task, methods or [], settings or [], bias or [])
     else:
         requests = suite_requests(setup, suite.lower(), task, methods or [], settings or [], bias or [])
 
     if not prepare_only:
-        tasks = [request.task for request in requests]
-        sliced = [one.name for one in tasks if any(split.slices for split in one.test.values())]
-        require_room(out, [one.name for one in tasks], suite and suite.lower(), sliced=sliced)
+        tasks = {planted_name(one.task.name, place) if place else one.task.name: one.task for one in requests}
+        sliced = [name for name, one in tasks.items() if any(split.slices for split in one.test.values())]
+        require_room(out, tasks, suite and suite.lower(), sliced=sliced)
 
     sweeps, lacking = [], []
     for request in requests:
@@ -60,18 +84,22 @@ def run(
             console.print(f"Note: {describe(request.task)} is skipped. {error}")
             continue
         choices = with_tuned_settings(request.choices, experiment, out, console) if tuned else request.choices
-        sweeps.append(Sweep(experiment, choices, seeds, out, console))
+        tables = planted_experiments(experiment, choices, strengths, place) if place else [(experiment, choices)]
+        sweeps += [Sweep(*table, seeds, out, console) for table in tables]
 
-    execution, outcomes = flags.execution(deadline, runs_per_gpu), []
+    outcomes = []
     for sweep in sweeps:
+        trained = sweep.experiment.data.task
         if len(sweeps) > 1:
-            console.print(f"\n{describe(sweep.experiment.data.task)}", style="bold")
+            console.print(f"\n{trained.title if place else describe(trained)}", style="bold")
         if dry_run:
             sweep.describe(keep_weights=keep_weights)
+        elif prepare_only:
+            outcomes.append(sweep.prepare(execution))
         else:
-            outcomes.append(
-                sweep.prepare(execution) if prepare_only else sweep.run(execution, keep_weights=keep_weights)
-            )
+            record_command(out, "run", options.given(context), trained, sweep.experiment.protocol_id, sweep.trials)
+            outcomes.append(sweep.run(execution, keep_weights=keep_weights))
+            context.ensure_object(list).append((sweep.protocol, outcomes[-1]))  # for bench.run
     if suite and (protocols := [sweep.protocol for sweep in sweeps if sweep.protocol]):
         write_suite_report(out, suite.lower(), protocols, console)
     if prepare_only and not dry_run:

@@ -18,6 +18,10 @@ def task_names(typed: str) -> list[str]:
     return list(dict.fromkeys(names))
 
 
+def added_sets(flags: Sequence[str]) -> list[str]:
+    return [name for flag in flags for name in ([flag] if Path(flag).expanduser().is_file() else listed([flag]))]
+
+
 def task_bias(task: Task) -> str:
     """A file that a task file names as its bias model lies beside it."""
     return str(task.folder / Path(task.bias).expanduser()) if task.folder and is_plugin_file(task.bias) else task.bias

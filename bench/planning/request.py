@@ -14,6 +14,7 @@ from bench.planning.biases import keeping_columns, with_biases, with_reference_r
 from bench.planning.choices import Choice, apply_settings, choose_methods
 from bench.planning.lists import task_names
 from bench.planning.plan import Experiment
+from bench.planning.planting import with_cue_bias
 from bench.planning.suites import SUITES
 from bench.wording import counted
 from methods.pretrained.checkpoints import find_checkpoint
@@ -22,7 +23,8 @@ from tasks.data import load_data
 from tasks.errors import unknown
 from tasks.loading import load_task
 from tasks.network import NotFetched
-from tasks.sources.folders import open_split, task_folders
+from tasks.planted import Place
+from tasks.sources.folders import open_split, split_folders
 from tasks.spec import Columns
 
 
@@ -36,9 +38,12 @@ class Setup:
     columns: Columns | None = None
     max_test: int | None = None
     preset: str = ""  # as a caption names it
+    also_test: Sequence[str] = ()
+    plant_in: Place | None = None  # if a shortcut is to be planted
 
     def task(self, name: str, **recipe: Any) -> Task:
-        task = load_task(name, self.columns)
+        task = load_task(name, self.columns, self.also_test)
+        task = with_cue_bias(task, self.plant_in) if self.plant_in else task
         return replace(task, recipe=replace(task.recipe, **{**recipe, **self.recipe}))
 
     def experiment(self, task: Task, console: Console) -> Experiment:
@@ -127,7 +132,7 @@ def _look_for_every_set(task: Task, data_dir: Path | None) -> None:
     for name, split in {"train": task.train, **task.test}.items():
         if split.sources:
             with suppress(NotFetched):
-                open_split(name, split, task_folders(task, data_dir))
+                open_split(name, split, split_folders(task, split, data_dir))
 
 
 def _offer_nltk_data(data_dir: Path) -> None:
