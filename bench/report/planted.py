@@ -1,6 +1,7 @@
-"""What a planted cue costs the baseline and what each method recovers: two sentences, a table and a CSV."""
+"""What a planted cue costs the baseline and what each method recovers: in sentences, tables and a CSV."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from bench.judging.recovery import MISLEADING_SETS, AtStrength, Recovery, by_strength, is_beyond_doubt
 from bench.judging.stats import Difference
@@ -15,6 +16,7 @@ from tasks.planted import ALIGNED, NEUTRAL, REVERSED
 _CSV_COLUMNS = ["method", "strength", "test_set", "n_seeds", "lost", "recovered", "ci_low", "ci_high"]
 _MOST_NAMED, _ENOUGH_SEEDS = 3, 5
 _MINUS = "\N{MINUS SIGN}"
+_NO_SHARE = "Where the interval of the points lost reaches 0, nothing is shown to be lost, and no share is given."
 
 
 def recovery_section(summary: Summary) -> Section | None:
@@ -23,7 +25,8 @@ def recovery_section(summary: Summary) -> Section | None:
     csv = csv_files.render(_CSV_COLUMNS, _csv_rows(strengths))
     own = [at for at in strengths if at.strength == summary.stored.protocol.planted["strength"]]
     finding = " ".join(sentence for at in own for sentence in (_fall(at), _recovered(at)) if sentence)
-    return Section("Planted shortcut", [_table(strengths)], csv, ["recovery"], finding, leads=True)
+    tables = [*map(_table, own), *([_table_by_strength(strengths)] if len(strengths) > len(own) else [])]
+    return Section("Planted shortcut", tables, csv, ["recovery"], finding, leads=True)
 
 
 def _fall(at: AtStrength) -> str:
@@ -56,63 +59,70 @@ def _recovered(at: AtStrength) -> str:
     return f"{sentence}. This is not tested: add seeds for intervals."
 
 
-def _table(strengths: Sequence[AtStrength]) -> Table:
-    stored = strengths[-1].summary.stored
-    places = {
-        f"{name} at {at.strength:g}" if len(strengths) > 1 else name: (at, name)
-        for name in MISLEADING_SETS
-        for at in strengths
-    }
-    methods = {row.name: row for at in reversed(strengths) for row in at.rows}
-    rows = [
-        method_row(row, {group: _cells(row, *place) for group, place in places.items()})
-        for row in sorted(methods.values(), key=lambda row: not row.is_reference)
-    ]
-    if len(strengths) > 1:  # each strength has seeds of its own, which the CSV gives
-        rows = [TableRow(row.name, row.title, row.cells, kind=row.kind) for row in rows]
-    lost = {group: _lost_cells(*place) for group, place in places.items()}
-    rows.append(TableRow("points lost", "Points lost", lost, kind="footer"))
+def _table(at: AtStrength) -> Table:
+    def cells(row: RowSummary, test_set: str) -> list[Cell]:
+        one = at.recovered.get((row.name, test_set))
+        return [_share(at, row.name, test_set), Cell(_interval(one) if one else "")]
 
-    baseline = stored.title(BASELINE)
-    shares = " or ".join(f"{100 * at.strength:g}%" for at in strengths)
+    rows = [method_row(row, {name: cells(row, name) for name in at.lost}) for row in at.rows]
+    lost = {name: [_points(one), Cell(_interval(one, digits=1))] for name, one in at.lost.items()}
+    rows.append(TableRow("points lost", "Points lost", lost, kind="footer"))
+    baseline, clean = map(at.summary.stored.title, (BASELINE, CLEAN))
     caption, rest = captions.fitted(
         [
             "Share of the lost accuracy that each method recovers, in percent: "
-            f"(method {_MINUS} {baseline}) / ({stored.title(CLEAN)} {_MINUS} {baseline}).",
+            f"(method {_MINUS} {baseline}) / ({clean} {_MINUS} {baseline}).",
             f"0 is {baseline} trained with the cue, and 100 is {baseline} trained without it.",
-            f"The cue agrees with the label in {shares} of the training rows.",
+            f"The cue agrees with the label in {100 * at.strength:g}% of the training rows.",
         ]
     )
-    notes = [
-        *rest,
-        "A method that answers against the cue can pass 100 on reversed. It loses by that on neutral, so read both.",
-        "Intervals count the noise of seeds and of test rows, and are not corrected for the number of methods.",
+    notes = (*rest, *_notes(at), *captions.mark_notes(at.summary))
+    return Table("Lost accuracy recovered", list(at.lost), ["Share", "95% interval"], rows, caption, notes)
+
+
+def _notes(at: AtStrength) -> Iterator[str]:
+    shares = at.recovered.values()
+    if any(one.share > 1 for one in shares):
+        yield "A method can pass 100 on reversed by answering against the cue. It then falls below clean on aligned."
+    if seeds := [one.seeds for one in shares if one.interval]:
+        yield "Intervals count the noise of seeds and of test rows, and are not corrected for the number of methods."
+        if min(seeds) < _ENOUGH_SEEDS:
+            yield f"With fewer than {_ENOUGH_SEEDS} seeds, they are somewhat too narrow."
+    if any(one.seeds == 1 for one in shares):
+        yield "With one seed, a share has no interval, and that of the points lost counts the test rows alone."
+    if not all(map(is_beyond_doubt, at.lost.values())):
+        yield _NO_SHARE
+
+
+def _table_by_strength(strengths: Sequence[AtStrength]) -> Table:
+    """Without seeds and intervals, which each strength has of its own."""
+    methods = {row.name: row for at in reversed(strengths) for row in at.rows}
+    rows = [
+        method_row(row, {name: [_share(at, row.name, name) for at in strengths] for name in MISLEADING_SETS})
+        for row in sorted(methods.values(), key=lambda row: not row.is_reference)
     ]
-    if not all(is_beyond_doubt(lost) for at in strengths for lost in at.lost.values()):
-        notes.append(
-            "Where the interval of the points lost reaches 0, nothing is shown to be lost, and no share is given."
-        )
-    if any(one.interval and one.seeds < _ENOUGH_SEEDS for at in strengths for one in at.recovered.values()):
-        notes.append(f"With fewer than {_ENOUGH_SEEDS} seeds, an interval is somewhat too narrow.")
-    if any(not one.interval for at in strengths for one in at.recovered.values()):
-        notes.append(
-            "A share has no interval if it comes from one seed, or if the method has seen the test rows. "
-            "With one seed, the interval of the points lost counts the test rows alone."
-        )
-    notes += dict.fromkeys(note for at in strengths for note in captions.mark_notes(at.summary))
-    return Table("Lost accuracy recovered", list(places), ["Share", "95% interval"], rows, caption, tuple(notes))
+    lost = {name: [_points(at.lost[name]) for at in strengths] for name in MISLEADING_SETS}
+    rows = [*(replace(row, seeds="") for row in rows), TableRow("points lost", "Points lost", lost, kind="footer")]
+    caption = (
+        "Share of the lost accuracy that each method recovers, in percent, by the share of the training rows in which "
+        "the cue agrees with the label. recovery.csv has the seeds and the intervals."
+    )
+    notes = [note for at in strengths for note in captions.mark_notes(at.summary)]
+    notes += [_NO_SHARE for at in strengths if not all(map(is_beyond_doubt, at.lost.values()))]
+    columns, notes_once = [f"{at.strength:g}" for at in strengths], tuple(dict.fromkeys(notes))
+    heading = "Recovery by the cue's strength"
+    return Table(heading, [*MISLEADING_SETS], columns, rows, caption, notes_once, columns_are_parts=True, compact=True)
 
 
-def _cells(row: RowSummary, at: AtStrength, test_set: str) -> list[Cell]:
-    result = at.summary.result(row.name, test_set)
-    if not (result and (one := at.recovered.get((row.name, test_set)))):
-        return [Cell(), Cell()]
-    return [Cell(_whole(one.share), marks=cell_marks(row, result)), Cell(_interval(one))]
+def _share(at: AtStrength, method: str, test_set: str) -> Cell:
+    if not (one := at.recovered.get((method, test_set))):
+        return Cell()
+    row = next(row for row in at.rows if row.name == method)
+    return Cell(_whole(one.share), marks=cell_marks(row, row.results[test_set]))
 
 
-def _lost_cells(at: AtStrength, test_set: str) -> list[Cell]:
-    lost = at.lost[test_set]
-    return [Cell(f"{100 * lost.mean:z.1f}"), Cell(_interval(lost, digits=1))]
+def _points(lost: Difference) -> Cell:
+    return Cell(f"{100 * lost.mean:z.1f}")
 
 
 def _interval(of: Recovery | Difference, digits: int = 0) -> str:

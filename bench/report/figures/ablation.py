@@ -4,7 +4,6 @@ import numpy as np
 
 from bench.judging.ablations import Ablation
 from bench.judging.summary import Result, Summary
-from bench.report.captions import TESTS
 from bench.report.figures.canvas import INK, finish, grid, short, with_intervals
 from bench.report.figures.drawing import Drawing
 
@@ -37,9 +36,8 @@ def ablation(summary: Summary, varied: Ablation) -> Drawing:
     figure.supylabel("Accuracy (%)")
     figure.legend(keys.values(), map(short, keys), loc="outside upper right", ncols=min(len(keys), 3))
     caption = (
-        f"The mean over seeds, with the values of {varied.setting} evenly spaced. A bar is the 95% interval of the "
-        f"difference from {baseline}, from {TESTS[summary.options.test]}, and is not corrected. "
-        "Do not choose a value by these test sets: use tune."
+        f"The mean over seeds, with the values of {varied.setting} evenly spaced. A bar is the uncorrected 95% "
+        f"interval of the difference from {baseline}. Do not choose a value by these test sets: use tune."
     )
     return finish(figure, f"{varied.title} against {varied.setting}", caption)
 

@@ -6,11 +6,12 @@ from matplotlib.lines import Line2D
 
 from bench.judging.predictions import is_right
 from bench.judging.results import Results
-from bench.judging.summary import Result, Summary
-from bench.names import BASELINE, CLAIM_ONLY
-from bench.report.captions import LEVELS, TESTS
+from bench.judging.summary import Result, RowSummary, Summary
+from bench.names import BASELINE, CLAIM_ONLY, PRIOR_SHIFT
+from bench.report.captions import LEVELS
 from bench.report.figures.canvas import BLUE, GREY, INK, ORANGE, band, finish, grid, look, short
 from bench.report.figures.drawing import Drawing
+from bench.report.table import COLLAPSED_MARK
 from bench.report.tables import marked_title
 from tasks.subtraction import subtract_bias
 
@@ -28,29 +29,44 @@ def differences(summary: Summary) -> Drawing | None:
     if not rows:
         return None
     figure, panels = grid(summary.test_sets, 4, 0.55 + 0.135 * len(rows), least_height=1.5)
+    keys = {
+        kind: Line2D([], [], color=colour, marker=marker, linestyle="") for kind, (colour, marker) in _KINDS.items()
+    }
     for panel, test_set in zip(panels, summary.test_sets, strict=True):
         panel.axvline(0, color=INK, linewidth=0.6)
         panel.hlines(
             range(0, len(rows), 2), 0, 1, "#f3f4f6", linewidth=9, zorder=0, transform=panel.get_yaxis_transform()
         )
         _plot_differences(panel, [row.results.get(test_set) for row in rows])
-        titles = [
-            short(marked_title(row)) for row in rows if (place := panel.get_subplotspec()) and place.is_first_col()
-        ]
+        if (shifted := summary.result(PRIOR_SHIFT, test_set)) and shifted.difference:
+            line = panel.axvline(100 * shifted.difference.mean, color=INK, linewidth=0.6, linestyle=":")
+            keys[summary.title(PRIOR_SHIFT).lower()] = line
+        titles = [_label(row) for row in rows if (place := panel.get_subplotspec()) and place.is_first_col()]
         panel.set_yticks(range(len(titles)), titles)
         panel.set_ylim(len(rows) - 0.4, -0.6)
         panel.tick_params(axis="y", length=0)
         panel.spines.left.set_visible(False)
     baseline = summary.stored.title(summary.options.against)
     figure.supxlabel(f"Accuracy minus that of {baseline}, in points")
-    keys = [Line2D([], [], color=colour, marker=marker, linestyle="") for colour, marker in _KINDS.values()]
-    figure.legend(keys, list(_KINDS), loc="outside upper right", ncols=len(keys), handletextpad=0)
+    figure.legend(keys.values(), keys, loc="outside upper right", ncols=len(keys), handletextpad=0.3)
     caption = (
-        f"Each method's difference from {baseline}, with its 95% interval from {TESTS[summary.options.test]}. "
-        f"Significant means p < {LEVELS[0]} after Holm's correction. The intervals are not corrected, so a grey one "
-        "may miss 0. A method is not tested if it has one seed, or has seen the test set."
+        f"Each method's difference from {baseline}, with its uncorrected 95% interval. Significant means "
+        f"p < {LEVELS[0]} in the table's test, after Holm's correction. A method is not tested if it has one seed or "
+        "has seen the test set."
+        + (" The dotted line is what a moved threshold gains." if len(keys) > len(_KINDS) else "")
+        + _marks_explained(rows)
     )
     return finish(figure, "Differences from the baseline", caption)
+
+
+def _label(row: RowSummary) -> str:
+    return short(marked_title(row) + (COLLAPSED_MARK if row.has_collapsed else ""))
+
+
+def _marks_explained(rows: list[RowSummary]) -> str:
+    if any(row.has_collapsed for row in rows):
+        return f" {COLLAPSED_MARK} marks a collapsed run, as in the table."
+    return " Marks are as in the table." if any(marked_title(row) != row.method.title for row in rows) else ""
 
 
 def _plot_differences(panel: Axes, results: list[Result | None]) -> None:
@@ -97,13 +113,13 @@ def trade_off(summary: Summary) -> Drawing | None:
     shown = sorted(keys)
     figure.legend(
         [keys[index] for index in shown],
-        [short(rows[index].method.title) for index in shown],
+        [_label(rows[index]) for index in shown],
         loc="outside right upper",
     )
     caption = (
-        f"Mean accuracy on {inside}, the in-distribution test set, against that on each other test set. The "
-        "dotted lines cross at the baseline: a method above and to the left of it pays for its gain in distribution. "
-        "Oracles are left out, since no one classifier has both of their figures."
+        f"Mean accuracy on {inside}, the in-distribution set, against that on each other test set. The dotted lines "
+        "cross at the baseline: a method above and to the left pays for its gain in distribution. "
+        f"Oracles are left out, since no one classifier has both figures.{_marks_explained(rows)}"
     )
     return finish(figure, "In and out of distribution", caption)
 

@@ -42,6 +42,7 @@ def recovery(summary: Summary) -> Drawing | None:
         low, high = min([0, *shown]), max([100, *shown])
         below.set_ylim(low - 0.2 * (high - low), high + 0.2 * (high - low))  # a small loss gives very long bars
     for panel in panels:
+        panel.locator_params(axis="x", nbins=5)
         panel.set_xlim(across[0] - 0.05 * np.ptp(across), across[-1] + 0.05 * np.ptp(across))
     figure.supxlabel("Share of the training rows in which the cue agrees with the label")
     figure.supylabel("Percent")

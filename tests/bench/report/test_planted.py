@@ -52,7 +52,7 @@ def test_an_unfinished_run_without_clean_has_its_main_table_only(out, report):
 
 
 @pytest.mark.usefixtures("figures")
-def test_the_strengths_of_one_recipe_and_sample_make_one_table_and_a_curve(out, report):
+def test_the_strengths_of_one_recipe_and_sample_make_a_table_and_a_curve(out, report):
     planted(out, 0.7, {"bert": [58, 60, 62], "clean": RUNS["clean"], "poe": [28, 30, 32]})
     planted(out, 0.75, epochs=1)
     planted(out, 0.8, clean="other rows")
@@ -60,7 +60,7 @@ def test_the_strengths_of_one_recipe_and_sample_make_one_table_and_a_curve(out, 
     folder = report()
     shares = {strength: row["recovered"] for (name, strength), row in recovered(folder).items() if name == "poe"}
     assert shares == {"0.7": "75.0000", "0.9": "50.0000"}
-    assert markdown_cells(folder / "recovery.md", "poe")[::2] == ["75", "50", "75", "50"]
+    assert "| poe | 75 | 50 | 75 | 50 |" in " ".join((folder / "recovery.md").read_text().split())
     assert (folder / "figures" / "recovery.pdf").is_file()
     assert "Recovered, reversed" in (folder / "report.html").read_text()
 
