@@ -1,13 +1,16 @@
-"""Methods from a user's own file, or from an installed package's entry point."""
+"""Methods from a user's own file or class, or from an installed package's entry point."""
 
 import importlib
+import re
 import sys
 import traceback
 from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
 
+from methods import BiasModel, Method, live_code
+from methods.bias.base import reference_name
 from methods.loading import LoadedPlugin, mark_origins, sources
-from methods.registry import offer, registered
+from methods.registry import offer, offer_class, registered
 from methods.settings import Configured
 from methods.sources import PluginCode, read_code, read_source
 from tasks.errors import InputError, first_line
@@ -26,6 +29,29 @@ def load_file(path: Path) -> list[str]:
     if not names:
         raise InputError(f'{path} registers no method. Put @register("name") above a subclass of Method.')
     return names
+
+
+def load_class(cls: type[Method]) -> str:
+    """Offer a class from a notebook, a script or an imported module, in place of an earlier one of its name.
+
+    Returns that name. Without @register, `MyLoss` is called my-loss, and as a bias model my-loss-only.
+    """
+    if not (isinstance(cls, type) and issubclass(cls, Method)):
+        raise InputError(f"{cls!r} is no subclass of Method.")
+    if registered().get(cls.name) is not cls:
+        name, title = cls.name, vars(cls).get("title", cls.__name__)
+        if name == cls.__name__:
+            name = re.sub(r"(?<=[a-z0-9])(?=[A-Z])|_", "-", name.strip("_")).lower()
+        if issubclass(cls, BiasModel) and not name.endswith(reference_name("")):
+            name = reference_name(name)
+        try:
+            offer_class(cls, name, title)
+        except ValueError as error:
+            raise InputError(f'{error} Put @register("another-name") above {cls.__name__}.') from None
+    if not cls.__module__.startswith("methods."):
+        live_code.include(cls.__module__)
+    live_code.forget_digests()
+    return cls.name
 
 
 def installed() -> dict[str, EntryPoint]:
@@ -51,7 +77,7 @@ def load_installed(entry: EntryPoint) -> None:
 def source_digests(work: Configured) -> list[str]:
     """Of the plug-ins that a stage's code comes from. They are part of its name, so an edit runs it again."""
     found = {source.module: source for cls in type(work).__mro__ if (source := sources.get(cls.__module__))}
-    return [digest for source in found.values() for digest in source.digests]
+    return [digest for source in found.values() for digest in source.digests] + live_code.class_digests(type(work))
 
 
 def source_of(work: Configured) -> PluginCode | None:
@@ -66,6 +92,6 @@ def explain(error: BaseException, package: str = "") -> str:
     place = ""
     for frame, line in traceback.walk_tb(error.__traceback__):
         module = frame.f_globals.get("__name__", "?")
-        if module in sources or module.partition(".")[0] == package:
+        if module in sources or live_code.is_included(module) or module.partition(".")[0] == package:
             place = f"{Path(frame.f_code.co_filename).name}, line {line}: "
     return place + cause + first_line(error, 400)

@@ -38,12 +38,14 @@ def register(name: str, *, title: str | None = None) -> Callable[[M], M]:
         raise TypeError('@register needs a name, as in @register("mine").')
 
     def add(cls: M) -> M:
-        if not re.fullmatch(r"[a-z0-9][a-z0-9_+-]*", name) or name in _RESERVED:
-            raise ValueError(f"A method cannot be called {name!r}. Use lower-case letters, digits and hyphens.")
+        _check_name(name)
         if not (isinstance(cls, type) and issubclass(cls, Method)):
             raise TypeError(f"@register({name!r}) must stand above a subclass of Method.")
         registry = getattr(sys.modules.get(cls.__module__), OWN_REGISTRY, _registered)
-        if (_is_built_in(name) or registry.get(name, cls) is not cls) and not gives_way(name):
+        earlier = registry.get(name, cls)
+        # A notebook's cell may run again, and a module may be reloaded.
+        again = cls.__module__ == "__main__" or (registry is _registered and _place(earlier) == _place(cls))
+        if (_is_built_in(name) or not (earlier is cls or again)) and not gives_way(name):
             raise _taken(name)
         cls.name, cls.title = name, title or name
         registry[name] = cls
@@ -88,16 +90,35 @@ def offer(module: str, methods: Mapping[str, type[Method]]) -> list[str]:
         del _registered[name]
     own = [name for name, method in methods.items() if method.__module__ == module] or list(methods)
     for name in own:
-        # One plug-in may be another's helper.
-        if name in _registered and ":" not in _registered[name].__module__ and not gives_way(name):
+        # One plug-in may be another's helper, and a notebook's class may have moved into a file.
+        earlier = _registered[name].__module__ if name in _registered else None
+        if earlier and ":" not in earlier and earlier != "__main__" and not gives_way(name):
             raise _taken(name)
     _registered.update({name: method for name, method in methods.items() if name in own or name not in _registered})
     return sorted(own, key=lambda name: (table_position(name), name))
 
 
+def offer_class(cls: type[Method], name: str, title: str) -> None:
+    """Take a user's class in place of their earlier method of that name."""
+    _check_name(name)
+    if _is_built_in(name) and not gives_way(name):
+        raise _taken(name)
+    cls.name, cls.title = name, title
+    _registered[name] = cls
+
+
 def gives_way(name: str) -> bool:
     """Whether a plug-in may take this name from the built-in method that has it."""
     return name in _ADDED_LATER and _is_built_in(name)
+
+
+def _check_name(name: str) -> None:
+    if not re.fullmatch(r"[a-z0-9][a-z0-9_+-]*", name) or name in _RESERVED:
+        raise ValueError(f"A method cannot be called {name!r}. Use lower-case letters, digits and hyphens.")
+
+
+def _place(cls: type[Method]) -> tuple[str, str]:
+    return cls.__module__, cls.__qualname__
 
 
 def _is_built_in(name: str) -> bool:

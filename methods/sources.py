@@ -36,7 +36,7 @@ def read_source(path: Path) -> PluginCode:
     while unread:
         for name in _imported_names(*unread.pop()):
             found = next((one for one in module_files(name) if (file.parent / one).is_file()), None)
-            if found and found not in helpers and not _is_installed(name.partition(".")[0]):
+            if found and found not in helpers and not is_installed(name.partition(".")[0]):
                 helpers[found] = read_code(file.parent / found)
                 unread.append((found, helpers[found]))
     return PluginCode(f"_plugin_{digest(str(file))}", str(file), text, helpers)
@@ -77,7 +77,7 @@ def _imported_names(file: str, text: str) -> Iterator[str]:
                 yield from (".".join(parts[:end]) for end in range(1, len(parts) + 1))
 
 
-def _is_installed(name: str) -> bool:
+def is_installed(name: str) -> bool:
     """A user's `random.py` or `tasks.py` that happens to lie beside a plug-in is not what it means to import."""
     if name in _OUR_PACKAGES or name in sys.stdlib_module_names:
         return True

@@ -1,6 +1,7 @@
 """Runs stages one after another. All that it needs comes with the job, and all that it makes goes back."""
 
 import gc
+import pickle
 import traceback
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -17,7 +18,7 @@ from bench.training.fast.graphs import BrokenCapture
 from bench.training.fitting import fit_bias, score_bias
 from bench.training.loop import Curves
 from bench.training.run import TrainingRunner
-from methods import BiasModel, Generated, Generation, Method, Needed, hooks
+from methods import BiasModel, Generated, Generation, Method, Needed, hooks, live_code
 from methods.base import Array
 from methods.bias.fitted import FittedBias
 from methods.plugins import explain
@@ -44,6 +45,14 @@ class Job:
     weights: bytes | None = None  # those that it starts from
     only_score: frozenset[str] | None = None  # train nothing, and score the sets that have these text digests
     log: bool = False  # whether its curves are wanted
+
+    def __reduce__(self) -> tuple[Callable[[bytes], "Job"], tuple[bytes]]:
+        """Its method may be a class from a notebook, which no other process can import."""
+        return _unpickled_job, (live_code.pickled(vars(self)),)
+
+
+def _unpickled_job(fields: bytes) -> Job:
+    return Job(**pickle.loads(fields))
 
 
 class Progress(NamedTuple):
