@@ -59,7 +59,7 @@ def run(
 
     strengths, place = ([], None) if plant is None else (parse_strengths(plant), plant_in or "claim")
     setup = replace(flags.setup(), also_test=added_sets(also_test or []), plant_in=place)
-    execution = flags.execution(deadline, runs_per_gpu, log)
+    execution, given = flags.execution(deadline, runs_per_gpu, log), options.given(context)
     if suite is None:
         requests = task_requests(setup, task, methods or [], settings or [], bias or [])
     else:
@@ -83,7 +83,7 @@ def run(
                 raise lacking[0] from None
             console.print(f"Note: {describe(request.task)} is skipped. {error}")
             continue
-        choices = with_tuned_settings(request.choices, experiment, out, console) if tuned else request.choices
+        choices = with_tuned_settings(request.choices, experiment, out, console, given) if tuned else request.choices
         tables = planted_experiments(experiment, choices, strengths, place) if place else [(experiment, choices)]
         sweeps += [Sweep(*table, seeds, out, console) for table in tables]
 
@@ -97,7 +97,7 @@ def run(
         elif prepare_only:
             outcomes.append(sweep.prepare(execution))
         else:
-            record_command(out, "run", options.given(context), trained, sweep.experiment.protocol_id, sweep.trials)
+            record_command(out, "run", given, trained, sweep.experiment.protocol_id, sweep.trials)
             outcomes.append(sweep.run(execution, keep_weights=keep_weights))
             context.ensure_object(list).append((sweep.protocol, outcomes[-1]))  # for bench.run
     if suite and (protocols := [sweep.protocol for sweep in sweeps if sweep.protocol]):

@@ -22,6 +22,7 @@ class Choice:
     selection: str = ""  # if it was tuned, a sentence that says how
     contaminated: Sequence[str] = ()  # the test sets that its tuning has seen rows of
     recipe: Mapping[str, Any] = field(default_factory=dict)  # a tuned rate or epochs, in place of the experiment's
+    group_labels: bool = False  # whether its tuning read them
 
     @property
     def fixed_settings(self) -> dict[str, object]:

@@ -3,19 +3,22 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from statistics import fmean
 
 import numpy as np
 
 from bench.judging.predictions import is_right
 from bench.planning.plan import Experiment
+from bench.wording import counted
 from methods.base import Array
-from tasks import InputError, probe
+from tasks import InputError, Task, probe
 from tasks.data import Split, load_tuning_set
 from tasks.errors import unknown
 from tasks.files import digest
+from tasks.groups import SMALL_GROUP, group_rows
 from tasks.rows import hold_out, training_digest
 
-BALANCED, ACCURACY = "balanced", "accuracy"
+HELD_OUT_RULES = BALANCED, ACCURACY, WORST_GROUP = "balanced", "accuracy", "worst-group"
 _HELD_OUT = 0.2
 
 
@@ -25,12 +28,14 @@ class Rule:
     criterion: str  # completes "chosen by"
     experiment: Experiment  # what the candidates train in
     rows: Split
-    groups: Sequence[Array]  # masks over the rows; the score is the mean of their accuracies
+    groups: Sequence[Array]  # masks over the rows
     contaminated: Sequence[str] = ()
+    group_labels: bool = False  # then the score is the worst group's accuracy, and otherwise the groups' mean
 
     def score(self, scores: Array) -> float:
         right = is_right(scores, self.rows)
-        return float(np.mean([right[group].mean() for group in self.groups]))
+        accuracies = [float(right[group].mean()) for group in self.groups]
+        return min(accuracies) if self.group_labels else fmean(accuracies)
 
 
 def make_rule(name: str, experiment: Experiment, data_dir: Path | None, notes: list[str]) -> Rule:
@@ -38,11 +43,11 @@ def make_rule(name: str, experiment: Experiment, data_dir: Path | None, notes: l
     # No candidate is judged on a derived test set, so nothing is trained to make one.
     read = {test: spec for test, spec in task.test.items() if spec.sources or spec.held_out}
     data = replace(experiment.data, task=replace(task, test=read, tuning={}), subsets={})
-    name = next((rule for rule in (BALANCED, ACCURACY, *task.tuning) if rule.lower() == name.lower()), name)
-    if name in (BALANCED, ACCURACY):
+    name = next((rule for rule in (*HELD_OUT_RULES, *task.tuning) if rule.lower() == name.lower()), name)
+    if name in HELD_OUT_RULES and (name != WORST_GROUP or name not in task.tuning):  # a task file had it first
         return _held_out_rule(name, replace(experiment, data=data), notes)
     if name not in task.tuning:
-        raise unknown(f"selection rule for {task.name}", name, [BALANCED, ACCURACY, *task.tuning])
+        raise unknown(f"selection rule for {task.name}", name, [*HELD_OUT_RULES, *task.tuning])
     rows = load_tuning_set(task, name, data_dir and data_dir.expanduser())
     # These are the trainings of `run`. With logits on its test sets too, it can reuse them.
     data = replace(data, tests={**data.tests, f"tuning {name}": rows})
@@ -69,15 +74,29 @@ def _held_out_rule(name: str, experiment: Experiment, notes: list[str]) -> Rule:
     missed = np.zeros(len(held_out.rows), dtype=bool)
     if name == ACCURACY:
         return Rule(name, f"accuracy on {where}", experiment, held_out, [~missed])
+    if name == WORST_GROUP:
+        groups = _group_masks(held_out, data.task, notes)
+        criterion = f"the lowest accuracy among {len(groups)} groups of {where}"
+        return Rule(name, criterion, experiment, held_out, groups, group_labels=True)
     key = digest(["probe", probe.VERSION, kept.digest, held_out.digest])
     missed[probe.missed_by_probe(kept.rows, held_out.rows, key, notes)] = True
+    kind = "bag-of-words" if data.task.single_text else "claim-only"
     if missed.all() or not missed.any():
         raise InputError(
-            f"The claim-only probe gets all {where} {'wrong' if missed.all() else 'right'}, so the rule {name} has "
+            f"The {kind} probe gets all {where} {'wrong' if missed.all() else 'right'}, so the rule {name} has "
             f"nothing to balance. Use more rows, or --rule {ACCURACY}."
         )
     criterion = (
-        f"the mean of two accuracies on {where}: on the {np.sum(~missed):,} that a claim-only probe gets right, "
+        f"the mean of two accuracies on {where}: on the {np.sum(~missed):,} that a {kind} probe gets right, "
         f"and on the {np.sum(missed):,} that it gets wrong"
     )
     return Rule(name, criterion, experiment, held_out, [~missed, missed])
+
+
+def _group_masks(split: Split, task: Task, notes: list[str]) -> list[Array]:
+    if not task.attribute:
+        raise InputError(f"The rule {WORST_GROUP} needs groups, and {task.name} has none. Give --attribute COLUMN.")
+    group_of_row = np.array(group_rows(split.rows, task).slice_of_row)
+    if (smallest := np.bincount(group_of_row).min()) < SMALL_GROUP:
+        notes.append(f"The smallest held-out group has {counted(smallest, 'row')}, so the choice is partly noise.")
+    return [group_of_row == group for group in np.unique(group_of_row)]

@@ -1,7 +1,7 @@
 """The settings that `tune` chose, filed by what determines a training. Test sets play no part in that."""
 
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Collection, Sequence
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +10,7 @@ from rich.console import Console
 from bench.planning.choices import Choice
 from bench.planning.plan import Experiment
 from bench.store.formats import naming_damage, read_json, write_json
-from methods.bias.base import bias_of, name_with_bias
+from methods.bias.base import BiasModel, bias_of, name_with_bias
 from methods.plugins import source_digests
 from tasks import InputError
 from tasks.files import digest
@@ -24,7 +24,9 @@ class Tuning:
     contaminated: list[str]
     budget: int
     seeds: int
-    candidates: list[dict[str, Any]]  # each one's settings and score
+    candidates: list[dict[str, Any]]  # each one's settings, recipe and score
+    recipe: dict[str, Any] = field(default_factory=dict)  # the chosen rates and epochs, where they changed
+    group_labels: bool = False  # whether the rule read them
 
 
 def save_tuning(out: Path, experiment: Experiment, choice: Choice, tuning: Tuning, *, only_search: bool) -> None:
@@ -34,19 +36,23 @@ def save_tuning(out: Path, experiment: Experiment, choice: Choice, tuning: Tunin
         write_json(path, asdict(tuning))
 
 
-def with_tuned_settings(choices: Sequence[Choice], experiment: Experiment, out: Path, console: Console) -> list[Choice]:
+def with_tuned_settings(
+    choices: Sequence[Choice], experiment: Experiment, out: Path, console: Console, fixed: Collection[str] = ()
+) -> list[Choice]:
+    """`fixed` names the parts of the recipe that the user gave."""
     found = [(choice, next(filter(Path.is_file, _paths(out, experiment, choice)), None)) for choice in choices]
     if not any(path for _, path in found):
         raise InputError(
             f"--tuned finds no choice in {out} for these methods on {experiment.data.task.name}. "
             "Run tune first, with the same data, model, recipe and --set."
         )
-    if untuned := [c.method.name + c.method.changes() for c, path in found if c.method.search_space() and not path]:
+    lacking = [choice.method for choice, path in found if not path]
+    if untuned := [method.name + method.changes() for method in lacking if not isinstance(method, BiasModel)]:
         console.print(f"Note: not tuned for this data and recipe, and so left as they are: {', '.join(untuned)}.")
-    return [_tuned(choice, path) if path else choice for choice, path in found]
+    return [_tuned(choice, path, fixed) if path else choice for choice, path in found]
 
 
-def _tuned(choice: Choice, path: Path) -> Choice:
+def _tuned(choice: Choice, path: Path, fixed: Collection[str]) -> Choice:
     with naming_damage(path):
         tuning = Tuning(**read_json(path))
         method = choice.method.with_stored(tuning.settings)
@@ -56,7 +62,14 @@ def _tuned(choice: Choice, path: Path) -> Choice:
                 f"--set {method.name}.{name} differs from what tune chose ({method.describe([name])}). "
                 "Give that --set to tune as well, or leave out --tuned."
             )
-    return replace(choice, method=method, selection=tuning.sentence, contaminated=tuning.contaminated)
+    if name := next((name for name in fixed if name in tuning.recipe), ""):
+        raise InputError(
+            f"--{name.replace('_', '-')} differs from what tune chose for {method.name} ({tuning.recipe[name]:g}). "
+            "Give that flag to tune as well, or leave it out here."
+        )
+    return Choice(
+        method, choice.required, choice.fixed, tuning.sentence, tuning.contaminated, tuning.recipe, tuning.group_labels
+    )
 
 
 def _paths(out: Path, experiment: Experiment, choice: Choice) -> list[Path]:

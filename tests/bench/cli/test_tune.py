@@ -3,13 +3,15 @@ import json
 import numpy as np
 import pytest
 
+from bench.planning.choices import Choice
 from bench.planning.plan import Experiment
-from bench.tuning.candidates import draw_candidates
+from bench.tuning.candidates import draw_candidates, draw_recipes, draw_settings
 from bench.tuning.rules import make_rule
 from methods.pretrained.checkpoints import find_checkpoint
 from methods.registry import find_method
 from tasks.data import load_data
 from tasks.loading import load_task
+from tasks.spec import Recipe
 from tests.support import json_lines, read_csv, run_records, town_records
 
 TUNING_SET = """
@@ -18,11 +20,17 @@ tuning.symmetric-dev = { sources = [{ files = ["tuning.jsonl"] }], contaminates 
 
 
 @pytest.fixture
-def tune(cli, task_file, out):
+def tune_all(cli, task_file, out):
     (task_file.parent / "train.jsonl").write_text(json_lines(town_records(140)))
     (task_file.parent / "tuning.jsonl").write_text(json_lines(town_records(30, start=300)))
     task_file.write_text(task_file.read_text() + TUNING_SET)
     return lambda *more: cli("tune", "--task", task_file, "--out", out, "--executor", "inline", *more)
+
+
+@pytest.fixture
+def tune(tune_all):
+    """With the task's own rate and epochs, which are then not searched."""
+    return lambda *more: tune_all("--lr", 1e-3, "--epochs", 1, *more)
 
 
 def tunings(out):
@@ -61,7 +69,7 @@ def test_run_uses_the_choice_and_the_caption_names_the_rule(tune, run, out):
     path = next(out.glob("runs/tuning/towns/*"))
     path.write_text(json.dumps(json.loads(path.read_text()) | {"settings": {"alpha": 0.3}}))
     result = run("--methods", "clever,poe", "--tuned")
-    assert "so left as they are: poe" in result.out
+    assert "so left as they are: bert, poe" in result.out
     assert "clever[alpha=0.3]" in {row["method"] for row in read_csv(out / "towns/summary.csv")}
     assert "under the rule balanced" in (out / "towns/table.md").read_text()
     assert "differs from what tune chose" in run("--methods", "clever", "--tuned", "--set", "clever.alpha=1").err
@@ -103,11 +111,58 @@ def test_the_default_rule_holds_out_whole_claims_and_weighs_the_probes_errors_li
 
 def test_candidates_start_with_the_default_differ_and_leave_a_fixed_setting_alone():
     poe = find_method("poe")
-    every = draw_candidates(poe, 100, (), None)
+    every = draw_settings(poe, 100, (), None)
     assert (every[0], len(set(every))) == (poe, 12)
-    assert draw_candidates(poe, 5, (), None) == every[:5]
-    assert {candidate.beta for candidate in draw_candidates(poe, 100, ["beta"], None)} == {1}
+    assert draw_settings(poe, 5, (), None) == every[:5]
+    assert {candidate.beta for candidate in draw_settings(poe, 100, ["beta"], None)} == {1}
     assert all(type(candidate.alpha) is float for candidate in every)  # as from --set, so that stages are shared
+
+
+def test_every_method_tries_the_same_rates_and_epochs_around_the_recipes():
+    recipes = draw_recipes(Recipe(head_lr=1e-3), ())
+    assert (recipes[0], len(recipes)) == ({}, 12)
+    assert {"epochs": 4, "lr": 5e-5, "head_lr": 2.5e-3} in recipes
+    assert draw_recipes(Recipe(epochs=1), ["lr"]) in (
+        [{}, {"epochs": 2}, {"epochs": 3}],
+        [{}, {"epochs": 3}, {"epochs": 2}],
+    )
+    assert not any("head_lr" in recipe for recipe in draw_recipes(Recipe(head_lr=1e-3), ["head_lr"]))
+    bert, poe, claim = (Choice(find_method(name), True) for name in ("bert", "poe", "claim-only"))
+    for choice in (bert, poe):
+        assert [one.recipe for one in draw_candidates(choice, recipes, 8, None)] == recipes[:8]
+    every = draw_candidates(poe, recipes, 1000, None)
+    assert len({(one.method, str(one.recipe)) for one in every}) == len(every) == 12 * 12
+    assert draw_candidates(poe, recipes, 8, None) == every[:8]
+    assert draw_candidates(claim, recipes, 8, None) == []
+
+
+def test_the_baseline_is_tuned_too_and_trains_with_its_choice(tune_all, run, out):
+    assert tune_all("--methods", "clever", "--budget", 2).status == 0
+    chosen = tunings(out)
+    tried = [[candidate["recipe"] for candidate in chosen[name]["candidates"]] for name in ("bert", "clever")]
+    assert tried[0] == tried[1]
+    assert trained(out, "bert") == 2  # which clever shares
+    path = next(out.glob("runs/tuning/towns/bert-*"))
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"recipe": {"epochs": 2}}))
+    assert "--epochs differs from what tune chose for bert" in run("--methods", "bert", "--tuned", "--epochs", 1).err
+    assert "bert at epochs=2" in run("--methods", "bert", "--tuned").out
+    (record,) = (json.loads(path.read_text()) for path in out.glob("runs/scores/towns/*/bert*/method.json"))
+    assert (record["name"], record["recipe"]) == ("bert", {"epochs": 2})
+
+
+def test_the_worst_group_rule_scores_the_worst_held_out_group(tune, task_file):
+    task_file.write_text(task_file.read_text() + 'attribute = ["only"]\n')
+    task, notes = load_task(str(task_file)), []
+    rule = make_rule(
+        "worst-group", Experiment(load_data(task), task.recipe, find_checkpoint(task.recipe.model)), None, notes
+    )
+    labels = np.array([row.label for row in rule.rows.rows])
+    for group in rule.groups:
+        assert (
+            len({(row.label, row.attribute) for row, member in zip(rule.rows.rows, group, strict=True) if member}) == 1
+        )
+        assert rule.score(np.eye(2)[labels ^ group]) == 0
+    assert (rule.score(np.eye(2)[labels]), rule.group_labels, "partly noise" in notes[0]) == (1, True, True)
 
 
 def test_nothing_is_chosen_from_a_search_that_time_cut_short(tune, out):
@@ -119,7 +174,8 @@ def test_nothing_is_chosen_from_a_search_that_time_cut_short(tune, out):
     ("arguments", "message"),
     [
         (["--methods", "bert"], "None of these methods has a setting"),
-        (["--rule", "test"], "Choose from: balanced, accuracy, symmetric-dev"),
+        (["--rule", "test"], "Choose from: balanced, accuracy, worst-group, symmetric-dev"),
+        (["--rule", "worst-group"], "needs groups, and towns has none"),
         (["--budget", 0], "--budget"),
     ],
 )
