@@ -50,11 +50,14 @@ def published_table(experiment: PublishedExperiment, stored: Results, options: O
             cells[test_set] = [ours, Cell(*experiment.figures.get((method, test_set), ("", "")))]
         if any(cell.value for pair in cells.values() for cell in pair):
             rows.append(TableRow(method, marked_title(row) if row else method, cells, seeds_shown(row) if row else "0"))
-    caption = (
-        f"{captions.heading(stored.protocol)}: our accuracy in percent over n seeds, beside that in "
-        f"{experiment.paper.citation}, with the standard deviation where there is one. {review.obstacle}"
-    ).strip()
-    notes = captions.mark_notes(summary)
+    caption, notes = captions.fitted(
+        [
+            f"{captions.heading(stored.protocol)}: our {summary.metric_title} in percent over n seeds, beside that in "
+            f"{experiment.paper.citation}, with the standard deviation where there is one.",
+            "The set-ups differ, so the figures cannot be compared." if review.obstacles else "",
+        ]
+    )
+    notes = (*notes, *filter(None, [review.obstacle]), *captions.mark_notes(summary))
     if any(claim.published_as != claim.method for claim in experiment.claims):
         notes += ("The paper's CLEVER picks alpha on the test sets, so its figures stand in the oracle's row.",)
     heading = f"Beside the published figures: {captions.heading(stored.protocol)}"

@@ -1,4 +1,4 @@
-"""What the two papers did and found, from papers.toml and published.csv."""
+"""What papers did and found: CLEVER's and CICR's in papers.toml and published.csv, and others in literature.toml."""
 
 import csv
 import tomllib
@@ -7,7 +7,9 @@ from functools import cache
 from importlib.resources import files
 from typing import Any
 
+from bench.names import BASELINE, Metric
 from bench.store.scores import Protocol
+from tasks.coarse import CoarseRule
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,10 @@ class Claim:
     over: str
     test_set: str
 
+    @property
+    def rows(self) -> tuple[str, str]:
+        return self.method, self.over
+
 
 @dataclass(frozen=True)
 class PublishedExperiment:
@@ -41,6 +47,10 @@ class PublishedExperiment:
     test_rows: dict[str, int] = field(default_factory=dict)
     recipe: dict[str, float] = field(default_factory=dict)
     differences: list[str] = field(default_factory=list)
+    metric: Metric = "accuracy"
+    coarse_rule: CoarseRule | None = None
+    attribute: str = ""  # of its groups
+    obstacles: list[str] = field(default_factory=list)  # what sets every run of ours apart from it
 
     @property
     def name(self) -> str:
@@ -63,6 +73,25 @@ def experiments() -> list[PublishedExperiment]:
     for name, content in tomllib.loads((folder / "papers.toml").read_text(encoding="utf-8")).items():
         paper = Paper(name, content["title"], content["citation"], content["differences"])
         found += [_experiment(paper, {"architecture": "cls"} | one, published) for one in content["experiments"]]
+    return found
+
+
+@cache
+def literature() -> list[PublishedExperiment]:
+    """Each has the claim that its methods beat its baseline on its last test set."""
+    found = []
+    for name, content in tomllib.loads((files("bench.report") / "literature.toml").read_text(encoding="utf-8")).items():
+        paper, rows = Paper(name, name, content.pop("citation"), []), content.pop("figures")
+        figures = {
+            (method, test_set): printed.partition(" ± ")[::2]
+            for method, row in rows.items()
+            for test_set, printed in zip(content["test_sets"], row, strict=True)
+        }
+        claims = [Claim(method, method, BASELINE, content["test_sets"][-1]) for method in rows if method != BASELINE]
+        tables = {"main": list(rows)}
+        found.append(
+            PublishedExperiment(paper, **content, architecture="cls", tables=tables, claims=claims, figures=figures)
+        )
     return found
 
 

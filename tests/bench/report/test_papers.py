@@ -1,12 +1,15 @@
 import shutil
 import subprocess
 
+import numpy as np
 import pytest
 
+from bench.judging.results import Results
 from bench.planning.suites import SUITES
-from bench.report.papers import experiments
+from bench.report.claims import review
+from bench.report.papers import experiment_of, experiments
 from tasks.loading import load_task
-from tests.bench.report.made_up import ERRORS, TERMS, MadeUp, markdown_cells
+from tests.bench.report.made_up import ERRORS, GOLD, TERMS, MadeUp, markdown_cells
 
 FEVER_SETS = ("dev", "symmetric-v1", "symmetric-v2", "adversarial", "fm2", "hard", "hard-encoder")
 LIKE_THE_PAPER = {"task": "fever", "title": "FEVER", "encoder": "google-bert/bert-base-uncased", "train_rows": 142_420}
@@ -58,18 +61,59 @@ def test_a_claim_is_judged_by_our_interval(out, report, errors, expected, reason
         ({"encoder": "google/tiny"}, "its encoder is google/tiny, not BERT-base"),
         ({"train_rows": 4000}, "it trains on 4,000 rows, not 142,420"),
         ({"terms": TERMS | {"epochs": 1}}, "its number of epochs is 1, not 3"),
+        ({"terms": TERMS | {"lora": 8}}, "it trains LoRA adapters"),
     ],
 )
-def test_another_set_up_judges_nothing_and_says_why(out, report, changes, cause):
+def test_another_set_up_judges_only_the_direction_and_says_why(out, report, changes, cause):
     fever(out, **changes)
     folder = report(folder="fever")
-    assert verdict(folder, "clever beats bert on symmetric-v1")[2:] == [
-        "cannot be judged",
-        "another set-up, in which it gains",
-    ]
+    assert verdict(folder, "clever beats bert on symmetric-v1")[2:] == ["holds in direction", "it gains in this set-up"]
     assert all(cause in (folder / name).read_text() for name in ("published.md", "published.tex", "report.html"))
-    assert "Holds: 0; does not hold: 0" in (folder / "published.md").read_text()
-    assert "agrees with 4 of the claims, disagrees with 0, and leaves 8 open" in (folder / "report.html").read_text()
+    assert "What holds in direction: clever over bert on dev, symmetric-v1," in (folder / "published.md").read_text()
+    page = (folder / "report.html").read_text()
+    assert ("holds in direction: 4" in page, "not tested: 8" in page, ">holds<" in page) == (True, True, False)
+
+
+def judged(made, claim):
+    found = review(experiment_of(made.protocol), Results(made.store, made.protocol), "crossed")
+    return next(one for one in found.judged if one.claim == claim)
+
+
+@pytest.mark.parametrize(
+    ("errors", "changes", "expected"),
+    [
+        ([100, 99, 104], {}, "goes the other way"),
+        ([60, 63, 66], {}, "no clear direction"),  # though the published gain is ruled out
+        ([20, 22], {}, "not tested"),
+        ([20, 22, 21], {"synthetic": True}, "not tested"),
+    ],
+)
+def test_a_direction_needs_an_interval_on_one_side_of_zero(out, errors, changes, expected):
+    made = fever(out, encoder="tiny", **changes).add_all({"poe": errors})
+    assert judged(made, "poe beats bert on symmetric-v1").verdict == expected
+
+
+def test_a_stand_in_gives_a_figure_and_no_verdict(out):
+    found = judged(fever(out).add_all({"crossaug-rules": [20, 22, 21]}), "crossaug beats bert on symmetric-v1")
+    assert (found.verdict, found.reason) == ("cannot be judged", "crossaug did not run")
+    assert (found.ours[:5], found.ours.endswith("with crossaug-rules")) == ("+21.0", True)
+
+
+def test_a_row_with_a_tuned_rate_is_another_set_up(out):
+    made = fever(out)
+    made.add("poe", [20, 22, 21], recipe={"lr": 1e-4})
+    assert judged(made, "poe beats bert on symmetric-v1").verdict == "holds in direction"
+
+
+def test_a_gain_that_a_threshold_explains_says_so(out):
+    made, rng = MadeUp(out, FEVER_SETS, **LIKE_THE_PAPER), np.random.default_rng(0)
+    for seed in (1, 2, 3):
+        logits = 2 * np.eye(2)[GOLD] + rng.normal(size=(len(GOLD), 2))
+        for name, offset in (("bert", [0, 2.5]), ("poe", [0, 0])):
+            scores = logits + offset + rng.normal(0, 0.2, logits.shape)
+            made.store.save_scores(made.protocol, made.add(name, []), seed, {"whole": scores})
+    found = judged(made, "poe beats bert on symmetric-v1")
+    assert (found.verdict, "not beyond doubt at a matched threshold" in found.reason) == ("holds", True)
 
 
 def test_the_published_clever_row_stands_beside_the_oracle_and_claims_rest_on_the_fixed_alpha(out, report):

@@ -1,0 +1,167 @@
+"""`report --bundle` and `report --from`. A bundle keeps the flags of `report`, whichever those are."""
+
+import io
+from collections.abc import Callable
+from contextlib import redirect_stdout
+from functools import wraps
+from inspect import Parameter, Signature, signature
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from typer import Option
+
+from bench.cli.console import plain_console
+from bench.cli.stored import stored_protocols
+from tasks.errors import InputError
+from tasks.files import write_text
+
+if TYPE_CHECKING:
+    from bench.store.scores import Protocol
+
+Report = Callable[..., list["Protocol"]]  # returns the protocols that it reported on
+_ADDED = {
+    "context": typer.Context,
+    "bundle": Annotated[
+        Path | None,
+        Option(metavar="FILE.zip", help="Also write an archive for a paper's supplement, without the data's texts."),
+    ],
+    "from_bundle": Annotated[
+        Path | None,
+        Option("--from", metavar="FILE.zip", help="Unpack such an archive into a new --out, and rebuild its tables."),
+    ],
+}
+_NOT_KEPT = ("out", "examples")
+_STORED = ("runs", "sets", "inputs")
+
+
+def with_bundles(report: Report) -> Callable[..., None]:
+    @wraps(report)
+    def wrapped(context: typer.Context, bundle: Path | None, from_bundle: Path | None, **values: Any) -> None:
+        given = [name for name in values if (source := context.get_parameter_source(name)) and source.name != "DEFAULT"]
+        if bundle and from_bundle:
+            raise InputError("--bundle writes an archive and --from reads one. Give one of them.")
+        if bundle:
+            _write(bundle.expanduser(), report, values, [name for name in given if name not in _NOT_KEPT])
+        elif from_bundle:
+            _rebuild(from_bundle.expanduser(), report, values, given, context)
+        else:
+            report(**values)
+
+    added = (Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=kind) for name, kind in _ADDED.items())
+    parameters = [*signature(report).parameters.values(), *added]
+    wrapped.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
+    wrapped.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return wrapped
+
+
+def _write(archive: Path, report: Report, values: dict[str, Any], kept: list[str]) -> None:
+    """The archive's tables are made from its own copy of the scores, so they are the ones that a reader rebuilds."""
+    from tempfile import TemporaryDirectory
+
+    from rich.filesize import decimal
+
+    from bench.report.supplement import add_results, readme
+    from bench.store.archives import MANIFEST, pack, require_room_for_archive
+    from bench.store.formats import write_json
+
+    if archive.suffix.lower() != ".zip":
+        raise InputError(f"--bundle takes a file's name that ends in .zip, such as supplement.zip, not {archive}.")
+    require_room_for_archive(archive)
+    if not (protocols := report(**values)):
+        raise InputError("--bundle needs a report. Select a protocol with --protocol ID.")
+    out = values["out"].expanduser()
+    if values["task"] is not None:  # it may be a file of this machine
+        values = values | {"task": stored_protocols(out, values["task"])[0].task}
+    with TemporaryDirectory() as temporary:
+        folder = Path(temporary)
+        commands, notes = add_results(out, protocols, folder)
+        flags = {name: _kept(values[name], folder) for name in kept}
+        write_json(folder / MANIFEST, {"report": flags})
+        with redirect_stdout(io.StringIO()):
+            for one in _whole_report(values | {"out": folder, "examples": False}):
+                report(**one)
+        reports = list(map(_typed, _whole_report(flags)))
+        write_text(folder / "README.md", readme(folder, archive.name, reports, commands, notes))
+        pack(folder, archive)
+    written = f"Wrote the bundle {archive} ({decimal(archive.stat().st_size)})."
+    plain_console().print("\n".join(["", *(f"Note: {note}" for note in notes), written]))
+
+
+def _whole_report(flags: dict[str, Any]) -> list[dict[str, Any]]:
+    """--table writes only its own table, and a bundle has the others too."""
+    return [flags | {"table": []}, flags] if flags.get("table") else [flags]
+
+
+def _kept(value: Any, folder: Path) -> Any:
+    """A flag's value as the bundle stores it. A file is copied."""
+    from bench.store.local_paths import without_folders
+
+    if isinstance(value, list):
+        return [_kept(one, folder) for one in value]
+    if isinstance(value, Path):
+        text = value.expanduser().read_text(encoding="utf-8-sig")
+        write_text(folder / (place := f"inputs/report/{value.name}"), without_folders(text))
+        return place
+    return without_folders(value) if isinstance(value, str) else value
+
+
+def _typed(flags: dict[str, Any]) -> list[str]:
+    pairs = ((name, one) for name, value in flags.items() for one in (value if isinstance(value, list) else [value]))
+    return [part for name, one in pairs for part in (f"--{name.replace('_', '-')}", str(one))]
+
+
+def _rebuild(archive: Path, report: Report, values: dict[str, Any], given: list[str], context: typer.Context) -> None:
+    import shutil
+
+    from bench.store.archives import unpacked
+
+    out = values["out"].expanduser()
+    if out.is_symlink() or (out.exists() and (not out.is_dir() or any(out.iterdir()))):
+        raise InputError(f"--from unpacks into a new or empty folder, and {out} is not one. Give another --out.")
+    with unpacked(archive) as folder:
+        flags = _stored_flags(folder, out, archive, context) | {name: values[name] for name in given}
+        for name in _STORED:
+            if (folder / name).is_dir():
+                shutil.copytree(folder / name, out / name)
+        for one in _whole_report(values | flags | {"examples": False}):
+            report(**one)
+        if set(given) <= set(_NOT_KEPT):
+            plain_console().print(_compared(folder, out))
+
+
+def _stored_flags(folder: Path, out: Path, archive: Path, context: typer.Context) -> dict[str, Any]:
+    """They are checked like typed ones, and may name no file but the bundle's own."""
+    from bench.store.archives import MANIFEST
+    from bench.store.formats import read_json
+
+    def in_bundle(name: str) -> Path:
+        if not name.startswith("inputs/") or ".." in Path(name).parts or not (folder / name).is_file():
+            raise InputError(f"{archive} is refused: its report needs {name!r}, which is not one of its files.")
+        return out / name
+
+    known = {one.name: one for one in context.command.params if one.name not in (*_NOT_KEPT, *_ADDED)}
+    if not isinstance(stored := read_json(folder / MANIFEST).get("report"), dict):
+        raise InputError(f"{archive} is damaged: its {MANIFEST} does not list the flags of report.")
+    flags = {}
+    for name, value in stored.items():
+        if name not in known:
+            raise InputError(f"{archive} needs report --{name}, which this release does not take from a bundle.")
+        parameter = known[name]
+        typed = [str(one) for one in (value if isinstance(value, list) else [value])]
+        is_file = parameter.type.name == "path"
+        converted = [in_bundle(one) if is_file else parameter.type(one, parameter, context) for one in typed]
+        flags[name] = converted if parameter.multiple else next(iter(converted), None)
+    return flags
+
+
+def _compared(folder: Path, out: Path) -> str:
+    names = [path.relative_to(folder) for kind in ("tex", "md", "csv") for path in folder.glob(f"*/**/*.{kind}")]
+    tables = sorted(name for name in names if name.parts[0] not in _STORED)
+
+    def is_same(name: Path) -> bool:
+        return (out / name).is_file() and (out / name).read_bytes() == (folder / name).read_bytes()
+
+    if differing := [name.as_posix() for name in tables if not is_same(name)]:
+        return f"These differ from the bundle's own, as they may under another version: {', '.join(differing)}."
+    return f"All {len(tables)} files of tables are the same as the bundle's own."
