@@ -22,6 +22,7 @@ from bench.store.stages import StageStore, file_name
 from bench.store.sweeps import Entry, journal
 from bench.training.fast.encoder import Inspection
 from tasks import InputError
+from tasks.errors import unknown
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,8 @@ class Execution:
         if self.executor == "inline" and (self.address or self.runs_per_gpu > 1):
             flag = "--address" if self.address else "--runs-per-gpu"
             raise InputError(f"{flag} needs Ray, so it does not go with --executor inline.")
+        if self.log not in (None, "tensorboard"):
+            raise unknown("--log", str(self.log), ["tensorboard"])
         if self.log and not find_spec("tensorboard"):
             raise InputError("--log tensorboard needs TensorBoard: pip install tensorboard")
         if self.precision == "bf16" and not (cluster_address(self.address) or torch.cuda.is_available()):
