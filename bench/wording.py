@@ -1,6 +1,7 @@
 """Small helpers for messages and captions."""
 
 import re
+from collections.abc import Sequence
 
 REPLACEMENT = "\N{REPLACEMENT CHARACTER}"
 # Control codes other than tab and newline, switches of the writing direction, and what cannot be encoded.
@@ -14,3 +15,10 @@ def printable(text: str) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"1 {noun}" if count == 1 else f"{count} {noun}s"
+
+
+def listed(items: Sequence[str], last: str = "and", most: int | None = None) -> str:
+    """Such as "a, b and c", or with `most` of 2, "a, b and 3 more"."""
+    if most and len(items) > most + 1:
+        items = [*items[:most], f"{len(items) - most} more"]
+    return f" {last} ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))

@@ -24,13 +24,13 @@ def users_task(path: Path) -> Task:
     return _read(path, path.parent, ())[0]
 
 
-def read_toml(path: Path) -> Table:
+def read_toml(path: Path, kind: str = "task file") -> Table:
     try:
         return tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except OSError as error:
-        raise InputError(f"Cannot read the task file {path}: {error.strerror}.") from None
+        raise InputError(f"Cannot read the {kind} {path}: {error.strerror}.") from None
     except RecursionError:
-        raise InputError(f"{path}: its lists or tables are nested too deeply for a task file.") from None
+        raise InputError(f"{path}: its lists or tables are nested too deeply for a {kind}.") from None
     except ValueError as error:
         raise InputError(f"{path} is not valid UTF-8 TOML: {first_line(error)}.") from None
 
@@ -38,7 +38,7 @@ def read_toml(path: Path) -> Table:
 def _read(path: Path, folder: Path | None, extended_by: tuple[Path, ...]) -> tuple[Task, Table]:
     """The task, and its table with all that it inherits. `folder` is None for a built-in task."""
     table = own = read_toml(path)
-    with _blaming(path):
+    with blaming(path):
         if misplaced := [key for key in _KEYS_OF_A_SET if isinstance(own.get(key), str)]:
             raise InputError(f"{misplaced[0]} names a column of one set. Put it under [train] or [test.NAME].")
         parent, parent_files = None, tuple[Path, ...]()
@@ -60,7 +60,7 @@ def _read(path: Path, folder: Path | None, extended_by: tuple[Path, ...]) -> tup
 
 
 @contextmanager
-def _blaming(path: Path) -> Iterator[None]:
+def blaming(path: Path) -> Iterator[None]:
     try:
         yield
     except InputError as error:

@@ -46,11 +46,14 @@ def stored_protocols(out: Path, task: str | None) -> list["Protocol"]:
     return [one for one in stored if one.task == name]
 
 
-def one_protocol(out: Path, task: str | None, protocol: str | None) -> "Protocol":
+def one_protocol(out: Path, task: str | None, protocol: str | None, *, strongest: bool = False) -> "Protocol":
+    """By default the one last run, or with `strongest` the one that a report shows."""
+    from bench.judging.strongest import shown_protocol
+    from bench.store.scores import ScoreStore
 
     stored = stored_protocols(out, task)
     if protocol is not None and not (stored := [one for one in stored if one.id == protocol]):
         raise unknown("protocol", protocol, [one.id for one in stored_protocols(out, task)])
     if len(tasks := sorted({one.task for one in stored})) > 1:
         raise InputError(f"{out} holds several tasks. Choose one with --task: {', '.join(tasks)}.")
-    return stored[0]
+    return shown_protocol(ScoreStore(out), stored) if strongest else stored[0]

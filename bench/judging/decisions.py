@@ -138,6 +138,7 @@ class Decider:
         earlier = self.earlier.get(method.name + method.changes())
         if earlier and method.changes() and not choice.selection:  # typing a tuned value does not undo the tuning
             choice = replace(choice, selection=earlier.selection, contaminated=earlier.contaminated)
+            choice = replace(choice, group_labels=earlier.group_labels == "validation")
         return MethodRecord(
             name=method.name + method.changes(),
             title=method.title + method.changes(),
@@ -151,7 +152,7 @@ class Decider:
             contaminated=list(choice.contaminated),
             code=_code(method),
             reference=isinstance(method, BiasModel | Clean),
-            group_labels=method.group_labels,
+            group_labels=method.group_labels or ("validation" if choice.group_labels else ""),
             recipe=dict(trial.recipe_changes),
         )
 

@@ -20,6 +20,11 @@ TITLES: dict[Metric, str] = {
     "matched_accuracy": "matched accuracy",
     "worst_group": "worst-group accuracy",
 }
+NEEDS: dict[Metric, str] = {
+    "auroc": "It takes scores, and a test set with two labels or more.",
+    "matched_accuracy": "It takes scores, and a test set that is drawn like the training rows.",
+    "worst_group": "It takes groups: repeat the run command with --attribute COLUMN.",
+}
 
 
 def balanced_accuracy(predicted: NDArray[Any], gold: NDArray[Any]) -> Terms:

@@ -82,7 +82,7 @@ def save_sets(data: TaskData, store: ScoreStore) -> None:
 
 
 def _breakdowns(data: TaskData) -> dict[tuple[str, str], dict[str, object]]:
-    """Each test set's slices and groups. They are stored apart from it, so that changing them starts no new protocol."""
+    """Each test set's slices and groups, stored apart from it so that changing them starts no new protocol."""
     found = {}
     for name in data.tests | data.subsets:
         if data.task.test[name].slices:

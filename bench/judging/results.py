@@ -49,7 +49,8 @@ class Results:
     def _add_prior_shift(self) -> None:
         """The last of the reference rows. Nothing is stored for it."""
         baseline, counts = self.methods[BASELINE], self.protocol.train_label_counts
-        row = MethodRecord(PRIOR_SHIFT, "Prior shift", {}, 0, "", baseline.last_run, reference=True)
+        caveat = "The baseline, minus the log of each label's share in training. Only its threshold has moved."
+        row = MethodRecord(PRIOR_SHIFT, "Prior shift", {}, 0, "", baseline.last_run, caveat, reference=True)
         row = replace(row, planned_seeds=baseline.planned_seeds, contaminated=baseline.contaminated)
         self._arrays[PRIOR_SHIFT] = {
             seed: {digest: without_prior(logits, counts) for digest, logits in arrays.items()}
@@ -202,7 +203,7 @@ class Results:
     def sides(self, method: str, other: str, test_set: str, test: Test, metric: Metric) -> Sides | None:
         """As `correct`, with any metric's terms."""
         ours, theirs = self.terms(method, test_set, metric), self.terms(other, test_set, metric)
-        if self.is_paired(method, other, test):
+        if ours and theirs and self.is_paired(method, other, test):
             shared = [seed for seed in ours if seed in theirs]
             ours, theirs = ({seed: side[seed] for seed in shared} for side in (ours, theirs))
         return (np.stack([*ours.values()]), np.stack([*theirs.values()])) if ours and theirs else None

@@ -12,6 +12,7 @@ from scipy.special import stdtr, stdtrit
 from bench.judging.metrics import balanced_accuracy, macro_f1
 
 LEVEL = 0.05
+FEWEST_SEEDS = 3  # for a verdict
 FEWEST_ROWS = 20  # of a label or a group whose own accuracy a metric depends on, for the crossed test
 _ZERO_VARIANCE = 1e-24  # what rounding leaves of none
 

@@ -1,16 +1,18 @@
 """Every row's scores on every test set, and its difference from the baseline."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean, stdev
+from typing import Any
 
 import numpy as np
 
-from bench.judging.metrics import TITLES
+from bench.judging.metrics import NEEDS, TITLES
 from bench.judging.results import Options, Results
 from bench.judging.stats import LEVEL, Difference, Metrics, holm
 from bench.names import MAJORITY, Metric
 from bench.store.scores import MethodRecord
+from tasks.errors import InputError
 
 
 @dataclass
@@ -73,6 +75,7 @@ class Summary:
     options: Options
     rows: list[RowSummary]
     families: dict[str, list[str]]  # by test set: the methods that Holm's correction runs over
+    left_out: frozenset[str] = frozenset()  # tested methods that a user took out of those families
 
     @property
     def test_sets(self) -> list[str]:
@@ -87,6 +90,61 @@ class Summary:
 
     def title(self, method: str) -> str:
         return next((row.method.title for row in self.rows if row.name == method), self.stored.title(method))
+
+    def showing(self, titles: Mapping[str, str]) -> "Summary":
+        """Only those rows, in that order and under those titles. The tests and their families stay as they are."""
+        rows = {row.name: row for row in self.rows}
+        shown = [(rows[name], title) for name, title in titles.items() if name in rows]
+        return replace(self, rows=[replace(row, method=replace(row.method, title=title)) for row, title in shown])
+
+    def corrected_anew(self) -> "Summary":
+        """With Holm's correction over its own rows alone."""
+        rows = [replace(row, results={name: replace(one) for name, one in row.results.items()}) for row in self.rows]
+        families, names = {}, {row.name for row in rows}
+        for test_set, family in self.families.items():
+            families[test_set] = [name for name in family if name in names]
+            _correct_for_family([row.results[test_set] for row in rows if row.name in family])
+        left_out = frozenset().union(*self.families.values()) - names
+        return replace(self, rows=rows, families=families, left_out=left_out)
+
+    def measure(self, test_set: str, title: str = "", **changes: Any) -> "Measure":
+        """`changes` are to the options, such as another metric."""
+        options = replace(self.options, **changes)
+        summary = self if options == self.options else summarise(self.stored, options, test_sets=[test_set])
+        return Measure(summary, test_set, title or test_set)
+
+
+@dataclass(frozen=True)
+class Measure:
+    """One metric on one test set, with its tests: a column of a table."""
+
+    summary: Summary
+    test_set: str
+    title: str
+
+    @property
+    def metric(self) -> Metric:
+        return self.summary.options.metric
+
+    @property
+    def results(self) -> dict[str, Result]:
+        return {row.name: row.results[self.test_set] for row in self.summary.rows if self.test_set in row.results}
+
+    @property
+    def family(self) -> list[str]:
+        return self.summary.families.get(self.test_set, [])
+
+
+def main_measures(summary: Summary) -> list[Measure]:
+    """Each test set. Accuracy is followed by worst-group accuracy on one of them, if the task has groups."""
+    stored, measures = summary.stored, [summary.measure(name) for name in summary.test_sets]
+    grouped = [name for name in summary.test_sets if stored.groups(name)]
+    if grouped and summary.options.metric == "accuracy":
+        name = stored.protocol.in_distribution if stored.protocol.in_distribution in grouped else grouped[0]
+        measures.insert(
+            summary.test_sets.index(name) + 1, summary.measure(name, f"{name} worst group", metric="worst_group")
+        )
+    return measures
 
 
 def summarise(
@@ -112,6 +170,14 @@ def summarise(
             majority.results[name] = constant
     rows = [row for row in (rows if methods else [majority, *rows]) if row.results]
     return Summary(stored, options, rows, families)
+
+
+def checked_summary(stored: Results, options: Options) -> Summary:
+    """Of everything stored, for options that a user gave."""
+    stored.require_baseline(options.against)
+    if not (summary := summarise(stored, options)).test_sets:
+        raise InputError(f"No result of {stored.protocol.task} has {options.metric}. {NEEDS.get(options.metric, '')}")
+    return summary
 
 
 def _seeds_with(metric: Metric, by_seed: dict[int, Metrics]) -> dict[int, Metrics]:

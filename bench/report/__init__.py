@@ -1,22 +1,27 @@
 """Tables, figures and a page from stored scores. Needs no GPU, Ray, model, data or method's code."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from rich.console import Console
 
 from bench.judging.results import Options, Results
-from bench.judging.summary import Summary, summarise
+from bench.judging.summary import Summary, checked_summary, main_measures, summarise
 from bench.report import captions, csv_files, figures, latex, markdown, page, terminal
 from bench.report.cases import disagreements
 from bench.report.claims import Review, review
+from bench.report.conclusion import conclude
+from bench.report.controls import controls_section
+from bench.report.layout import Layout
+from bench.report.literature import literature_section
 from bench.report.paper_tables import arranged_tables, published_table
 from bench.report.papers import PublishedExperiment, experiment_of, experiments
 from bench.report.planted import recovery_section
 from bench.report.section import Section
 from bench.report.slice_tables import groups_section, slices_section
-from bench.report.table import Table
-from bench.report.tables import accuracy_table, data_table, metrics_table
+from bench.report.table import Style, Table
+from bench.report.tables import data_table, metrics_table, score_table
 from bench.store.own_files import REPORT, has_form, require_ours
 from bench.store.scores import Protocol, ScoreStore
 from tasks.files import write_text
@@ -28,8 +33,10 @@ _SECTION_KINDS = ("tex", "md", "csv")
 # By the stem of their files, in the page's order. Each is given the summary of accuracy.
 SECTIONS: dict[str, Callable[[Summary], Section | None]] = {
     "recovery": recovery_section,
+    "controls": controls_section,
     "groups": groups_section,
     "slices": slices_section,
+    "literature": literature_section,
 }
 
 
@@ -57,26 +64,29 @@ def write_report(out: Path, protocol: Protocol, console: Console, options: Optio
     """Print the protocol's table, and write its report to `out/<task>/`."""
     require_room_for(out, [protocol])
     stored, folder = Results(ScoreStore(out), protocol), out / protocol.task
-    stored.require_baseline(options.against)
-    summary = summarise(stored, options)
-    table, details = accuracy_table(summary), {"metrics": metrics_table(summary), "data": data_table(stored)}
-    published = [_beside_paper(experiment, stored, options)] if (experiment := experiment_of(protocol)) else []
-    sections = {name: section for name, make in SECTIONS.items() if (section := make(summary))}
+    summary = checked_summary(stored, options)
+    accuracy = summary if options.metric == "accuracy" else summarise(stored, replace(options, metric="accuracy"))
+    table, details = main_table(summary), {"metrics": metrics_table(accuracy), "data": data_table(stored)}
+    published = [_beside_paper(experiment, stored, accuracy.options)] if (experiment := experiment_of(protocol)) else []
+    sections = {name: section for name, make in SECTIONS.items() if (section := make(accuracy))}
+    conclusion, by_names = conclude(summary), conclude(summary, name=str)
 
-    files = {"scores.csv": csv_files.scores(summary), "summary.csv": csv_files.summary(summary)}
+    files = {"scores.csv": csv_files.scores(accuracy), "summary.csv": csv_files.summary(summary)}
     files |= _table_files({"table": table}, protocol.task) | _table_files(details, f"{protocol.task}-{{}}")
+    files["table.md"] = markdown.document(markdown.conclusion(table.heading, conclusion), markdown.render(table))
     for judged, beside in published:
         files |= _published_files("published", f"{protocol.task}-published", judged, beside)
     for name, section in sections.items():
         files |= _section_files(name, f"{protocol.task}-{name}", section)
     optional = [*_TABLE_FILES, *(f"{name}.{kind}" for name in SECTIONS for kind in _SECTION_KINDS)]
     _replace_files(folder, files, optional)
+    terminal.show_conclusion(table.heading, by_names, console)
     for section in (section for section in sections.values() if section.leads):
         terminal.show_section(section, console)
     terminal.show(table, console)
     _show_tallies(published, console)
 
-    drawings = figures.draw(summary)
+    drawings = figures.draw(accuracy)
     figures.write(folder / "figures", drawings)
     content = page.Page(
         title=table.heading,
@@ -86,19 +96,46 @@ def write_report(out: Path, protocol: Protocol, console: Console, options: Optio
         published=published,
         figures=drawings,
         details=list(details.values()),
-        cases=disagreements(summary) if options.examples else {},
+        cases=disagreements(accuracy) if options.examples else {},
         baseline=stored.title(options.against),
+        conclusion=conclusion,
+        single_text=protocol.single_text,
     )
     write_text(folder / "report.html", page.render(content))
     names = ["report.html", "table.tex", "table.md", "scores.csv", "summary.csv"]
     names += [name for name in files if name.partition(".")[0] in sections]
+    if console.is_terminal:  # the conclusion has scrolled away by now
+        console.print(f"\n{by_names[0]}", style="bold", soft_wrap=False)
     console.print(f"\nWrote {', '.join(names)} and more to {folder}")
+
+
+def main_table(summary: Summary) -> Table:
+    return score_table(summary, main_measures(summary), Style())
+
+
+def overview_html(summary: Summary) -> str:
+    """The conclusion and the main table, for a notebook."""
+    return page.render_overview(conclude(summary), main_table(summary))
+
+
+def write_laid_out(
+    out: Path, protocol: Protocol, layout: Layout, console: Console, options: Options = _DEFAULTS
+) -> None:
+    """Print the table that a user's file describes, and write it to `out/<task>/tables/`."""
+    table = layout.table(Results(ScoreStore(out), protocol), options)
+    files = _table_files({layout.name: table}, "{}")
+    _replace_files(folder := out / protocol.task / "tables", files)
+    terminal.show(table, console, titles=True)
+    console.print(f"\nWrote {' and '.join(files)} to {folder}")
 
 
 def write_suite_report(
     out: Path, suite: str, protocols: Sequence[Protocol], console: Console, options: Options = _DEFAULTS
-) -> None:
-    """Print a paper's tables in its arrangement, and write them to `out/<suite>/`. Of two like protocols, the first."""
+) -> list[Protocol]:
+    """Print a paper's tables in its arrangement, and write them to `out/<suite>/`.
+
+    Of two like protocols, it takes the first. Returns those that it took.
+    """
     require_room(out, suite=suite)
     folder, wanted = out / suite, [experiment for experiment in experiments() if experiment.paper.name == suite]
     found = [(one, next(filter(one.is_run_by, protocols), None)) for one in wanted]
@@ -126,6 +163,7 @@ def write_suite_report(
     content = page.Page(f"{paper.title} suite", subtitle, [*tables.values()], published, details=[*details.values()])
     write_text(folder / "report.html", page.render(content))
     console.print(f"\nWrote report.html and the {paper.title} paper's tables to {folder}.{gaps}")
+    return [stored.protocol for _, stored in parts]
 
 
 def _beside_paper(experiment: PublishedExperiment, stored: Results, options: Options) -> tuple[Review, Table]:

@@ -1,16 +1,19 @@
 """What a reader must know to trust a table: data, recipe, test, and the meaning of every mark."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
+from bench.judging import stats
 from bench.judging.results import COLLAPSED_FROM, Results
-from bench.judging.summary import Summary
+from bench.judging.summary import Measure, Summary
 from bench.models.architectures import ARCHITECTURES
-from bench.names import MAJORITY, Test
-from bench.report.table import COLLAPSED_MARK, ONE_CLASS_MARK, ORACLE_MARK, SEEN_MARK
+from bench.names import MAJORITY, Metric, Test
+from bench.report.table import COLLAPSED_MARK, GROUP_MARKS, ONE_CLASS_MARK, ORACLE_MARK, SEEN_MARK, Style
 from bench.store.scores import Protocol
-from bench.wording import counted
+from bench.wording import counted, listed
+from tasks.groups import SMALL_GROUP
 
 LEVELS = (0.05, 0.01, 0.001)
 TESTS: dict[Test, str] = {
@@ -22,7 +25,14 @@ _COARSE_RULES = {
     "argmax": "Each model's best training label is taken, and then merged (the argmax rule).",
     "sum": "The merged labels' probabilities are added, and then the best is taken (the sum rule).",
 }
-FEWEST_SEEDS, MOST_WORDS = 3, 60
+_DEFINITIONS: dict[Metric, str] = {
+    "auroc": "AUROC shows how well the scores order the rows, whatever the threshold. 50 is chance. With more than two "
+    "labels, it is the mean of each against the rest.",
+    "matched_accuracy": "For matched accuracy, each run's thresholds are moved until it gives each label as often as "
+    "{dev} has it. So it reads the label shares of {dev}.",
+    "worst_group": "Worst-group accuracy is each seed's lowest accuracy on any group, averaged over the seeds.",
+}
+FEWEST_SEEDS, MOST_WORDS = stats.FEWEST_SEEDS, 60
 TOO_FEW_SEEDS = "Two seeds say little about the variance between seeds, so a p from two is only a hint."
 _ON_PUBLISHED_HARD = {"fever": " On the CLEVER paper's hard set, always answering REFUTES scores 79.5."}
 
@@ -48,8 +58,10 @@ def describe_training(protocol: Protocol) -> str:
     terms = protocol.terms
     reader = ARCHITECTURES[protocol.terms.get("architecture", "cls")].title
     head_rate = f" (heads {terms['head_lr']:g})" if terms["head_lr"] != terms["lr"] else ""
+    reader += f", LoRA rank {terms['lora']}" if terms.get("lora") else ""
+    most = "the best of " if terms.get("select") == "best-epoch" else ""
     return (
-        f"{protocol.encoder} ({reader}), {counted(terms['epochs'], 'epoch')}, "
+        f"{protocol.encoder} ({reader}), {most}{counted(terms['epochs'], 'epoch')}, "
         f"learning rate {terms['lr']:g}{head_rate}, batch {terms['batch_size']}, {terms['max_length']} tokens"
     )
 
@@ -116,42 +128,93 @@ def coarse_scoring(stored: Results, test_sets: Iterable[str]) -> str:
     return " ".join([*sentences, _COARSE_RULES[stored.protocol.coarse_rule]]) if sentences else ""
 
 
-def accuracy_caption(summary: Summary, *, differences: bool) -> str:
-    stored, protocol = summary.stored, summary.stored.protocol
-    test_sets = ", ".join(
-        f"{name} {len(stored.sets[name].gold):,} ({protocol.test_sets[name]['origin']})" for name in summary.test_sets
-    )
-    counts = {count for row in summary.rows if row.name != MAJORITY for count in row.seed_counts} or {0}
-    seeds, baseline = span(counts, "seed"), stored.title(summary.options.against)
-    basis = "on all seeds of each" if summary.options.test == "welch" else "on the seeds that both have"
+def score_caption(summary: Summary, measures: Sequence[Measure], style: Style) -> list[str]:
+    """Its sentences, the most needed first. A user's own replaces those on what was measured."""
+    protocol, baseline = summary.stored.protocol, summary.title(summary.options.against)
+    counts = _seed_counts(summary)
+    metrics = listed(list(dict.fromkeys(one.summary.metric_title for one in measures)))
     preset = f" (preset {protocol.preset})" if protocol.preset else ""
-    sentences = [
-        f"{heading(protocol)}, {len(protocol.labels)} labels: accuracy in percent, "
-        + (f"mean ± sample standard deviation over {seeds} (n)." if max(counts) > 1 else f"from {seeds}."),
-        f"{training_rows(protocol)} with {describe_training(protocol)}{preset}.",
-        protocol.caption,
-        f"Test rows: {test_sets}.",
-        coarse_scoring(stored, summary.test_sets),
-        "Best method in bold, runner-up underlined.",
-        f"Δ is the difference from the baseline ({baseline}) {basis}."
-        if differences
-        else f"Each method is compared with {baseline} {basis}.",
+    stopping = ", at its best epoch on validation rows" if protocol.terms.get("select") == "best-epoch" else ""
+    deviation = " ± standard deviation" if style.deviations else ""
+    seeds = f"mean{deviation} over {span(counts, 'seed')} (n)" if max(counts) > 1 else "from 1 seed"
+    described = [
+        f"{heading(protocol)}: {metrics} in percent, {seeds}.",
+        f"Encoder: {protocol.encoder}{preset}{stopping}.",
     ]
-    if families := set(map(len, summary.families.values())) - {0}:
+    sentences = [style.caption] if style.caption else [*described, protocol.caption]
+    compared = f"Δ: difference from {baseline}." if style.differences else ""
+    if family := _family(summary, measures):
+        difference = "significant" if style.differences else f"significant difference from {baseline}"
+        sentences += [compared, f"Stars: {difference} after Holm's correction over {family}."]
+    else:
+        sentences += [compared, "Nothing is tested for significance."]
+    return [*sentences, "Bold: best method; underlined: runner-up."]
+
+
+def _seed_counts(summary: Summary) -> set[int]:
+    return {count for row in summary.rows if row.name != MAJORITY for count in row.seed_counts} or {1}
+
+
+def _family(summary: Summary, measures: Sequence[Measure]) -> str:
+    """How many methods Holm's correction runs over. Empty if nothing is tested."""
+    if not (sizes := {len(one.family) for one in measures} - {0}):
+        return ""
+    hidden = {name for one in measures for name in one.family} - {row.name for row in summary.rows}
+    if left_out := {name for one in measures for name in one.summary.left_out}:
+        return f"{span(sizes, 'method')} (leaving out {len(left_out)} more that ran)"
+    return span(sizes, "method") + (f" ({len(hidden)} not shown)" if hidden else "")
+
+
+def setup_notes(summary: Summary, measures: Sequence[Measure]) -> list[str]:
+    """How the figures were trained, scored and tested."""
+    stored, protocol = summary.stored, summary.stored.protocol
+    titles = {one.test_set: one.title for one in reversed(measures)}
+    test_sets = list(dict.fromkeys(one.test_set for one in measures))
+    rows = (
+        f"{titles[name]} {len(stored.sets[name].gold):,} ({protocol.test_sets[name]['origin']})" for name in test_sets
+    )
+    data = f"{training_rows(protocol)} with {describe_training(protocol)}. Test rows: {', '.join(rows)}."
+    return [
+        f"{data} {coarse_scoring(stored, test_sets)}".strip(),
+        *metric_notes(stored, [one.metric for one in measures]),
+        test_note(summary, measures),
+    ]
+
+
+def metric_notes(stored: Results, metrics: Iterable[Metric]) -> list[str]:
+    definitions = (_DEFINITIONS[metric] for metric in dict.fromkeys(metrics) if metric in _DEFINITIONS)
+    return [text.replace("{dev}", stored.protocol.in_distribution or "") for text in definitions]
+
+
+def test_note(summary: Summary, measures: Sequence[Measure]) -> str:
+    options, counts = summary.options, _seed_counts(summary)
+    basis = "on all seeds of each" if options.test == "welch" else "on the seeds that both have"
+    sentences = [f"Differences from the baseline ({summary.title(options.against)}) are taken {basis}."]
+    if family := _family(summary, measures):
         levels = ", ".join(f"{'*' * count} p < {level}" for count, level in enumerate(LEVELS, 1))
         sentences.append(
-            f"Marks come from {TESTS[summary.options.test]}, with Holm's correction "
-            f"over {span(families, 'method')} in each test set: {levels}."
+            f"Stars come from {TESTS[options.test]}, with Holm's correction over {family} in each column: {levels}."
         )
-        if min(counts - {1}) < FEWEST_SEEDS:
-            sentences.append(TOO_FEW_SEEDS)
+        sentences.append(TOO_FEW_SEEDS if 2 in counts else "")
     else:
-        sentences.append("Nothing is tested for significance: that takes a method and the baseline with two seeds.")
+        sentences.append("A test takes a method and the baseline with two seeds.")
+    too_few = (one for one in measures if summary.stored.has_too_few_rows(one.test_set, options.test, one.metric))
+    if names := list(dict.fromkeys(f"{one.summary.metric_title} on {one.test_set}" for one in too_few)):
+        sentences.append(f"Not tested, as a label or a group has fewer than {stats.FEWEST_ROWS} rows: {listed(names)}.")
     return " ".join(filter(None, sentences))
 
 
-def notes(summary: Summary) -> tuple[str, ...]:
-    return (*mark_notes(summary), *_method_notes(summary), *_hard_set_notes(summary))
+def warning_notes(summary: Summary, measures: Sequence[Measure]) -> list[str]:
+    """Why a figure may mean less than it seems to."""
+    stored = summary.stored
+    sizes = {one.test_set: stored.smallest_group(one.test_set) for one in measures if one.metric == "worst_group"}
+    found = []
+    if small := [f"{size} in {name}" for name, size in sizes.items() if size and size < SMALL_GROUP]:
+        found.append(
+            f"Worst-group accuracy is uncertain, and tends to be too low, where a group has fewer than {SMALL_GROUP} "
+            f"rows. Rows in the smallest group: {', '.join(small)}."
+        )
+    return found + _hard_set_notes(stored, {one.test_set: one.title for one in reversed(measures)})
 
 
 def mark_notes(summary: Summary) -> tuple[str, ...]:
@@ -172,6 +235,9 @@ def mark_notes(summary: Summary) -> tuple[str, ...]:
         )
     if any(result.has_seen and not method.oracle for method, result in cells):
         found.append(f"{SEEN_MARK} Tuning saw rows of this test set, so the figure is neither ranked nor tested.")
+    for rows, mark in GROUP_MARKS.items():
+        if any(row.method.group_labels == rows for row in summary.rows):
+            found.append(f"{mark} Used the group labels of {rows} rows{' only' if rows == 'validation' else ''}.")
     return tuple(found)
 
 
@@ -181,27 +247,38 @@ def _collapse(summary: Summary, method: str) -> str:
     return f"{summary.title(method)}: {counted(len(runs), 'run')}, with up to {share:.0%} {label}"
 
 
-def _method_notes(summary: Summary) -> list[str]:
+def method_notes(summary: Summary) -> list[str]:
     titles: dict[str, list[str]] = {}
+    baseline = summary.stored.methods.get(summary.options.against)
     for method in (row.method for row in summary.rows):
         imported = "Imported predictions, not trained by this recipe. Seeds are not paired with any other row's."
         imported += " Welch's test stands in for the paired one." if summary.options.test == "paired" else ""
-        for sentence in filter(None, (method.caveat, method.selection, (imported if method.imported else ""))):
+        recipe = _own_recipe(method.recipe)
+        if recipe and baseline and not (baseline.selection or baseline.recipe):
+            recipe += " The baseline was not tuned, so the comparison is not a fair one."
+        for sentence in filter(None, (method.caveat, method.selection, recipe, imported if method.imported else "")):
             titles.setdefault(sentence, []).append(method.title)
     return [f"{', '.join(names)}: {sentence}" for sentence, names in titles.items()]
 
 
-def _hard_set_notes(summary: Summary) -> list[str]:
-    stored, protocol = summary.stored, summary.stored.protocol
-    hard = [name for name in summary.test_sets if stored.flatters(name)]
+def _own_recipe(changes: Mapping[str, Any]) -> str:
+    rates = {"lr": "learning rate", "head_lr": "heads' learning rate"}
+    parts = [f"{text} {changes[name]:g}" for name, text in rates.items() if changes.get(name) is not None]
+    parts += [counted(changes["epochs"], "epoch")] if "epochs" in changes else []
+    return f"Trained with {listed(parts)}." if parts else ""
+
+
+def _hard_set_notes(stored: Results, titles: Mapping[str, str]) -> list[str]:
+    protocol, hard = stored.protocol, [name for name in stored.sets if name in titles and stored.flatters(name)]
+    shortcut, subtracted = ("a simple model's", "such a") if protocol.single_text else ("claim-only", "a claim-only")
     constants = []
     for name in hard:
         counts = np.bincount(stored.sets[name].gold)
         label = stored.labels(name)[int(counts.argmax())]
-        constants.append(f"{label} scores {100 * counts.max() / counts.sum():.1f} on {name}")
+        constants.append(f"{label} scores {100 * counts.max() / counts.sum():.1f} on {titles[name]}")
     if not hard:
         return []
     return [
-        "A hard set is made of claim-only errors, which flatters any method that subtracts a claim-only model. "
+        f"A hard set is made of {shortcut} errors, which flatters any method that subtracts {subtracted} model. "
         f"Always answering {', and '.join(constants)}.{_ON_PUBLISHED_HARD.get(protocol.task, '')}"
     ]

@@ -100,7 +100,8 @@ def _scores(stored: Results, method: str, test_set: str, position: int, seed: in
     own = stored.store.trainings(stored.protocol, stored.methods[method], seed).get(OWN)
     heads = own.logits(stored.sets[test_set]) if own else {}
     charts = {}
-    for head, title, stand_in in (("pair", "Pair", BASELINE), _bias_side(stored, method)):
+    main = "Main" if stored.protocol.single_text else "Pair"
+    for head, title, stand_in in (("pair", main, BASELINE), _bias_side(stored, method)):
         if head in heads:
             charts[f"{title} head"] = softmax(heads[head][position].astype(float))
         elif (logits := stored.scores(stand_in, test_set).get(seed)) is not None:

@@ -91,13 +91,13 @@ class Comparison:
 
     def _show_flips(self, test_set: str, console: Console, examples: int) -> None:
         gained, lost = self._flips(test_set)
-        rows = len(self.stored.sets[test_set].gold)
+        rows, first = len(self.stored.sets[test_set].gold), "text" if self.stored.protocol.single_text else "claim"
         console.print(f"\n{test_set}: of {rows:,} rows, A gains {len(gained):,} and loses {len(lost):,}.", style="bold")
         for word, flips in (("gained", gained), ("lost", lost)):
             for flip in flips[:examples]:
                 seeds = f"A is right on {flip.a_right} seeds, B on {flip.b_right}"
                 console.print(f"  {word} id {_printable(flip.id)}, {flip.gold}: {seeds}")
-                for role, text in (("claim", flip.claim), ("evidence", flip.evidence)):
+                for role, text in ((first, flip.claim), ("evidence", flip.evidence)):
                     if text:
                         console.print(f"    {role}: {_printable(text)}")
 

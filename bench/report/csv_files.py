@@ -1,9 +1,9 @@
 """The numbers behind a table, as CSV. Scores are in percent; what cannot be computed is blank."""
 
 import csv
-import io
 import re
 from collections.abc import Iterable, Sequence
+from types import SimpleNamespace
 
 from bench.judging.slices import BETWEEN_VALUES, SlicedSet
 from bench.judging.summary import Summary
@@ -53,6 +53,7 @@ def as_text(text: str) -> str:
 
 
 def render(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows([header, *rows])
-    return text.getvalue()
+    lines: list[str] = []
+    # The writer quotes a cell with a carriage return only if its own lines end in one.
+    csv.writer(SimpleNamespace(write=lines.append)).writerows([header, *rows])
+    return "".join(line.removesuffix("\r\n") + "\n" for line in lines)

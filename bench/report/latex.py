@@ -15,14 +15,19 @@ _EMPHASIS = {"best": r"\textbf{%s}", "second": r"\underline{%s}", None: "%s"}
 def render(table: Table, label: str) -> str:
     """Panels that would not fit one page continue in a further float."""
     panels = table.panels(_TEXT_WIDTH, _GAP)
-    room = _LINES_PER_PAGE - len(table.whole_caption) // _CAPTION_WIDTH
+    room = _LINES_PER_PAGE - len(" ".join([table.caption, *table.notes])) // _CAPTION_WIDTH
     per_float = max(1, room // (len(table.rows) + 4))
     floats = []
     for start in range(0, len(panels), per_float):
         continued = r"\addtocounter{table}{-1}\caption{Continued.}"
-        first = f"\\caption{{{escape(table.whole_caption)}}}\n\\label{{tab:{slug(label)}}}"
+        first = f"\\caption{{{escape(table.caption)}}}\n\\label{{tab:{slug(label)}}}{_notes(table)}"
         floats.append(_float(table, panels[start : start + per_float], continued if start else first))
     return "\n".join([r"% Needs \usepackage{booktabs}", *floats]) + "\n"
+
+
+def _notes(table: Table) -> str:
+    paragraphs = "\\par\n".join(map(escape, table.notes))
+    return paragraphs and f"\n\\smallskip\\parbox{{\\linewidth}}{{\\scriptsize\n{paragraphs}\\par}}"
 
 
 def _float(table: Table, panels: list[list[str]], caption: str) -> str:

@@ -23,6 +23,10 @@ def paragraph(text: str) -> str:
     return text and f"{escape(text)}\n"
 
 
+def conclusion(heading: str, sentences: Sequence[str]) -> str:
+    return f"### {escape(heading)}: conclusion\n\n" + "".join(f"- {escape(sentence)}\n" for sentence in sentences)
+
+
 def render(table: Table) -> str:
     headers = [table.corner, *(["n"] if table.has_seeds else [])]
     headers += [escape(text) for name in table.groups for text in table.flat_headers(name)]

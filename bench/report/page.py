@@ -24,6 +24,8 @@ class Page:
     cases: Mapping[str, list[Case]] = field(default_factory=dict)
     baseline: str = ""
     sections: Mapping[str, Section] = field(default_factory=dict)
+    conclusion: Sequence[str] = ()
+    single_text: bool = False
 
     @property
     def other_figures(self) -> dict[str, Drawing]:
@@ -33,6 +35,15 @@ class Page:
 
 
 def render(page: Page) -> str:
+    return _fill("page.html", page=page)
+
+
+def render_overview(conclusion: Sequence[str], table: Table) -> str:
+    """To be placed in another page, such as a notebook."""
+    return _fill("overview.html", conclusion=conclusion, table=table)
+
+
+def _fill(template: str, **values: object) -> str:
     environment = Environment(
         loader=PackageLoader("bench", "report"),
         autoescape=True,
@@ -40,4 +51,4 @@ def render(page: Page) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    return printable(environment.get_template("page.html").render(page=page)) + "\n"
+    return printable(environment.get_template(template).render(values)) + "\n"

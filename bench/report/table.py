@@ -4,7 +4,17 @@ from dataclasses import dataclass
 from typing import Literal
 
 ONE_CLASS_MARK, ORACLE_MARK, SEEN_MARK, COLLAPSED_MARK, GROUP_MARK = "†", "‡", "§", "¶", "◊"
+GROUP_MARKS = {"validation": GROUP_MARK, "training": 2 * GROUP_MARK}  # by the rows whose group labels a method read
 Rank = Literal["best", "second"]
+
+
+@dataclass(frozen=True)
+class Style:
+    digits: int = 1
+    differences: bool = True  # without their column, the stars stand beside the score
+    deviations: bool = True
+    caption: str = ""  # the user's
+    notes: bool = True  # without them, only those remain that explain a mark
 
 
 @dataclass(frozen=True)
@@ -47,10 +57,6 @@ class Table:
     def has_seeds(self) -> bool:
         return any(row.seeds for row in self.rows)
 
-    @property
-    def whole_caption(self) -> str:
-        return " ".join([self.caption, *self.notes])
-
     def flat_headers(self, group: str) -> list[str]:
         """For a format with one line of headers."""
         if self.columns_are_parts:
@@ -76,5 +82,6 @@ class Table:
         for column, header in enumerate(self.flat_headers(group) if flat else self.columns):
             cells = [row.cells[group][column] for row in self.rows]
             figures = max(len(cell.value) for cell in cells) + max(len(cell.after_value) for cell in cells)
-            width += max(figures, len(header)) + gap
+            capitals = 0 if flat else sum(map(str.isupper, header))  # in print, they are wider than digits
+            width += max(figures, len(header) + (capitals + 1) // 2) + gap
         return max(width, len(group) + gap)

@@ -1,38 +1,65 @@
-"""The tables of one protocol: accuracy, the other metrics, and the data."""
+"""The tables of one protocol: the scores with their tests, the other metrics, and the data."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from itertools import chain
 
 import numpy as np
 
 from bench.judging.results import Results
-from bench.judging.summary import Result, RowSummary, Summary
+from bench.judging.summary import Measure, Result, RowSummary, Summary
 from bench.names import MAJORITY
 from bench.report import captions
-from bench.report.table import COLLAPSED_MARK, ONE_CLASS_MARK, ORACLE_MARK, SEEN_MARK, Cell, Rank, Table, TableRow
+from bench.report.table import (
+    COLLAPSED_MARK,
+    GROUP_MARKS,
+    ONE_CLASS_MARK,
+    ORACLE_MARK,
+    SEEN_MARK,
+    Cell,
+    Rank,
+    Style,
+    Table,
+    TableRow,
+)
 from bench.wording import counted
 
 _METRICS = {"accuracy": "Acc.", "balanced_accuracy": "Bal.", "macro_f1": "F1"}
 
 
 def accuracy_table(summary: Summary, *, digits: int = 1, differences: bool = True) -> Table:
-    """Without a column of differences, the stars stand beside the accuracy."""
+    return score_table(summary, list(map(summary.measure, summary.test_sets)), Style(digits, differences))
 
-    def cells(row: RowSummary, test_set: str) -> list[Cell]:
-        result = row.results[test_set]
-        rank = _rank(summary, row, test_set, "accuracy", digits)
-        mean, std, marks = percent(result.mean, digits), percent(result.std, digits), cell_marks(row, result)
-        if not differences:
-            return [Cell(mean, std, marks + stars(result), rank)]
-        delta = points(result.difference.mean, digits) if result.difference else ""
-        return [Cell(mean, std, marks, rank), Cell(delta, marks=stars(result))]
 
-    columns = ["Accuracy", "Δ"] if differences else [""]
-    caption = captions.accuracy_caption(summary, differences=differences)
-    rows = _method_rows(summary, len(columns), cells)
-    return Table(
-        captions.heading(summary.stored.protocol), summary.test_sets, columns, rows, caption, captions.notes(summary)
-    )
+def score_table(summary: Summary, measures: Sequence[Measure], style: Style) -> Table:
+    """The summary's rows, by the measures."""
+    columns = ["Mean", "Δ"] if style.differences else [""]
+    cells = {one.title: score_cells(one, style) for one in measures}
+    rows = [
+        method_row(row, {title: by_row.get(row.name, [Cell()] * len(columns)) for title, by_row in cells.items()})
+        for row in summary.rows
+    ]
+    caption, rest = captions.fitted(captions.score_caption(summary, measures, style))
+    notes = (" ".join(rest), *captions.mark_notes(summary))
+    if style.notes:
+        notes += (*captions.warning_notes(summary, measures), *captions.method_notes(summary))
+        notes += (*captions.setup_notes(summary, measures),)
+    heading = captions.heading(summary.stored.protocol)
+    return Table(heading, list(cells), columns, rows, caption, tuple(filter(None, notes)))
+
+
+def score_cells(measure: Measure, style: Style) -> dict[str, list[Cell]]:
+    """By row: its score, and its difference if the style has those."""
+    results, digits, found = measure.results, style.digits, {}
+    places = ranks(measure.summary, results, measure.metric, digits)
+    for row in measure.summary.rows:
+        if result := results.get(row.name):
+            std, marks = percent(result.std if style.deviations else None, digits), cell_marks(row, result)
+            marks += "" if style.differences else stars(result)
+            found[row.name] = [Cell(percent(result.mean, digits), std, marks, places.get(row.name))]
+            if style.differences:
+                delta = points(result.difference.mean, digits) if result.difference else ""
+                found[row.name].append(Cell(delta, marks=stars(result)))
+    return found
 
 
 def metrics_table(summary: Summary) -> Table:
@@ -47,15 +74,17 @@ def metrics_table(summary: Summary) -> Table:
             for metric in _METRICS
         ]
 
-    caption = (
-        f"{captions.heading(summary.stored.protocol)}: accuracy (Acc.), balanced accuracy (Bal.) and macro-F1 (F1) in "
-        "percent, mean over n seeds. The last two weigh each label of a test set equally, so that favouring its "
-        "commonest label earns nothing. Best method in bold, runner-up underlined. "
-        + captions.coarse_scoring(summary.stored, summary.test_sets)
-    ).strip()
-    rows = _method_rows(summary, len(_METRICS), cells)
-    heading = "Balanced accuracy and macro-F1"
-    return Table(heading, summary.test_sets, list(_METRICS.values()), rows, caption, captions.mark_notes(summary))
+    caption, rest = captions.fitted(
+        [
+            f"{captions.heading(summary.stored.protocol)}: accuracy (Acc.), balanced accuracy (Bal.) and macro-F1 (F1) "
+            "in percent, mean over n seeds.",
+            "The last two weigh each label of a test set equally, so that favouring its commonest label earns nothing.",
+            "Bold: best method; underlined: runner-up.",
+            captions.coarse_scoring(summary.stored, summary.test_sets),
+        ]
+    )
+    rows, notes = _method_rows(summary, len(_METRICS), cells), rest + captions.mark_notes(summary)
+    return Table("Balanced accuracy and macro-F1", summary.test_sets, list(_METRICS.values()), rows, caption, notes)
 
 
 def data_table(stored: Results) -> Table:
@@ -72,11 +101,13 @@ def data_table(stored: Results) -> Table:
         texts = [f"{by_label[label]:,}" if label in by_label else "" for label in labels]
         texts += [f"{sum(by_label.values()) or protocol.train_rows:,}", percent(protocol.truncated.get(split))]
         rows.append(TableRow(split, split, {group: [Cell(text)] for group, text in zip(groups, texts, strict=False)}))
-    caption = f"{captions.heading(protocol)}: rows by split and label. {captions.training_rows(protocol)}."
-    caption = " ".join([caption, *captions.merged_labels(stored, stored.sets)])
+    sentences = [f"{captions.heading(protocol)}: rows by split and label.", f"{captions.training_rows(protocol)}."]
+    sentences += captions.merged_labels(stored, stored.sets)
     if protocol.truncated:
-        caption += f" A row is truncated if claim and evidence exceed {counted(protocol.terms['max_length'], 'token')}."
-    return Table("Data", groups, [""], rows, caption, corner="Split", compact=labels != protocol.labels)
+        too_long = "its text exceeds" if protocol.single_text else "claim and evidence exceed"
+        sentences.append(f"A row is truncated if {too_long} {counted(protocol.terms['max_length'], 'token')}.")
+    caption, notes = captions.fitted(sentences)
+    return Table("Data", groups, [""], rows, caption, notes, corner="Split", compact=labels != protocol.labels)
 
 
 def _method_rows(summary: Summary, columns: int, cells: Callable[[RowSummary, str], list[Cell]]) -> list[TableRow]:
@@ -88,12 +119,16 @@ def _method_rows(summary: Summary, columns: int, cells: Callable[[RowSummary, st
 
 
 def method_row(row: RowSummary, cells: dict[str, list[Cell]]) -> TableRow:
-    name = row.name + (ORACLE_MARK if row.method.oracle else "")
+    name = row.name + _row_marks(row)
     return TableRow(name, marked_title(row), cells, seeds_shown(row), "reference" if row.is_reference else "main")
 
 
 def marked_title(row: RowSummary) -> str:
-    return row.method.title + (ORACLE_MARK if row.method.oracle else "")
+    return row.method.title + _row_marks(row)
+
+
+def _row_marks(row: RowSummary) -> str:
+    return (ORACLE_MARK if row.method.oracle else "") + GROUP_MARKS.get(row.method.group_labels, "")
 
 
 def cell_marks(row: RowSummary, result: Result) -> str:

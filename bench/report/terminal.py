@@ -1,5 +1,7 @@
 """A table on a terminal."""
 
+import textwrap
+from collections.abc import Sequence
 from dataclasses import replace
 
 from rich import box
@@ -11,6 +13,14 @@ from bench.report.section import Section
 from bench.report.table import Cell, Table
 
 _STYLES = {"best": "bold", "second": "underline", None: ""}
+_WIDEST_TEXT = 100
+
+
+def show_conclusion(heading: str, sentences: Sequence[str], console: Console) -> None:
+    console.print(Text(f"\n{heading}: conclusion\n", style="bold"))
+    for sentence in sentences:  # wrapped here, so that a name with a hyphen stays whole
+        lines = textwrap.wrap(sentence, min(console.width, _WIDEST_TEXT) - 2, break_on_hyphens=False)
+        console.print(Text("- " + "\n  ".join(lines)))
 
 
 def show_section(section: Section, console: Console) -> None:
@@ -20,9 +30,9 @@ def show_section(section: Section, console: Console) -> None:
         show(table, console)
 
 
-def show(table: Table, console: Console) -> None:
-    """Rows go by the names that commands take."""
-    table = replace(table, rows=[replace(row, title=row.name) for row in table.rows])
+def show(table: Table, console: Console, *, titles: bool = False) -> None:
+    """Without `titles`, rows go by the names that commands take."""
+    table = table if titles else replace(table, rows=[replace(row, title=row.name) for row in table.rows])
     console.print(Text(f"\n{table.heading}\n", style="bold"))
     for groups in table.panels(console.width, gap=1, flat=True):
         panel = RichTable(box=box.SIMPLE_HEAD, padding=0, show_edge=False)

@@ -195,10 +195,13 @@ class ScoreStore:
         latest = {row.name: row for row in found if not row.code or row.code == last_code[row.method]}
         return sorted(latest.values(), key=lambda method: (method.position, method.name.partition("[")))
 
-    def scores_by_seed(self, protocol: Protocol, method: MethodRecord) -> dict[int, Arrays]:
+    def seed_files(self, protocol: Protocol, method: MethodRecord) -> dict[int, Path]:
         files = self._method_folder(protocol, method).glob("seed*.npz")
         seeds = {int(number): path for path in files if (number := path.stem.removeprefix("seed")).isdecimal()}
-        return {seed: read_arrays(seeds[seed]) for seed in sorted(seeds)}
+        return dict(sorted(seeds.items()))
+
+    def scores_by_seed(self, protocol: Protocol, method: MethodRecord) -> dict[int, Arrays]:
+        return {seed: read_arrays(path) for seed, path in self.seed_files(protocol, method).items()}
 
     def trainings(self, protocol: Protocol, method: MethodRecord, seed: int) -> dict[str, StoredTraining]:
         """Those that are at hand: the method's as OWN, and the needed ones by their names."""

@@ -75,7 +75,7 @@ def store(write_task, out):
 
 
 def means(folder):
-    return {name: float(row["mean"]) for name, row in summary(folder, "two").items()}
+    return {name: float(row["mean"]) for name, row in summary(folder, "two").items() if name != "prior-shift"}
 
 
 def test_the_rule_is_the_tasks_or_the_commands_and_every_caption_names_it(store, report):
@@ -228,4 +228,4 @@ def test_a_run_scores_the_set_and_changing_the_rule_trains_nothing(write_task, c
     shares = np.exp(stored.scores("bert", "two")[1])
     says_other = shares[:, 1:].sum(axis=1) > shares[:, 0]
     assert means(out / "towns")["bert"] == 100 * np.mean(says_other == [label != "entailment" for label in TWO])
-    assert len(read_csv(out / "towns/slices.csv")) == 4 * 6
+    assert len(read_csv(out / "towns/slices.csv")) == 5 * 6

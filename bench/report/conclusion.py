@@ -1,0 +1,203 @@
+"""The findings in three to five plain sentences."""
+
+from collections.abc import Callable, Iterable, Sequence
+from statistics import median
+
+from bench.judging.findings import Findings, gain, is_clear, losers, winners
+from bench.judging.stats import FEWEST_SEEDS
+from bench.judging.summary import Measure, Summary, compared_seeds
+from bench.names import PRIOR_SHIFT
+from bench.report.captions import span
+from bench.report.tables import percent, points
+from bench.wording import listed
+
+_NAMED = 3  # at most, in one list
+_CONTROLS = {PRIOR_SHIFT: "against prior-shift (the baseline with a moved threshold)", "auroc": "in AUROC"}
+_PLAIN = ("accuracy", "worst_group")  # metrics that a sentence need not name
+_SMALLEST_LOSS = 0.005  # that is worth a warning although it is not significant
+
+
+def conclude(summary: Summary, name: Callable[[str], str] | None = None) -> list[str]:
+    """`name` says what to call a row. By default, its title."""
+    return list(filter(None, _Writer(Findings(summary), name or summary.title).sentences()))
+
+
+class _Writer:
+    def __init__(self, findings: Findings, name: Callable[[str], str]) -> None:
+        self.findings, self.name, self.summary = findings, name, findings.summary
+        self.baseline, against = name(self.summary.options.against), self.summary.options.against
+        self.targets = [target.measure for target in findings.targets]
+        rows = (row for row in self.summary.rows if not (row.is_reference or row.method.oracle))
+        self.methods = [row.name for row in rows if row.name != against]
+        self.seeds = {
+            compared_seeds(self.summary.stored, method, one.test_set, one.summary.options)
+            for one in self.targets
+            for method in self.methods
+        } - {0}
+
+    def sentences(self) -> list[str]:
+        if not self.seeds:
+            return self._nothing_compared()
+        if not self.findings.ranked:
+            return [self._no_winner(), self._range(), self._cost(self.methods), self._limits()]
+        return [self._advice(), self._gains(), self._cost(self.findings.ranked), self._controls(), self._limits()]
+
+    def _nothing_compared(self) -> list[str]:
+        against = self.summary.options.against
+        measures = [one for one in (self.findings.cost, *self.targets) if one and against in one.results]
+        if scores := list(dict.fromkeys(f"{percent(one.results[against].mean)} on {_place(one)}" for one in measures)):
+            return [
+                f"No method has results to compare with {self.baseline}, so none can be recommended.",
+                f"In {self.summary.metric_title}, {self.baseline} scores {listed(scores, most=_NAMED + 1)}.",
+                "To compare some, add them to --methods.",
+            ]
+        return [
+            f"The baseline, {self.baseline}, has no results yet.",
+            "So no method is compared with it, and none can be recommended.",
+            "Repeat the run command to finish it, or choose another baseline with report --against.",
+        ]
+
+    def _no_winner(self) -> str:
+        if max(self.seeds) < FEWEST_SEEDS:
+            return f"With {span(self.seeds, 'seed')}, no method can be shown to beat {self.baseline}."
+        places = listed([_place(one) for one in self.targets], "or", _NAMED + 1)
+        if not any(one.family for one in self.targets):
+            return f"No method could be tested on {places}, so none can be recommended."
+        return f"No method beats {self.baseline} beyond doubt on {places}, so nothing here says to replace it."
+
+    def _range(self) -> str:
+        parts = []
+        for one in self.targets:
+            if gains := [found for method in self.methods if (found := gain(one, method)) is not None]:
+                ends = dict.fromkeys(map(points, (min(gains), max(gains))))
+                parts.append(f"{' to '.join(ends)}{'' if parts else ' points'} on {_place(one)}")
+        return f"In {self.summary.metric_title}, the differences from {self.baseline} are {listed(parts, most=_NAMED)}."
+
+    def _advice(self) -> str:
+        findings = self.findings
+        if not findings.is_fair:
+            return (
+                "No method is recommended, as no test set here shows fairly whether a shortcut is gone: "
+                "add a challenge set, or use --plant."
+            )
+        if not findings.confirmed:
+            return f"No method is shown to do more than move the threshold of {self.baseline}, so none is recommended."
+        leader, *others = findings.confirmed
+        compared = findings.against(leader)
+        equals = [name for name in others if not any(name in losers(one) for one in compared)]
+        won = [target.measure for target in findings.targets if leader in target.confirmed]
+        gains = [f"{percent(gain(one, leader))} on {_place(one)}" for one in won]
+        unit = "points" if self.summary.options.metric in _PLAIN else f"points of {self.summary.metric_title}"
+        gains[0] = gains[0].replace(" on ", f" {unit} over {self.baseline} on ", 1)
+        lost = [one for one in self.targets if leader in losers(one)]
+        losses = [f"loses {percent(-(gain(one, leader) or 0))} on {_place(one)}" for one in lost]
+        cost = gain(findings.cost, leader) if findings.cost else None
+        if findings.cost and cost is not None and (leader in losers(findings.cost) or cost < -_SMALLEST_LOSS):
+            verb = "loses" if is_clear(findings.cost, leader) else "may lose"
+            losses.insert(0, f"{verb} {percent(-cost)} on {findings.cost.title}")
+        opening = f"If {_place(won[0])} matters most, use" if losses else "Use"
+        sentence = f"{opening} {self.name(leader)}: it gains {listed(gains, most=_NAMED)}"
+        if losses:
+            sentence += f", but {listed(losses, most=_NAMED)}"
+        elif findings.cost and cost is not None and is_clear(findings.cost, leader):
+            sentence += f", and it also gains {percent(cost)} on {findings.cost.title}"
+        elif findings.cost and cost is not None:
+            sentence += f", at no clear cost on {findings.cost.title} ({points(cost)})"
+        if equals:
+            return f"{sentence}; {self._names(equals)} may be as good, as the tests do not put it ahead."
+        if ahead := next(((found, one) for one in compared if (found := winners(one))), None):
+            return f"{sentence}; on {_place(ahead[1])}, it is behind {self._names(ahead[0])}."
+        return f"{sentence}."
+
+    def _gains(self) -> str:
+        parts: list[str] = []
+        for target in (target for target in self.findings.targets if target.winners):
+            count, place = len(target.winners), _place(target.measure)
+            gains = [f"{self.name(name)} {points(gain(target.measure, name) or 0)}" for name in target.winners]
+            named = f" ({listed(gains, most=_NAMED - 1)})" if len(parts) < _NAMED else ""
+            verb = "" if parts else f" {'method beats' if count == 1 else 'methods beat'} {self.baseline}"
+            parts.append(f"{count}{verb} on {place}{named}")
+        if without := [_place(target.measure) for target in self.findings.targets if not target.winners]:
+            parts.append(f"none on {listed(without, 'or', _NAMED)}")
+        return f"Beyond doubt, {listed(parts)}."
+
+    def _cost(self, methods: Sequence[str]) -> str:
+        if not (cost := self.findings.cost):
+            return "The cost in distribution is not known, as no test set is drawn like the training rows."
+        gains = {name: found for name in methods if (found := gain(cost, name)) is not None}
+        if not gains or cost in self.targets:
+            return ""
+        worst_first = sorted(gains, key=gains.__getitem__)
+        clear = [name for name in worst_first if name in losers(cost)]
+        possible = [name for name in worst_first if name not in clear and gains[name] < -_SMALLEST_LOSS]
+        free = [name for name in gains if name not in clear + possible]
+        kinds = {"a clear loss": clear, "a possible loss": possible, "no clear loss": free}
+        parts = [f"{kind} for {self._with_gains(cost, names)}" for kind, names in kinds.items() if names]
+        return f"On {cost.title}, which is like the training data, there is {'; '.join(parts)}."
+
+    def _controls(self) -> str:
+        targets = [target for target in self.findings.targets if target.controls]
+        if not targets:
+            if self.summary.options.metric == "auroc":
+                return "AUROC does not depend on the threshold, so moving one cannot explain these gains."
+            return "These results do not allow a check of whether only the threshold has moved."
+        parts: list[str] = []
+        for kind, words in _CONTROLS.items():
+            if checked := [target for target in targets if kind in target.controls]:
+                kept = sum(len(target.controls[kind]) for target in checked)
+                total = sum(len(target.winners) for target in checked)
+                parts.append(f"{kept} of {total} {'' if parts else 'remains ' if kept == 1 else 'remain '}{words}")
+        sentence, confirmed = f"Of these gains, {', and '.join(parts)}", self.findings.confirmed
+        if confirmed:
+            sentence += f"; {self._names(confirmed)} {'passes' if len(confirmed) == 1 else 'pass'} these controls"
+        if doubtful := [name for name in self.findings.ranked if name not in confirmed]:
+            sentence += f"{', while' if confirmed else ';'} {self._names(doubtful)} may only have moved the threshold"
+        return f"{sentence}."
+
+    def _limits(self) -> str:
+        missed = (
+            (one, sizes)
+            for one in self.targets
+            if (
+                sizes := [
+                    size
+                    for name in one.family
+                    if (found := one.results[name].difference) and (size := found.detectable)
+                ]
+            )
+        )
+        if max(self.seeds) >= FEWEST_SEEDS and (first := next(missed, None)):
+            rows = (
+                " and these test rows"
+                if self.summary.options.test == "crossed"
+                else ", and taking the test rows as fixed"
+            )
+            parts = [
+                f"With {span(self.seeds, 'seed')}{rows}, a true gain under {percent(median(first[1]))} points on "
+                f"{_place(first[0])} would often be missed"
+            ]
+        elif max(self.seeds) >= FEWEST_SEEDS:
+            parts = ["The notes below the table say what is not tested"]
+        else:
+            parts = [
+                f"Chance alone could give such differences: a verdict takes {FEWEST_SEEDS} seeds, and 5 are better"
+            ]
+        against, stored = self.summary.options.against, self.summary.stored
+        if stored.collapses(against):
+            parts.append(f"{self.baseline} itself collapsed to one label, so a gain over it says little")
+        if collapsed := [name for name in self.methods if stored.collapses(name)]:
+            parts.append(f"{self._names(collapsed)} collapsed to one label and cannot win")
+        if self.findings.hard_sets:
+            counts = " and are not counted" if self.findings.is_fair else ""
+            parts.append(f"hard sets flatter some methods{counts}")
+        return f"{'; '.join(parts)}."
+
+    def _names(self, methods: Iterable[str]) -> str:
+        return listed(list(map(self.name, methods)), most=_NAMED)
+
+    def _with_gains(self, measure: Measure, methods: Sequence[str]) -> str:
+        return listed([f"{self.name(name)} ({points(gain(measure, name) or 0)})" for name in methods], most=_NAMED - 1)
+
+
+def _place(measure: Measure) -> str:
+    return f"the worst group of {measure.test_set}" if measure.metric == "worst_group" else measure.test_set
