@@ -99,7 +99,7 @@ class Sweep:
         return [stage for trial in self.trials for stage in trial.deciding_trainings]
 
     def _note_retrainings(self, work: PendingStages) -> None:
-        trainings = [stage for stage in work.todo if stage.trains and stage.key not in work.only_scored]
+        trainings = [stage for stage in work.from_the_start if stage.trains]
         again = [stage for stage in trainings if self.store.folder(stage).is_dir() and not self.store.is_damaged(stage)]
         for stage in again:
             lacking = "its weights" if stage.key in work.keep_weights else "logits on a set now wanted"

@@ -81,7 +81,7 @@ def execute(
             executor = stack.enter_context(kept(("ray", address), lambda: ray_executor(address)))
             executor.take_on(worker, work.todo, inspection.parameters, execution.runs_per_gpu, note)
         cores = executor.slots * execution.threads
-        if not executor.on_gpu and (warning := slow_sweep_note(experiment, work.todo, cores)):
+        if not executor.on_gpu and (warning := slow_sweep_note(experiment, work.from_the_start, cores)):
             note(warning)
         console.print(f"Running {work.count()} {executor.description}.")
         curves = store.runs / "tensorboard" if execution.log and opened else None

@@ -20,7 +20,7 @@ from tasks.rows import sample
 
 _VIEW_COST = {"pair": 1.0, "evidence": 0.75, "claim": 0.4}
 _WITHOUT_AUTOGRAD = 1 / 3
-_GENERATION_COST = 0.1
+_GENERATION_COST, _SCORING_COST = 0.1, 0.2
 _ABOVE_FLOOR = 1.5  # a step's time against that of its matrix products
 _SLOW_SECONDS = 3600
 _SLOWEST_CORE = 2e10  # FLOP/s
@@ -30,6 +30,8 @@ def guessed_cost(stage: Stage) -> float:
     """In baseline trainings. It only has to serve until a stage of the same kind has been timed."""
     if not (isinstance(stage.work, Method) and uses_encoder(stage.work)):
         return _GENERATION_COST
+    if stage.schedule and not stage.schedule.epochs:
+        return _SCORING_COST
     views = views_of(stage.work.network())
     return sum(_VIEW_COST[view.text] * (1 if view.trains_encoder else _WITHOUT_AUTOGRAD) for view in views)
 

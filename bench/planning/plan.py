@@ -268,9 +268,14 @@ class PendingStages:
     keep_weights: set[str] = field(default_factory=set)  # keys of the trainings whose weights are wanted
     only_scored: set[str] = field(default_factory=set)  # keys of those to do that lack logits, but have their weights
 
+    @property
+    def from_the_start(self) -> list[Stage]:
+        """Those to do that kept weights do not spare."""
+        return [stage for stage in self.todo if stage.key not in self.only_scored]
+
     def count(self) -> str:
         """What is to do, in words."""
-        others = [stage for stage in self.todo if stage.key not in self.only_scored]
+        others = self.from_the_start
         if not (scorings := len(self.todo) - len(others)):
             return count_stages(others)
         scored = f"{counted(scorings, 'scoring')} from kept weights"
