@@ -6,7 +6,7 @@ from contextlib import redirect_stdout
 from functools import wraps
 from inspect import Parameter, Signature, signature
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, get_args
 
 import typer
 from typer import Option
@@ -44,7 +44,7 @@ def with_bundles(report: Report) -> Callable[..., None]:
         if bundle:
             _write(bundle.expanduser(), report, values, [name for name in given if name not in _NOT_KEPT])
         elif from_bundle:
-            _rebuild(from_bundle.expanduser(), report, values, given, context)
+            _rebuild(from_bundle.expanduser(), report, values, given)
         else:
             report(**values)
 
@@ -71,15 +71,19 @@ def _write(archive: Path, report: Report, values: dict[str, Any], kept: list[str
     if not (protocols := report(**values)):
         raise InputError("--bundle needs a report. Select a protocol with --protocol ID.")
     out = values["out"].expanduser()
-    if values["task"] is not None:  # it may be a file of this machine
-        values = values | {"task": stored_protocols(out, values["task"])[0].task}
+    chosen = {name: values[name] for name in kept}
+    if "task" in chosen:  # it may be a file of this machine
+        chosen["task"] = stored_protocols(out, chosen["task"])[0].task
+    if "suite" not in chosen and len({(one.task, one.id) for one in protocols}) == 1:
+        chosen["protocol"] = protocols[0].id  # others may come with it, for a curve
     with TemporaryDirectory() as temporary:
         folder = Path(temporary)
         commands, notes = add_results(out, protocols, folder)
-        flags = {name: _kept(values[name], folder) for name in kept}
+        flags = {name: _kept(value, folder) for name, value in chosen.items()}
         write_json(folder / MANIFEST, {"report": flags})
         with redirect_stdout(io.StringIO()):
-            for one in _whole_report(values | {"out": folder, "examples": False}):
+            own = _stored_flags(report, folder, folder) | {"out": folder, "examples": False}
+            for one in _whole_report(values | own):
                 report(**one)
         reports = list(map(_typed, _whole_report(flags)))
         write_text(folder / "README.md", readme(folder, archive.name, reports, commands, notes))
@@ -111,7 +115,7 @@ def _typed(flags: dict[str, Any]) -> list[str]:
     return [part for name, one in pairs for part in (f"--{name.replace('_', '-')}", str(one))]
 
 
-def _rebuild(archive: Path, report: Report, values: dict[str, Any], given: list[str], context: typer.Context) -> None:
+def _rebuild(archive: Path, report: Report, values: dict[str, Any], given: list[str]) -> None:
     import shutil
 
     from bench.store.archives import unpacked
@@ -120,7 +124,7 @@ def _rebuild(archive: Path, report: Report, values: dict[str, Any], given: list[
     if out.is_symlink() or (out.exists() and (not out.is_dir() or any(out.iterdir()))):
         raise InputError(f"--from unpacks into a new or empty folder, and {out} is not one. Give another --out.")
     with unpacked(archive) as folder:
-        flags = _stored_flags(folder, out, archive, context) | {name: values[name] for name in given}
+        flags = _stored_flags(report, folder, out) | {name: values[name] for name in given}
         for name in _STORED:
             if (folder / name).is_dir():
                 shutil.copytree(folder / name, out / name)
@@ -130,28 +134,25 @@ def _rebuild(archive: Path, report: Report, values: dict[str, Any], given: list[
             plain_console().print(_compared(folder, out))
 
 
-def _stored_flags(folder: Path, out: Path, archive: Path, context: typer.Context) -> dict[str, Any]:
-    """They are checked like typed ones, and may name no file but the bundle's own."""
+def _stored_flags(report: Report, folder: Path, out: Path) -> dict[str, Any]:
+    """Of the bundle in `folder`, with its files as they will lie in `out`. They may name no other file."""
     from bench.store.archives import MANIFEST
     from bench.store.formats import read_json
+    from tasks.schema import convert
 
     def in_bundle(name: str) -> Path:
         if not name.startswith("inputs/") or ".." in Path(name).parts or not (folder / name).is_file():
-            raise InputError(f"{archive} is refused: its report needs {name!r}, which is not one of its files.")
+            raise InputError(f"The bundle's report needs {name!r}, which is not one of its files.")
         return out / name
 
-    known = {one.name: one for one in context.command.params if one.name not in (*_NOT_KEPT, *_ADDED)}
-    if not isinstance(stored := read_json(folder / MANIFEST).get("report"), dict):
-        raise InputError(f"{archive} is damaged: its {MANIFEST} does not list the flags of report.")
+    kinds = {name: get_args(one.annotation)[0] for name, one in signature(report).parameters.items()}
     flags = {}
-    for name, value in stored.items():
-        if name not in known:
-            raise InputError(f"{archive} needs report --{name}, which this release does not take from a bundle.")
-        parameter = known[name]
-        typed = [str(one) for one in (value if isinstance(value, list) else [value])]
-        is_file = parameter.type.name == "path"
-        converted = [in_bundle(one) if is_file else parameter.type(one, parameter, context) for one in typed]
-        flags[name] = converted if parameter.multiple else next(iter(converted), None)
+    for name, value in convert(dict, read_json(folder / MANIFEST).get("report"), f"{MANIFEST}'s report").items():
+        if name not in kinds or name in _NOT_KEPT:
+            raise InputError(f"The bundle needs report --{name}, which this release does not take from a bundle.")
+        is_files = kinds[name] == list[Path] | None
+        checked = convert(tuple[str, ...] if is_files else kinds[name], value, f"the bundle's --{name}")
+        flags[name] = list(map(in_bundle, checked)) if is_files else checked
     return flags
 
 

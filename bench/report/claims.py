@@ -58,10 +58,6 @@ class Judged:
     def claim(self) -> str:
         return f"{self.of.method} beats {self.of.over} on {self.of.test_set}"
 
-    @property
-    def leaning(self) -> Verdict | Direction:
-        return self.verdict
-
 
 @dataclass(frozen=True)
 class Review:
