@@ -44,7 +44,7 @@ def offered_sets() -> dict[str, OfferedSet]:
     offered = dict(_taskless_sets())
     for task in _real_tasks():
         for name, one in _sets_of(task):
-            if not any(one.split == other.split for other in offered.values()):
+            if not any(_rows_of(one.split) == _rows_of(other.split) for other in offered.values()):
                 offered[name if name in _OWN_NAMES else f"{task.name}/{name}"] = one
     return offered
 

@@ -107,6 +107,11 @@ def test_each_offered_set_has_a_name_that_says_whose_it_is():
     assert offered["hans"].labels == ["entailment", "non-entailment"]
 
 
+@pytest.mark.parametrize("name", ["symmetric-v1", "symmetric-v2", "fm2", "fever/adversarial"])
+def test_fevers_challenge_sets_fit_any_task_with_its_two_labels(towns, name):
+    assert list(load_task(towns, also_test=[name]).test)[-1] == name.replace("/", "-")
+
+
 @pytest.mark.parametrize(
     ("task", "added", "message"),
     [
