@@ -32,13 +32,13 @@ def recovery_section(summary: Summary) -> Section | None:
 def _fall(at: AtStrength) -> str:
     def score(method: str, test_set: str) -> str:
         result = at.summary.result(method, test_set)
-        return percent(result and result.mean)
+        return percent(result.mean if result else None)
 
     return (
         f"The cue agrees with the label in {100 * at.strength:g}% of the training rows. "
         f"{at.summary.stored.title(BASELINE)} then scores {score(BASELINE, ALIGNED)} where the cue is aligned, "
         f"{score(BASELINE, NEUTRAL)} where it is neutral and {score(BASELINE, REVERSED)} where it is reversed. "
-        f"Trained with no cue, it scores {score(CLEAN, REVERSED)} on reversed."
+        f"Trained with no cue, it scores {score(CLEAN, ALIGNED)} on aligned and {score(CLEAN, REVERSED)} on reversed."
     )
 
 
@@ -51,7 +51,7 @@ def _recovered(at: AtStrength) -> str:
     if not (named := sorted(shares, key=lambda pair: -pair[1].share)[:_MOST_NAMED]):
         return ""
     parts = [f"{row.method.title} recovers {_whole(one.share)}% {_interval(one)}".strip() for row, one in named]
-    sentence = f"Of the {percent(lost.mean)} points lost there, {', '.join(parts)}"
+    sentence = f"Of the {percent(lost.mean)} points lost on reversed, {', '.join(parts)}"
     if len(shares) > len(named):
         sentence += f" (the largest of {len(shares)} shares)"
     if any(one.interval for _, one in named):

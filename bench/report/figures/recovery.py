@@ -36,7 +36,7 @@ def recovery(summary: Summary) -> Drawing | None:
             _plot_accuracy(above, strengths, method, name).set(color=colour, marker=marker)
             found = [at.recovered.get((method, name)) for at in strengths]
             shares = [one.share if one else np.nan for one in found]
-            intervals = [one and one.interval for one in found]
+            intervals = [one.interval if one else None for one in found]
             keys[title] = with_intervals(below, across + shifts[index], shares, intervals, index)
         shown = [100 * one.share for at in strengths for (_, where), one in at.recovered.items() if where == name]
         low, high = min([0, *shown]), max([100, *shown])

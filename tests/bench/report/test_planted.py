@@ -35,7 +35,7 @@ def test_the_share_is_the_gain_over_the_baseline_divided_by_the_loss(out, cli):
     for text in (shown, *((folder / name).read_text() for name in ("recovery.tex", "report.html"))):
         assert interval in text
     assert "40.0 where it is reversed" in shown
-    assert f"Of the 50.0 points lost there, poe recovers 50% [{interval}], dfl recovers -32%." in shown
+    assert f"Of the 50.0 points lost on reversed, poe recovers 50% [{interval}], dfl recovers -32%." in shown
 
 
 def test_when_nothing_was_lost_the_report_says_so_and_gives_no_share(out, cli):
