@@ -59,7 +59,7 @@ def _probe_cells(probe: Probe | None) -> list[str]:
         f"{probe.accuracy:.1f}",
         "{:+.1f} ({:+.1f} to {:+.1f})".format(probe.gain, *probe.gain_interval),
         f"{probe.balanced_accuracy:.1f}",
-        "{:z.0f} ({:z.0f} to {:z.0f})".format(probe.strength, *probe.strength_interval),
+        "{} ({} to {})".format(*map(round, (probe.strength, *probe.strength_interval))),
     ]
 
 

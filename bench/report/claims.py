@@ -75,7 +75,7 @@ class Review:
     @property
     def tally(self) -> str:
         tally = "; ".join(f"{verdict}: {count}" for verdict, count in self.counts.items()).capitalize()
-        settled = (Verdict.HOLDS, Verdict.FAILS, Direction.HOLDS, Direction.FAILS)
+        settled = [Direction.HOLDS, Direction.FAILS] if self.obstacles else [Verdict.HOLDS, Verdict.FAILS]
         return " ".join(filter(None, [self.obstacle, self.leanings, f"{tally}.", *map(self._named, settled)]))
 
     @property
@@ -86,9 +86,9 @@ class Review:
     def obstacle(self) -> str:
         return f"This run is not the paper's experiment: {'; '.join(self.obstacles)}." if self.obstacles else ""
 
-    def _named(self, verdict: Verdict | Direction) -> str:
+    def _named(self, verdict: str) -> str:
         sets: dict[str, list[str]] = {}
-        for claim in (one.of for one in self.judged if one.verdict is verdict):
+        for claim in (one.of for one in self.judged if one.verdict == verdict):
             sets.setdefault(f"{claim.method} over {claim.over}", []).append(claim.test_set)
         named = "; ".join(f"{pair} on {', '.join(names)}" for pair, names in sets.items())
         return named and f"What {verdict}: {named}."

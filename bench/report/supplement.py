@@ -1,7 +1,7 @@
 """What a bundle holds beside its tables: the results, their commands and files, and a page to start from."""
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import tomlkit
@@ -85,13 +85,14 @@ def _commands_behind(out: Path, protocol: Protocol) -> tuple[list[Command], set[
     """Without those that a later one repeats. Also the fingerprints of the trained rows that have no command."""
     rows = [row for row in ScoreStore(out).methods(protocol) if not row.imported]
     seeds, tuned = {row.fingerprint: 0 for row in rows}, {row.method for row in rows if row.selection}
+    oracles = {row.name: row.fingerprint for row in rows if row.oracle}  # theirs change with the seeds that finish
     found = []
     for command in reversed(stored_commands(out, protocol.task)):
         if command.arguments[0] == "tune":
             if tuned & {name.partition("[")[0] for name in command.rows}:
                 found.append(command)
         elif command.protocol == protocol.id:
-            made = {row["fingerprint"]: row["seeds"] for row in command.rows.values()}
+            made = {oracles.get(name, row["fingerprint"]): row["seeds"] for name, row in command.rows.items()}
             if added := {one: count for one, count in made.items() if count > seeds.get(one, count)}:
                 found.append(command)
                 seeds |= added
@@ -115,18 +116,20 @@ def _trained_with(folder: Path) -> list[dict[str, str]]:
 def readme(folder: Path, archive: str, reports: Arguments, commands: Arguments, notes: Sequence[str]) -> str:
     """`reports` are the flags of each `report` that the tables were made with."""
     protocols = ScoreStore(folder).protocols()
-    versions = [*(("Trained", one) for one in _trained_with(folder)), ("The tables were made", software())]
+    versions = [f"Trained with {_named(facts)}." for facts in _trained_with(folder)]
     return _README.format(
         experiments=_listed(captions.describe_protocols(protocols)),
         version=software()["debias-bench"],
         from_archive=_typed([["report", "--from", archive, "--out", "rebuilt"]]),
         from_folder=_typed([["report", "--out", ".", "--no-examples", *flags] for flags in reports]),
         commands=f"{_ON_COMMANDS}\n\n{_typed(commands)}" if commands else "No command is on record.",
-        versions=_listed(
-            [f"{what} with {', '.join(f'{k} {v}' for k, v in facts.items() if v)}." for what, facts in versions]
-        ),
+        versions=_listed([*versions, f"The tables were made with {_named(software())}."]),
         notes=f"\n## Notes\n\n{_listed(notes)}\n" if notes else "",
     )
+
+
+def _named(facts: Mapping[str, str | None]) -> str:
+    return ", ".join(f"{name} {value}" for name, value in facts.items() if value)
 
 
 def _listed(items: Sequence[str]) -> str:

@@ -112,7 +112,7 @@ class _Inputs:
             return [self._shareable(item, file, key) for item in content]
         if isinstance(content, dict):
             left_out = content.keys() & _LEFT_OUT_KEYS.keys()
-            self.notes |= {f"{file}: `{name}` is left out, as {_LEFT_OUT_KEYS[name]}." for name in left_out}
+            self.notes |= {f"{file}: the key {name} is left out, as {_LEFT_OUT_KEYS[name]}." for name in left_out}
             return {name: self._shareable(one, file, name) for name, one in content.items() if name not in left_out}
         if key == "model" or (key in _FILE_KEYS and content.startswith(("/", "~", ".."))):
             return own_name(content)

@@ -59,13 +59,13 @@ def test_a_bundle_has_the_inputs_and_no_text_or_path_and_rebuilds_and_retrains_e
     child.write_text(f'extends = "{task_file}"\ntitle = "Child"\n')
     plugin.write_text(code := (ROOT / "examples/hinge_poe.py").read_text() + f"# tried in {tmp_path}/notes.txt\n")
     layout.write_text('digits = 2\nrows = { bert = "Plain" }\n')
-    flags = ["--methods", plugin, "--bias", "words", "--seeds", 1, "--executor", "inline"]
+    flags = ["--methods", f"{plugin},clever-oracle", "--bias", "words", "--seeds", 1, "--executor", "inline"]
     assert cli("run", "--task", child, "--out", out, *flags).status == 0
     plugin.write_text("edited since")
     found = bundle("--task", child, "--table", layout, "--test", "welch")
 
     everything = b"\n".join([*map(str.encode, found), *found.values()])
-    for private in (tmp_path.parent.name, "old river", f"{PEOPLE[0]} only", "lives"):
+    for private in (str(tmp_path.parent), tmp_path.name, "old river", f"{PEOPLE[0]} only", "lives"):
         assert private.encode() not in everything
         assert private.encode("utf-32-le") not in everything
     assert not any(f"in {town}".encode() in everything for town in TOWNS)
@@ -74,7 +74,7 @@ def test_a_bundle_has_the_inputs_and_no_text_or_path_and_rebuilds_and_retrains_e
     assert found[inputs["mine.py"]].decode() == code.replace(f"{tmp_path}/", "")
     assert tomllib.loads(found[inputs["towns.toml"]].decode())["recipe"]["model"] == "tiny-bert"
     readme = found["README.md"].decode()
-    assert "Trained with debias-bench" in readme
+    assert ("Trained with debias-bench" in readme, "no command" in readme) == (True, False)
 
     assert cli("report", "--out", out, "--test", "welch").status == 0
     before = tables(out / "child")
@@ -113,6 +113,21 @@ def test_only_the_reported_protocol_is_bundled(bundle, made, out):
     assert [name for name in bundle("--task", "towns") if name.endswith("protocol.json")] == [
         "runs/scores/towns/p1/protocol.json"
     ]
+
+
+def test_a_planted_cues_other_strengths_come_along_and_a_repeated_command_stands_once(run, bundle):
+    for strengths in ("0.75", "0.75,1"):
+        assert run("--methods", "bert", "--plant", strengths).status == 0
+    found = bundle()
+    assert {b"0.75", b"1.0"} <= set(found["towns-planted/recovery.csv"].replace(b"\n", b",").split(b","))
+    assert found["README.md"].count(b"bench run") == 1
+
+
+def test_a_suites_tables_are_rebuilt(cli, bundle, out, archive, tmp_path):
+    MadeUp(out, ("test", "hard"), task="snli").add_all({"bert": [60], "cicr-fc": [1]})
+    found = bundle("--suite", "cicr")
+    assert "are the same" in cli("report", "--from", archive, "--out", tmp_path / "elsewhere").out
+    assert (tmp_path / "elsewhere/cicr/snli.tex").read_bytes() == found["cicr/snli.tex"]
 
 
 def test_only_an_unchanged_bundle_is_replaced(cli, bundle, made, out, archive):

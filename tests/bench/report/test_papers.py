@@ -160,10 +160,12 @@ def test_every_tex_file_compiles_with_booktabs_alone_and_fits_the_page(out, repo
     made.add("tuned[x=1]", [5, 6], contaminated=["dev"], planned_seeds=5, caveat=r"100% \ours ~^{")
     MadeUp(out).add_all(ERRORS)
     MadeUp(out, ("test", "hard"), task="snli").add_all({"bert": BERT, "cicr-fc": [1, 2], "cicr-fc-no-ci": [200]})
+    MadeUp(out, ("matched", "hans"), task="mnli").add_all({"bert": BERT, "poe[bias=overlap]": [1, 2, 4]})
     for arguments in ([], ["--suite", "clever"], ["--suite", "cicr"]):
         report(*arguments)
     files = sorted(path.relative_to(out).as_posix() for path in out.rglob("*.tex"))
     assert {"fever/published.tex", "towns/metrics.tex", "clever/fever.tex", "cicr/snli-ablations.tex"} < set(files)
+    assert "mnli/literature.tex" in files
     inputs = "".join(rf"\input{{{name}}}\clearpage" for name in files)
     (out / "paper.tex").write_text(
         rf"\documentclass{{article}}\usepackage{{booktabs}}\textwidth=5.5in\begin{{document}}{inputs}\end{{document}}"
