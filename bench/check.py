@@ -109,7 +109,7 @@ def _training(model: str | None, precision: str) -> Iterator[CheckLine]:
     path = plain = PlainPath(checkpoint, recipe, 2, tokens, device)
     fast = FastPath(plain, packing, steps, bf16=bf16)
     if fault := fast.fault(rows):
-        fix = "Try --precision fp32" if bf16 else "Install the versions in constraints.txt"
+        fix = "Try --precision fp32" if fast.bf16 else "Install the versions in constraints.txt"
         yield CheckLine("FAILED", f"The fast path is unfit for {checkpoint.name}: {fault}. {fix}.")
     else:
         path = fast

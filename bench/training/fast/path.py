@@ -47,16 +47,25 @@ class FastPath(PlainPath):
         self.unpadded = own_layers and self.device.type == "cpu"
         self.recorder = CudaRecorder() if on_gpu and packing else None
         self.compiled = CompiledLayer() if on_gpu and own_layers and steps >= _STEPS_WORTH_COMPILING else None
-        has_choice = self.unpadded and not bf16
-        self.products = faster_products(self.checkpoint.config["hidden_size"]) if has_choice else "torch"
+        self.products = self._faster_products()
         self.difference: float | None = None  # from the plain path, once `fault` has measured it
-        self._graphs_proven = False
+        self._graphs_proven, self._bf16_fault = False, ""
         self._encoder: Encoder | None = None
         self._moments: defaultdict[Tensor, dict[str, Tensor]] = defaultdict(dict)
         self._kept: dict[tuple[str, str], FastLoop] = {}
 
     def fault(self, rows: Sequence[Row], *, graphs: bool = True) -> str:
-        """Why this path is unfit, unless it gives the plain path's loss and gradients on those rows. Tried once."""
+        """Why this path is unfit, unless it gives the plain path's loss and gradients on those rows. Tried once.
+
+        It gives up bf16 before it gives up packing: ModernBERT's gradients can be mostly rounding in bf16.
+        """
+        if (fault := self._fault(rows, graphs=graphs)) and self.bf16 and self.packing:
+            self.bf16, self.difference, self._bf16_fault = False, None, fault
+            self.products = self._faster_products()
+            return self._fault(rows, graphs=graphs)
+        return fault
+
+    def _fault(self, rows: Sequence[Row], *, graphs: bool) -> str:
         recorder = self.recorder if graphs else None
         if self.difference is None or (recorder and not self._graphs_proven):
             plain = self._proof_step(rows, Encoder(self._pretrained(0)), None, bf16=False)
@@ -93,6 +102,8 @@ class FastPath(PlainPath):
         notes, graphs = super().record(loop)["notes"], getattr(loop, "graphs", None)
         if self.device.type == "cuda" and not has_bf16(self.device):
             notes.append("This GPU has no bf16, so training runs in fp32, which is slower.")
+        if self._bf16_fault:
+            notes.append(f"Training runs in fp32, which is slower. In bf16, {self._bf16_fault}.")
         if self.compiled and self.compiled.failure:
             notes.append(f"The encoder runs uncompiled, which is slower: compiling failed ({self.compiled.failure}).")
         if graphs and graphs.obstacle:
@@ -107,6 +118,9 @@ class FastPath(PlainPath):
             "cuda_graphs": bool(graphs and not graphs.obstacle),
             "notes": notes,
         }
+
+    def _faster_products(self) -> str:
+        return faster_products(self.checkpoint.config["hidden_size"]) if self.unpadded and not self.bf16 else "torch"
 
     def _has_few_shapes(self, method: Method) -> bool:
         return self.architecture.has_few_shapes or self.architecture.heads(method) == method.network()

@@ -62,6 +62,14 @@ def test_a_fast_path_with_wrong_gradients_gives_way_to_the_plain_one_with_one_no
     assert ways(out) == {("plain", "fp32", "cpu", 1)}
 
 
+def test_an_encoder_that_bf16_does_not_suit_stays_packed_in_fp32(run, out, processor, monkeypatch):
+    processor(avx512_bf16=True)
+    monkeypatch.setattr("bench.training.fast.proof.TOLERANCE_BF16", 0)
+    said = run("--methods", "bert", "--precision", "auto", "--max-train", 16).out
+    assert said.count("Training runs in fp32, which is slower. In bf16, its loss or gradients differ") == 1
+    assert ways(out) == {("fast", "fp32", "cpu", 1)}
+
+
 def test_a_fast_path_that_raises_gives_way_too(encoder_folder, monkeypatch):
     ours = path_of(encoder_folder, bf16=True)
     monkeypatch.setattr(unpadded._Attention, "backward", staticmethod(lambda ctx, upstream: 1 / 0))
