@@ -29,6 +29,7 @@ def export(
     from bench.export.selection import select_experiment, select_method, select_task, with_rows_recipe
     from bench.export.writer import require_replaceable, write_export
     from bench.planning.biases import keeping_columns
+    from bench.planning.plan import Schedule
     from bench.store.formats import slug
     from bench.sweep import Sweep
     from bench.tuning.store import with_tuned_settings
@@ -38,7 +39,8 @@ def export(
     choice = select_method(method, method_file, settings or [], bias or [], loaded)
     experiment, protocol = select_experiment(setup, keeping_columns(loaded, [choice]), out, console)
     if tuned:
-        (choice,) = with_tuned_settings([choice], experiment, out, console)
+        given = [name for name in Schedule._fields if getattr(flags, name) is not None]
+        (choice,) = with_tuned_settings([choice], experiment, out, console, given)
     elif protocol:
         choice = with_rows_recipe(choice, protocol, out)
     name = choice.method.name + choice.method.changes()

@@ -168,7 +168,7 @@ def _single_row(text: Input) -> Row:
     return Row("", text.strip(), (), -1)
 
 
-def _row(pair: object) -> Row:
+def _row(pair: Any) -> Row:
     match pair:
         case [str(claim), str(evidence)]:
             return _row((claim, [evidence]))

@@ -1,5 +1,7 @@
 """Single texts, methods for groups, other encoders and other recipes all export the model that was scored."""
 
+import json
+
 import numpy as np
 import pytest
 
@@ -61,6 +63,19 @@ def test_a_lora_run_exports_with_the_tables_rank_and_length(run, export, out, tm
     assert ("Nothing to train" in said, "plain classifier" in said) == (True, family == "bert")
     assert not [path for path in (tmp_path / "model").iterdir() if b"lora_" in path.read_bytes()]
     assert_predicts_as_scored(tmp_path / "model", scored(out, method))
+
+
+def test_a_row_exports_with_its_tuned_rate_and_epochs(cli, run, export, task_file, out, tmp_path):
+    cli("tune", "--task", task_file, "--out", out, "--executor", "inline", "--methods", "bert", "--budget", 2)
+    path = next(out.glob("runs/tuning/towns/bert-*"))
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"recipe": {"lr": 0.01, "epochs": 2}}))
+    run("--methods", "bert", "--tuned", "--keep-weights")
+    assert any(record["terms"]["lr"] == 0.01 for record in run_records(out).values())
+    for flags in ([], ["--tuned"]):
+        said = export("bert", *flags).out
+        assert ("Nothing to train" in said, CHECKED in said) == (True, True)
+        assert_predicts_as_scored(tmp_path / "model", scored(out, "bert"))
+    assert "--lr differs from what tune chose" in export("bert", "--tuned", "--lr", 0.001).err
 
 
 def test_a_row_exports_its_best_epoch_also_when_it_trains_again(run, export, out, tmp_path):

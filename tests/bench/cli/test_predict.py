@@ -45,11 +45,11 @@ def test_a_column_whose_name_is_taken_is_renamed_with_a_note(predict):
 def test_json_rows_may_differ_in_their_fields(predict):
     records = [
         {"claim": "Ada", "evidence": ["Bo", "é"], "a": None},
-        {"claim": "Cy", "evidence": "", "b": "x\n=1\ud83d"},
+        {"claim": "Cy", "evidence": "", "b": "x\r=1\ud83d"},
     ]
     result = predict("new.jsonl", json_lines(records))
     assert result.header[len(OURS) :] == ["evidence", "a", "b"]
-    assert [row[len(OURS) :] for row in result.rows] == [['["Bo", "é"]', "", ""], ["", "", "x\n=1\\ud83d"]]
+    assert [row[len(OURS) :] for row in result.rows] == [['["Bo", "é"]', "", ""], ["", "", "x\r=1\\ud83d"]]
 
 
 def test_only_a_file_with_no_column_of_the_users_own_is_replaced(predict, tmp_path):
