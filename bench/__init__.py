@@ -1,16 +1,32 @@
 """Running and judging: the command line, the plan, training, the store, statistics and tables."""
 
+import os
 import sys
 from collections.abc import Sequence
+from importlib import import_module
 from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from bench.api.running import RunFailed, run
+    from bench.api.stored_results import StoredResults, load_results
     from bench.export.predictor import Predictor
+    from tasks import InputError
 
 __version__ = "0.2.0"
-__all__ = ["__version__", "load_predictor"]
+__all__ = ["InputError", "RunFailed", "StoredResults", "__version__", "load_predictor", "load_results", "run"]
+_IMPORTED_AT_FIRST_USE = {  # so that --help starts at once
+    **dict.fromkeys(("run", "RunFailed"), "bench.api.running"),
+    **dict.fromkeys(("load_results", "StoredResults"), "bench.api.stored_results"),
+    "InputError": "tasks",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _IMPORTED_AT_FIRST_USE:
+        raise AttributeError(f"module 'bench' has no attribute {name!r}")
+    return getattr(import_module(_IMPORTED_AT_FIRST_USE[name]), name)
 
 
 def load_predictor(
@@ -33,3 +49,4 @@ class _SiblingFinder:
 
 
 sys.meta_path.insert(0, _SiblingFinder)
+os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")  # else the Hub's client calls home even for a cached model

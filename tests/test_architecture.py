@@ -11,7 +11,7 @@ ORDER = [
     *("tasks.spec", "tasks.reading", "tasks.sources", "tasks", "methods", "bench.names", "bench.wording"),
     *("bench.models", "bench.planning", "bench.store", "bench.training", "bench.execution", "bench.judging"),
     *("bench.report", "bench.sweep", "bench.audit", "bench.tuning", "bench.export", "bench.check", "bench.cli"),
-    *("bench.speed", "bench.__main__"),
+    *("bench.api", "bench.speed", "bench.__main__"),
 ]
 SOURCES = {
     ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): path

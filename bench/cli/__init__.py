@@ -2,7 +2,6 @@
 
 import errno
 import io
-import os
 import sys
 from collections.abc import Sequence
 
@@ -42,17 +41,24 @@ app.command("list")(list_offers)
 
 
 def main() -> None:
-    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")  # else the Hub's client calls home even for a cached model
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a label may hold letters that the terminal lacks
     sys.exit(exit_status(sys.argv[1:]))
 
 
+def call(arguments: Sequence[str], program: typer.Typer = app, obj: object = None) -> int:
+    """Run a command in this process, and return its status. `obj` becomes its context's."""
+    try:
+        with command_scope():
+            return program(list(arguments) or ["--help"], standalone_mode=False, obj=obj) or 0
+    except typer.TyperException as error:
+        raise InputError(error.format_message()) from None
+
+
 def exit_status(arguments: Sequence[str], program: typer.Typer = app) -> int:
     """0: done. 1: a stage failed. 2: the request, a file or the machine is at fault. 130: interrupted."""
     try:
-        with command_scope():
-            return program(list(arguments) or ["--help"], standalone_mode=False) or 0
+        return call(arguments, program)
     except KeyboardInterrupt:  # while Ray was being stopped
         return 130
     except InputError as error:
@@ -64,7 +70,5 @@ def exit_status(arguments: Sequence[str], program: typer.Typer = app) -> int:
             message += f". {fix}, or move the results (--out) or the cache (DEBIAS_BENCH_CACHE). {_RESUME}"
     except MemoryError:
         message = f"This process ran out of memory. Use a larger machine, or lower --max-train. {_RESUME}"
-    except typer.TyperException as error:
-        message = error.format_message()
     print("Error:", printable(" ".join(message.splitlines())), file=sys.stderr)
     return 2
