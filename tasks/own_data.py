@@ -29,13 +29,13 @@ from tasks.spec import (
     Source,
     SplitSpec,
     Task,
-    builtin_names,
 )
 from tasks.words import name_key
 
 HELD_OUT = 0.2
 _HUB_NAME = re.compile(r"(?P<hub>[\w.-]+(/[\w.-]+)?)(:(?P<config>[^@]+))?(@(?P<revision>.+))?")
-_TAKEN_NAMES = (*STORE_FOLDERS, "clever", "cicr")  # the suites' tables lie beside the tasks'
+# The suites and tasks of the first release. Later ones are not added, which would move a user's tables.
+_TAKEN_NAMES = (*STORE_FOLDERS, "clever", "cicr", "demo", "fever", "fever-mh", "fever3", "multifc", "snli")
 _PREMISES = ("premise", "sentence1")
 
 
@@ -200,7 +200,7 @@ def _column_notes(record: Record, fields: dict[str, str], columns: Columns) -> I
 
 def _folder_name(name: str) -> str:
     name = re.sub(r"[^\w.-]+", "-", name).strip(".-") or "data"
-    return f"{name}-data" if name.lower() in (*_TAKEN_NAMES, *builtin_names()) else name
+    return f"{name}-data" if name.lower() in _TAKEN_NAMES else name
 
 
 def columns_like(path: Path, given: Columns, trained_on: Columns) -> Columns:

@@ -18,7 +18,8 @@ from tasks.files import digest
 from tasks.groups import SMALL_GROUP, group_rows
 from tasks.rows import hold_out, training_digest
 
-HELD_OUT_RULES = BALANCED, ACCURACY, WORST_GROUP = "balanced", "accuracy", "worst-group"
+ACCURACY, WORST_GROUP = "accuracy", "worst-group"
+HELD_OUT_RULES = "balanced", ACCURACY, WORST_GROUP
 _HELD_OUT = 0.2
 
 

@@ -123,7 +123,13 @@ def test_doubtful_labels_are_refused_before_training(save, labels, message):
 
 @pytest.mark.parametrize(
     ("file", "name"),
-    [("Runs.csv", "Runs-data"), ("cicr.csv", "cicr-data"), ("fever.csv", "fever-data"), ("..a b.CSV", "a-b")],
+    [
+        ("Runs.csv", "Runs-data"),
+        ("cicr.csv", "cicr-data"),
+        ("fever.csv", "fever-data"),
+        ("imdb.csv", "imdb"),
+        ("..a b.CSV", "a-b"),
+    ],
 )
 def test_a_files_tables_get_a_folder_of_their_own(save, file, name):
     assert load_task(save(RECORDS, file)).name == name
