@@ -49,7 +49,7 @@ def import_predictions(
         names = [one for one, gold in stored.sets.items() if not gold.is_subset]
         if write_set != "all":
             names = [importing.find_set(one, stored.sets) for one in str(write_set).split(",")]
-        rows = write_sets(file, {one: stored.sets[one] for one in names})
+        rows = write_sets(file, {one: stored.sets[one] for one in names}, stored.protocol.text_columns)
         console.print(f"Wrote {rows:,} rows of {', '.join(names)} to {file}")
         console.print(f"Add a column named prediction ({', '.join(labels)}), and import the file with --as NAME.")
         if merges := merged_labels(stored, names):

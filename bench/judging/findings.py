@@ -6,7 +6,7 @@ from statistics import fmean
 
 from bench.judging.stats import FEWEST_SEEDS
 from bench.judging.summary import Measure, Summary, compared_seeds, main_measures
-from bench.names import PRIOR_SHIFT
+from bench.names import CLEAN, PRIOR_SHIFT
 
 
 def gain(measure: Measure, method: str) -> float | None:
@@ -57,7 +57,9 @@ class Findings:
         self.targets = [self._target(one) for one in fair or hard or measures]
         self.hard_sets = [one.test_set for one in hard]
         metric = "accuracy" if summary.options.metric == "worst_group" else summary.options.metric
-        self.cost = summary.measure(dev, metric=metric) if dev else None
+        # Where a planted cue helps, a method that ignores it must fall behind the baseline. That is no cost.
+        basis = CLEAN if stored.protocol.planted and CLEAN in stored.methods else summary.options.against
+        self.cost = summary.measure(dev, metric=metric, against=basis) if dev else None
 
     def _target(self, measure: Measure) -> Target:
         found, summary, controls = winners(measure), measure.summary, {}
@@ -86,6 +88,7 @@ class Findings:
         return [name for name in self.ranked if any(name in target.confirmed for target in self.targets)]
 
     def against(self, method: str) -> list[Measure]:
-        """The targets and the cost, with every other method tested against this one."""
-        measures = [target.measure for target in self.targets] + ([self.cost] if self.cost else [])
+        """The targets and then the cost, with every other method tested against this one."""
+        measures = [target.measure for target in self.targets]
+        measures += [self.cost] if self.cost and not self.summary.stored.protocol.planted else []
         return [one.summary.measure(one.test_set, one.title, against=method) for one in measures]

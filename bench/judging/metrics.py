@@ -7,7 +7,7 @@ AUROC, DeLong's). A test for a mean of rows, as accuracy is, then serves every m
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from bench.names import Metric
 
@@ -58,11 +58,6 @@ def _one_against_the_rest(scores: NDArray[Any], positive: NDArray[Any]) -> Terms
     pairs_in_order = np.where(positive, negatives_below[rank], 1 - positives_below[rank])
     area = pairs_in_order[positive].mean()
     return area + (pairs_in_order - area) * len(scores) / sizes[positive.astype(int)]
-
-
-def worst_group_accuracy(right: ArrayLike, group_of_row: ArrayLike) -> float:
-    """Of one run. `right` says for each row whether its answer is, and groups are numbered from 0."""
-    return float(worst_group(np.asarray(right), np.asarray(group_of_row)).mean())
 
 
 def worst_group(right: NDArray[Any], group_of_row: NDArray[Any]) -> Terms:

@@ -77,8 +77,8 @@ def save_sets(data: TaskData, store: ScoreStore) -> None:
         save_texts(split.digest, split.rows)
     for subset in data.subsets.values():
         store.save_set(subset.digest, {"parent": data.tests[subset.parent].digest, "positions": subset.positions})
-    for content in _breakdowns(data).values():
-        store.save_set(digest(content), content)
+    for breakdowns in _breakdowns(data).values():
+        store.save_set(digest(breakdowns), breakdowns)
 
 
 def _breakdowns(data: TaskData) -> dict[tuple[str, str], dict[str, object]]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
@@ -43,8 +43,9 @@ class Results:
         if BASELINE in self.methods and PRIOR_SHIFT not in self.methods and protocol.train_label_counts:
             self._add_prior_shift()
         self._groups = {name: store.breakdowns(protocol, name, "groups") for name in self.sets}
-        for name in ("predictions", "metrics", "difference", "collapses", "_auroc", "_matchings"):
+        for name in ("predictions", "metrics", "difference", "collapses", "_auroc", "_matchings", "_movable_scores"):
             setattr(self, name, cache(getattr(self, name)))  # a report asks for each many times
+        self.terms = lru_cache(maxsize=4)(self.terms)  # type: ignore[method-assign]  # the baseline's, above all
 
     def _add_prior_shift(self) -> None:
         """The last of the reference rows. Nothing is stored for it."""

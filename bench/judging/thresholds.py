@@ -23,7 +23,7 @@ class Scores:
     @classmethod
     def read(cls, stored: NDArray[Any]) -> "Scores | None":
         """None if they are only answers, as a file of imported labels gives."""
-        values = stored.astype(float)
+        values = stored.astype(float, order="F")  # sums over a few labels are much quicker so
         if are_shares(values):
             if _are_answers(values):
                 return None

@@ -15,7 +15,6 @@ from tasks.reading.paths import by_name, has, lookup, paths_in, written_list
 from tasks.reading.records import Record
 from tasks.words import name_key
 
-WRITTEN = ("test_set", "id", "claim", "evidence")  # by --write-set
 USUAL_NAMES = ("prediction", "predicted", "pred", "predicted_label", "predicted label")
 _OTHER_PREDICTION = re.compile(r"(y[ _]?)?(pred|preds|predicted|predictions?)([ _-]?(labels?|class))?")
 _GOLD = re.compile(r"(.*[ ._-])?(gold|true|truth|target|reference|expected|actual)([ ._-].*)?")
@@ -95,7 +94,7 @@ def _predicting_field(record: Record, *, has_scores: bool) -> str | None:
 
 def _beside_label(record: Record, labels: Collection[str]) -> tuple[str, ...]:
     """The fields that are not read. One that holds a label's name too leaves it open which of the two predicts."""
-    known = (*WRITTEN, "test set", "seed", "label")
+    known = ("test_set", "test set", "id", "claim", "evidence", "text", "seed", "label")
     unread = tuple(name for name in map(name_key, paths_in(record.fields)) if name not in known)
     for name in unread:
         value = written_list(lookup(record, name), record) if has(record, name) else None

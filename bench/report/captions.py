@@ -32,7 +32,7 @@ _DEFINITIONS: dict[Metric, str] = {
     "{dev} has it. So it reads the label shares of {dev}.",
     "worst_group": "Worst-group accuracy is each seed's lowest accuracy on any group, averaged over the seeds.",
 }
-FEWEST_SEEDS, MOST_WORDS = stats.FEWEST_SEEDS, 60
+MOST_WORDS = 60
 TOO_FEW_SEEDS = "Two seeds say little about the variance between seeds, so a p from two is only a hint."
 _ON_PUBLISHED_HARD = {"fever": " On the CLEVER paper's hard set, always answering REFUTES scores 79.5."}
 

@@ -8,7 +8,7 @@ from enum import StrEnum
 
 from bench.judging.metrics import TITLES
 from bench.judging.results import Results
-from bench.judging.stats import Difference
+from bench.judging.stats import FEWEST_SEEDS, Difference
 from bench.names import Metric, Test
 from bench.report import captions
 from bench.report.papers import Claim, PublishedExperiment
@@ -153,8 +153,8 @@ def _why_untested(claim: Claim, stored: Results, test: Test, metric: Metric) -> 
         return "the two have no seed in common"
     if any(stored.has_seen(name, claim.test_set) for name in claim.rows):
         return "tuning saw this test set"
-    if min(map(len, sides)) < captions.FEWEST_SEEDS:
-        return f"a verdict takes {captions.FEWEST_SEEDS} seeds"
+    if min(map(len, sides)) < FEWEST_SEEDS:
+        return f"a verdict takes {FEWEST_SEEDS} seeds"
     if stored.has_too_few_rows(claim.test_set, test, metric):
         return "a group has too few rows"
     difference = stored.difference(*claim.rows, claim.test_set, test, metric)

@@ -8,6 +8,7 @@ from rich.console import Console
 from rich.table import Table
 
 from bench.judging.results import Results
+from bench.judging.stats import FEWEST_SEEDS
 from bench.names import Test
 from bench.report import captions, csv_files
 from bench.report.cases import flipped_rows
@@ -57,7 +58,8 @@ class Comparison:
 
     def flips_as_csv(self) -> str:
         flips = (flip for test_set in self.sides for side in self._flips(test_set) for flip in side)
-        return csv_files.render(Flip._fields, (list(map(csv_files.as_text, flip)) for flip in flips))
+        columns = (*Flip._fields[:-2], *self.stored.protocol.text_columns)
+        return csv_files.render(columns, (list(map(csv_files.as_text, flip[: len(columns)])) for flip in flips))
 
     def _figures(self, test_set: str) -> list[str]:
         ours, theirs = self.sides[test_set]
@@ -82,7 +84,7 @@ class Comparison:
             "Detectable is the smallest true difference, in points, that so many test rows and seeds would show four "
             "times in five at the 5% level.",
         ]
-        if (seeds := min(len(side) for sides in self.sides.values() for side in sides)) < captions.FEWEST_SEEDS:
+        if (seeds := min(len(side) for sides in self.sides.values() for side in sides)) < FEWEST_SEEDS:
             sentences.append(captions.TOO_FEW_SEEDS if seeds > 1 else "One seed gives no test.")
         for name in (self.a, self.b):
             if seen := [test_set for test_set in self.sides if self.stored.has_seen(name, test_set)]:
@@ -91,13 +93,13 @@ class Comparison:
 
     def _show_flips(self, test_set: str, console: Console, examples: int) -> None:
         gained, lost = self._flips(test_set)
-        rows, first = len(self.stored.sets[test_set].gold), "text" if self.stored.protocol.single_text else "claim"
+        rows = len(self.stored.sets[test_set].gold)
         console.print(f"\n{test_set}: of {rows:,} rows, A gains {len(gained):,} and loses {len(lost):,}.", style="bold")
         for word, flips in (("gained", gained), ("lost", lost)):
             for flip in flips[:examples]:
                 seeds = f"A is right on {flip.a_right} seeds, B on {flip.b_right}"
                 console.print(f"  {word} id {_printable(flip.id)}, {flip.gold}: {seeds}")
-                for role, text in ((first, flip.claim), ("evidence", flip.evidence)):
+                for role, text in zip(self.stored.protocol.text_columns, (flip.claim, flip.evidence), strict=False):
                     if text:
                         console.print(f"    {role}: {_printable(text)}")
 

@@ -34,13 +34,16 @@ class _Writer:
             for one in self.targets
             for method in self.methods
         } - {0}
+        basis = findings.cost.summary.options.against if findings.cost else against
+        self._cost_place = findings.cost.test_set if findings.cost else ""
+        self._cost_place += "" if basis == against else f" against {name(basis)}"
 
     def sentences(self) -> list[str]:
         if not self.seeds:
             return self._nothing_compared()
         if not self.findings.ranked:
             return [self._no_winner(), self._range(), self._cost(self.methods), self._limits()]
-        return [self._advice(), self._gains(), self._cost(self.findings.ranked), self._controls(), self._limits()]
+        return [self._advice(), self._gains(), self._controls(), self._cost(self.findings.ranked), self._limits()]
 
     def _nothing_compared(self) -> list[str]:
         against = self.summary.options.against
@@ -60,13 +63,14 @@ class _Writer:
     def _no_winner(self) -> str:
         if max(self.seeds) < FEWEST_SEEDS:
             return f"With {span(self.seeds, 'seed')}, no method can be shown to beat {self.baseline}."
-        places = listed([_place(one) for one in self.targets], "or", _NAMED + 1)
-        if not any(one.family for one in self.targets):
+        tested = [one for one in self.targets if one.family]
+        places = listed([_place(one) for one in tested or self.targets], "or", _NAMED + 1)
+        if not tested:
             return f"No method could be tested on {places}, so none can be recommended."
         return f"No method beats {self.baseline} beyond doubt on {places}, so nothing here says to replace it."
 
     def _range(self) -> str:
-        parts = []
+        parts: list[str] = []
         for one in self.targets:
             if gains := [found for method in self.methods if (found := gain(one, method)) is not None]:
                 ends = dict.fromkeys(map(points, (min(gains), max(gains))))
@@ -94,19 +98,20 @@ class _Writer:
         cost = gain(findings.cost, leader) if findings.cost else None
         if findings.cost and cost is not None and (leader in losers(findings.cost) or cost < -_SMALLEST_LOSS):
             verb = "loses" if is_clear(findings.cost, leader) else "may lose"
-            losses.insert(0, f"{verb} {percent(-cost)} on {findings.cost.title}")
+            losses.insert(0, f"{verb} {percent(-cost)} on {self._cost_place}")
         opening = f"If {_place(won[0])} matters most, use" if losses else "Use"
         sentence = f"{opening} {self.name(leader)}: it gains {listed(gains, most=_NAMED)}"
         if losses:
             sentence += f", but {listed(losses, most=_NAMED)}"
         elif findings.cost and cost is not None and is_clear(findings.cost, leader):
-            sentence += f", and it also gains {percent(cost)} on {findings.cost.title}"
+            sentence += f", and it also gains {percent(cost)} on {self._cost_place}"
         elif findings.cost and cost is not None:
-            sentence += f", at no clear cost on {findings.cost.title} ({points(cost)})"
+            sentence += f", at no clear cost on {self._cost_place} ({points(cost)})"
         if equals:
             return f"{sentence}; {self._names(equals)} may be as good, as the tests do not put it ahead."
-        if ahead := next(((found, one) for one in compared if (found := winners(one))), None):
-            return f"{sentence}; on {_place(ahead[1])}, it is behind {self._names(ahead[0])}."
+        for one in compared[: len(self.targets)]:
+            if ahead := [name for name in winners(one) if name in self.methods]:
+                return f"{sentence}; on {_place(one)}, it is behind {self._names(ahead)}."
         return f"{sentence}."
 
     def _gains(self) -> str:
@@ -117,7 +122,7 @@ class _Writer:
             named = f" ({listed(gains, most=_NAMED - 1)})" if len(parts) < _NAMED else ""
             verb = "" if parts else f" {'method beats' if count == 1 else 'methods beat'} {self.baseline}"
             parts.append(f"{count}{verb} on {place}{named}")
-        if without := [_place(target.measure) for target in self.findings.targets if not target.winners]:
+        if without := [_place(one) for one in self.targets if one.family and not winners(one)]:
             parts.append(f"none on {listed(without, 'or', _NAMED)}")
         return f"Beyond doubt, {listed(parts)}."
 
@@ -133,7 +138,8 @@ class _Writer:
         free = [name for name in gains if name not in clear + possible]
         kinds = {"a clear loss": clear, "a possible loss": possible, "no clear loss": free}
         parts = [f"{kind} for {self._with_gains(cost, names)}" for kind, names in kinds.items() if names]
-        return f"On {cost.title}, which is like the training data, there is {'; '.join(parts)}."
+        aside = ", which is like the training data" if self._cost_place == cost.test_set else ""
+        return f"On {self._cost_place}{aside}, there is {'; '.join(parts)}."
 
     def _controls(self) -> str:
         targets = [target for target in self.findings.targets if target.controls]
@@ -182,6 +188,8 @@ class _Writer:
             parts = [
                 f"Chance alone could give such differences: a verdict takes {FEWEST_SEEDS} seeds, and 5 are better"
             ]
+        if any(one.family for one in self.targets) and (untested := [one for one in self.targets if not one.family]):
+            parts.append(f"nothing could be tested on {listed(list(map(_place, untested)), 'or', _NAMED)}")
         against, stored = self.summary.options.against, self.summary.stored
         if stored.collapses(against):
             parts.append(f"{self.baseline} itself collapsed to one label, so a gain over it says little")

@@ -10,7 +10,7 @@ from bench.report.table import Cell, Style, Table
 from bench.report.tables import method_row, score_cells
 from bench.wording import listed
 
-_METRICS: dict[str, Metric] = {"Acc.": "accuracy", "Matched": "matched_accuracy", "AUROC": "auroc"}
+_METRICS: dict[str, Metric] = {"Acc.": "accuracy", "Match": "matched_accuracy", "AUROC": "auroc"}
 _OVER_SHIFT = "Δ shift"
 
 
@@ -36,7 +36,7 @@ def controls_section(summary: Summary) -> Section | None:
     ]
     meanings = {
         "Acc.": "accuracy (Acc.)",
-        "Matched": "accuracy at a matched threshold (Matched)",
+        "Match": "accuracy at a matched threshold (Match)",
         "AUROC": "AUROC",
     }
     caption, rest = captions.fitted(

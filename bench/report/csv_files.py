@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Sequence
 from types import SimpleNamespace
 
-from bench.judging.slices import BETWEEN_VALUES, SlicedSet
+from bench.judging.slices import SlicedSet
 from bench.judging.summary import Summary
 from bench.report import records
 
@@ -19,18 +19,7 @@ def summary(results: Summary) -> str:
 
 
 def slices(sliced_sets: Iterable[SlicedSet]) -> str:
-    return render(
-        ["method", "test_set", "by", "slice", "n_rows", "n_seeds", "mean", "std"],
-        (
-            [
-                *map(as_text, (method, sliced.test_set, *map(BETWEEN_VALUES.join, (sliced.columns, part.values)))),
-                *(part.size, len(result.by_seed), _percent(result.mean), _percent(result.std)),
-            ]
-            for sliced in sliced_sets
-            for part in sliced.slices
-            for method, result in part.results.items()
-        ),
-    )
+    return _of_records(records.slices(sliced_sets))
 
 
 def _of_records(found: records.Records) -> str:
@@ -40,10 +29,6 @@ def _of_records(found: records.Records) -> str:
         return as_text(value) if isinstance(value, str) else value
 
     return render(found.columns, (list(map(text, found.columns, row)) for row in found.rows))
-
-
-def _percent(share: float | None) -> str:
-    return "" if share is None else f"{100 * share:z.4f}"
 
 
 def as_text(text: str) -> str:

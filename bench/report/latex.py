@@ -7,27 +7,26 @@ from bench.report.latex_text import MARKS, escape
 from bench.report.table import Cell, Table, TableRow
 from bench.store.formats import slug
 
-_TEXT_WIDTH, _GAP = 101, 2  # in characters: what fits 5.5 inches, a narrow conference page, without scaling
+_TEXT_WIDTH, _GAP = 98, 2  # in characters: what fits 5.5 inches, a narrow conference page, without scaling
 _LINES_PER_PAGE, _CAPTION_WIDTH = 56, 66  # in lines of the table, and the caption's characters that displace one
 _EMPHASIS = {"best": r"\textbf{%s}", "second": r"\underline{%s}", None: "%s"}
 
 
 def render(table: Table, label: str) -> str:
     """Panels that would not fit one page continue in a further float."""
-    panels = table.panels(_TEXT_WIDTH, _GAP)
+    panels, floats = table.panels(_TEXT_WIDTH, _GAP), []
+    caption = f"\\caption{{{escape(table.caption)}}}\n\\label{{tab:{slug(label)}}}{_notes(table)}"
     room = _LINES_PER_PAGE - len(" ".join([table.caption, *table.notes])) // _CAPTION_WIDTH
-    per_float = max(1, room // (len(table.rows) + 4))
-    floats = []
-    for start in range(0, len(panels), per_float):
-        continued = r"\addtocounter{table}{-1}\caption{Continued.}"
-        first = f"\\caption{{{escape(table.caption)}}}\n\\label{{tab:{slug(label)}}}{_notes(table)}"
-        floats.append(_float(table, panels[start : start + per_float], continued if start else first))
+    while panels:
+        count = max(1, room // (len(table.rows) + 4))
+        floats.append(_float(table, panels[:count], caption))
+        panels, room, caption = panels[count:], _LINES_PER_PAGE - 1, r"\addtocounter{table}{-1}\caption{Continued.}"
     return "\n".join([r"% Needs \usepackage{booktabs}", *floats]) + "\n"
 
 
 def _notes(table: Table) -> str:
     paragraphs = "\\par\n".join(map(escape, table.notes))
-    return paragraphs and f"\n\\smallskip\\parbox{{\\linewidth}}{{\\scriptsize\n{paragraphs}\\par}}"
+    return paragraphs and f"\n\\par\\smallskip\\parbox{{\\linewidth}}{{\\scriptsize\n{paragraphs}\\par}}"
 
 
 def _float(table: Table, panels: list[list[str]], caption: str) -> str:

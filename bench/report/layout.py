@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
+from itertools import groupby
 from pathlib import Path
 from typing import Literal, get_args
 
@@ -46,6 +47,12 @@ class Layout:
     def read(cls, path: Path) -> "Layout":
         content = read_toml(path, "table file")
         with blaming(path):
+            for part in ("rows", "columns"):
+                keys = {one.name for one in fields(cls)} - {"test"}  # which may well be a test set's name
+                if isinstance(content.get(part), dict) and (misplaced := [key for key in content[part] if key in keys]):
+                    raise InputError(
+                        f"The key {misplaced[0]!r} stands below [{part}], and so counts as one. Move it up."
+                    )
             return from_table(cls, content, path=path)
 
     @property
@@ -61,7 +68,10 @@ class Layout:
             titles, measures = self._row_titles(every_row), self._measures(whole)
         shown = [replace(one, summary=self._narrowed(one.summary, titles)) for one in measures]
         style = Style(self.digits, self.differences, self.deviations, self.caption, self.notes)
-        return score_table(every_row.showing(titles), shown, style)
+        table = score_table(every_row.showing(titles), shown, style)
+        if len(list(groupby(row.kind for row in table.rows))) > 2:  # rules would cut up the user's order
+            return replace(table, rows=[replace(row, kind="main") for row in table.rows])
+        return table
 
     def _row_titles(self, summary: Summary) -> dict[str, str]:
         stored = {row.name: row.method.title for row in summary.rows}
@@ -93,8 +103,6 @@ def _titled(chosen: Chosen, kind: str) -> dict[str, str]:
 def _find(kind: str, name: str, known: Mapping[str, object]) -> str:
     if name in known:
         return name
-    if name in (one.name for one in fields(Layout)):
-        raise InputError(f"The key {name!r} stands below [rows] or [columns], and so is read as a {kind}. Move it up.")
     if alike := [one for one in known if one.casefold() == name.strip().casefold()]:
         return alike[0]
     raise unknown(kind, name, known)

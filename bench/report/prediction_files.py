@@ -1,12 +1,12 @@
 """Files for another system: a test set for it to read, and its predictions as it wrote them."""
 
 import json
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from bench.report import csv_files
-from bench.report.answers import USUAL_NAMES, WRITTEN
+from bench.report.answers import USUAL_NAMES
 from bench.store.scores import GoldSet
 from bench.store.texts import stored_texts
 from tasks.errors import InputError
@@ -27,21 +27,21 @@ class PredictionRow(NamedTuple):
         return self.record.where
 
 
-def write_sets(path: Path, sets: Mapping[str, GoldSet]) -> int:
+def write_sets(path: Path, sets: Mapping[str, GoldSet], text_columns: Sequence[str]) -> int:
     """Without their gold labels. Returns the number of rows."""
     if path.suffix.lower() not in (".csv", ".jsonl"):
         raise InputError(f"A test set is written as .csv or .jsonl, and {path} is neither.")
     if path.exists():
         raise InputError(f"{path} exists already. Name a new file for the test set.")
-    rows = []
+    rows, columns = [], ("test_set", "id", *text_columns)
     for name, gold in sets.items():
         if not (texts := stored_texts(gold)):
             raise InputError(f"The texts of {name} are not in this machine's cache. Repeat the run command here first.")
-        rows += [(name, row_id, *pair) for row_id, pair in zip(gold.ids, texts, strict=True)]
+        rows += [(name, row_id, *pair)[: len(columns)] for row_id, pair in zip(gold.ids, texts, strict=True)]
     if path.suffix.lower() == ".csv":
-        write_text(path, csv_files.render(WRITTEN, (list(map(csv_files.as_text, row)) for row in rows)))
+        write_text(path, csv_files.render(columns, (list(map(csv_files.as_text, row)) for row in rows)))
     else:
-        write_text(path, "".join(json.dumps(dict(zip(WRITTEN, row, strict=True))) + "\n" for row in rows))
+        write_text(path, "".join(json.dumps(dict(zip(columns, row, strict=True))) + "\n" for row in rows))
     return len(rows)
 
 

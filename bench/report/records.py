@@ -1,9 +1,11 @@
 """Stored results as plain rows, for the CSV files and for data frames. Scores are in percent."""
 
+from collections.abc import Iterable
 from dataclasses import astuple, fields
 from typing import NamedTuple
 
 from bench.judging.results import Results
+from bench.judging.slices import BETWEEN_VALUES, SlicedSet
 from bench.judging.stats import Metrics
 from bench.judging.summary import Result, Summary
 
@@ -37,6 +39,22 @@ def summary(results: Summary) -> Records:
             (row.name, test_set, len(result.by_seed), *_figures(result), *named.values())
             for row in results.rows
             for test_set, result in row.results.items()
+        ],
+    )
+
+
+def slices(sliced_sets: Iterable[SlicedSet]) -> Records:
+    """Accuracy on each slice or group."""
+    return Records(
+        ["method", "test_set", "by", "slice", "n_rows", "n_seeds", "mean", "std"],
+        [
+            (
+                *(method, sliced.test_set, *map(BETWEEN_VALUES.join, (sliced.columns, part.values))),
+                *(part.size, len(result.by_seed), _percent(result.mean), _percent(result.std)),
+            )
+            for sliced in sliced_sets
+            for part in sliced.slices
+            for method, result in part.results.items()
         ],
     )
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from tasks.errors import InputError
 
 MARKDOWN_START = "<!-- Written by debias-bench -->"
-FLIPS = rb"test_set,id,gold,a_right,b_right,claim,evidence\r?\n"
+FLIPS = rb"test_set,id,gold,a_right,b_right,(claim,evidence|text)\r?\n"
 PREDICTIONS = rb'(test_set,)?id,claim,prediction(,score_[^,\n]*|,"score_([^"]|"")*")+\r?\n'
 REPORT = b"|".join(
     [

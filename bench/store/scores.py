@@ -48,6 +48,10 @@ class Protocol:
         if self.in_distribution == "":  # not recorded before format 3
             object.__setattr__(self, "in_distribution", next(iter(self.test_sets), None))
 
+    @property
+    def text_columns(self) -> tuple[str, ...]:
+        return ("text",) if self.single_text else ("claim", "evidence")
+
 
 @dataclass(frozen=True)
 class MethodRecord:

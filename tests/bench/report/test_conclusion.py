@@ -1,0 +1,237 @@
+"""The controls, the conclusion and the marks, on runs whose skill and threshold are known."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from bench.judging.results import Options, Results
+from bench.judging.strongest import shown_protocol
+from bench.judging.summary import summarise
+from bench.report import main_table, overview_html, records
+from bench.report.conclusion import conclude
+from bench.store.scores import MethodRecord, Protocol, ScoreStore
+from tests.bench.report.made_up import TERMS, markdown_cells, summary
+from tests.support import read_csv
+
+ROWS = 800
+GOLD, MINORITY = np.arange(ROWS) % 2, np.arange(ROWS) % 10 < 2
+NOISE = np.random.default_rng(0).normal(size=ROWS)
+PRIOR = np.log(1 / 4)  # of the second label against the first, in training
+
+
+class Runs:
+    def __init__(self, out, sets=("dev", "sym"), groups=None, **changes):
+        self.store, self.sets, self.rows = ScoreStore(out), sets, 0
+        described = {name: {"digest": name, "origin": "a file"} for name in sets}
+        for name in sets:
+            self.store.save_set(
+                name, {"ids": [*map(str, range(ROWS))], "gold": GOLD.tolist(), "clusters": [*range(ROWS)]}
+            )
+        if groups is not None:
+            breakdown = {"columns": ["a"], "slices": [["no"], ["yes"]], "slice_of_row": groups.astype(int).tolist()}
+            self.store.save_set("groups", {"breakdowns": [breakdown]})
+            described["dev"]["groups"] = "groups"
+        plain = Protocol("p1", "towns", "Towns", False, ["S", "R"], 0, "t", 500, 1000, "enc", TERMS, described, "1")
+        self.protocol = replace(plain, **{"train_label_counts": [400, 100]} | changes)
+        self.store.save_protocol(self.protocol)
+
+    def add(self, name, dev=2.0, sym=0.5, leaning=PRIOR, seeds=5, like=None, **fields):
+        """`dev` and `sym` are the skill on each set. `like` is the number of a row whose noise it shares."""
+        self.rows += 1
+        record, random = (
+            MethodRecord(name, name.upper(), {}, self.rows, "f", "1", **fields),
+            np.random.default_rng(like or self.rows),
+        )
+        for seed in range(1, seeds + 1):
+            margins = {"dev": dev * (2 * GOLD - 1), "sym": sym * (2 * GOLD - 1)}
+            noisy = {one: margins[one] + leaning + NOISE + random.normal(0, 0.2, ROWS) for one in self.sets}
+            self.store.save_scores(self.protocol, record, seed, {one: np.outer(noisy[one], [0, 1]) for one in noisy})
+        return self
+
+    def summary(self, **options):
+        return summarise(Results(self.store, self.protocol), Options(**options))
+
+    def conclusion(self, **options):
+        sentences = conclude(self.summary(**options))
+        assert 3 <= len(sentences) <= 5
+        return sentences
+
+
+@pytest.fixture
+def runs(out):
+    return Runs(out).add("bert")
+
+
+def test_prior_shift_is_the_baseline_without_the_training_shares(runs):
+    stored = runs.summary().stored
+    moved = stored.scores("prior-shift", "sym")[1] - stored.scores("bert", "sym")[1]
+    assert moved == pytest.approx(np.tile(-np.log([0.8, 0.2]), (ROWS, 1)))
+    shift, bert = (stored.metrics(name, "sym")[1] for name in ("prior-shift", "bert"))
+    assert shift.accuracy > bert.accuracy + 0.05
+    assert (shift.auroc, shift.matched_accuracy) == pytest.approx((bert.auroc, bert.matched_accuracy))
+
+
+def test_a_moved_threshold_is_not_recommended(runs):
+    advice, gains, controls, *_ = runs.add("moved", leaning=0, like=1).conclusion()
+    assert advice == "No method is shown to do more than move the threshold of BERT, so none is recommended."
+    assert gains.startswith("Beyond doubt, 1 method beats BERT on sym (MOVED +")
+    assert controls.endswith("0 of 1 in AUROC; MOVED may only have moved the threshold.")
+
+
+def test_a_real_gain_is_recommended_with_its_cost(runs):
+    runs.add("moved", leaning=0, like=1).add("real", dev=1.0, sym=1.5, leaning=-0.5)
+    (advice, *_, limits), found = runs.conclusion(), runs.summary()
+    gain, cost = (100 * found.result("real", name).difference.mean for name in ("sym", "dev"))
+    expected = (
+        f"If sym matters most, use REAL: it gains {gain:.1f} points over BERT on sym, but loses {-cost:.1f} on dev"
+    )
+    assert advice.startswith(expected)
+    assert limits.startswith("With 5 seeds and these test rows, a true gain under ")
+
+
+def test_with_a_planted_cue_the_cost_is_measured_against_clean(out):
+    runs = Runs(out, planted={"strength": 0.9}).add("bert", dev=5).add("clean", sym=2, reference=True)
+    advice = runs.add("mine", sym=2, like=2).conclusion()[0]
+    assert advice.endswith("at no clear cost on dev against CLEAN (+0.0).")
+
+
+def test_no_winner_is_named_among_equals(runs):
+    advice = runs.add("one", sym=2).add("two", sym=2).conclusion()[0]
+    assert "ONE" in advice
+    assert "TWO" in advice
+    assert "may be as good" in advice
+
+
+@pytest.mark.parametrize(
+    ("method", "start"),
+    [
+        ({}, "No method beats BERT beyond doubt on sym"),
+        ({"sym": 3, "seeds": 1}, "With 1 seed, no method can be shown to beat BERT."),
+        ({"sym": 3, "seeds": 2}, "With 2 seeds, no method can be shown to beat BERT."),
+        ({"sym": 3, "contaminated": ["sym"]}, "No method could be tested on sym"),
+        ({"sym": 3, "oracle": True}, "No method has results to compare with BERT"),
+    ],
+)
+def test_without_support_nothing_is_recommended(runs, method, start):
+    assert runs.add("mine", **method).conclusion()[0].startswith(start)
+
+
+def test_without_a_baseline_or_a_challenge_set_it_says_so(out):
+    runs = Runs(out, ["dev"]).add("mine", dev=4)
+    assert runs.conclusion()[0] == "The baseline, bert, has no results yet."
+    assert "add a challenge set, or use --plant" in runs.add("bert").conclusion()[0]
+
+
+def test_a_collapsed_run_is_marked_never_bold_and_never_the_winner(runs):
+    runs.add("stuck", dev=0.5, sym=9, leaning=-2.5)
+    table, sentences = main_table(runs.summary()), runs.conclusion()
+    cells = {row.name: row.cells["sym"][0] for row in table.rows}
+    assert (cells["stuck"].value, cells["stuck"].marks, cells["stuck"].rank) == ("100.0", "¶", None)
+    assert cells["bert"].rank == "best"
+    assert any(note.startswith("¶ Collapsed") and "STUCK: 5 runs" in note for note in table.notes)
+    assert sentences[0].startswith("No method beats BERT")
+    assert "STUCK collapsed" in sentences[-1]
+
+
+def test_the_conclusion_comes_first_in_every_form(runs, cli, out):
+    printed = cli("report", "--out", runs.add("real", sym=2).store.sets.parent).out
+    assert printed.split("\n")[3].startswith("- Use real: it gains ")
+    assert max(map(len, printed.partition("\nWrote")[0].splitlines())) <= 80
+    pages = [(out / "towns" / name).read_text() for name in ("table.md", "report.html")]
+    for text in (*pages, overview_html(runs.summary())):
+        assert text.index("Use REAL") < text.index("Majority class")
+
+
+def test_a_metric_gives_the_table_and_the_tests(runs, report, out, cli):
+    runs.add("moved", leaning=0, like=1)
+    scores = read_csv(report() / "scores.csv")
+    assert float(summary(out / "towns", "sym")["moved"]["p_holm"]) < 0.001
+    for metric in ("auroc", "matched_accuracy"):
+        row = summary(folder := report("--metric", metric), "sym")["moved"]
+        by_seed = [float(one[metric]) for one in scores if (one["method"], one["test_set"]) == ("moved", "sym")]
+        assert (row["metric"], float(row["mean"])) == (metric, pytest.approx(np.mean(by_seed), abs=1e-3))
+        assert float(row["p_holm"]) > 0.05
+        assert read_csv(folder / "scores.csv") == scores
+    assert "it reads the label shares of dev" in (folder / "table.md").read_text()
+    assert [r"\*" in cell for cell in markdown_cells(folder / "controls.md", "MOVED")[5:]] == [
+        True,
+        False,
+        False,
+        False,
+    ]
+    assert "--attribute" in cli("report", "--out", out, "--metric", "worst_group").err
+
+
+def test_the_worst_group_is_taken_for_each_seed_and_leads_where_there_is_no_challenge_set(out):
+    runs = Runs(out, ["dev"], MINORITY).add("bert", dev=np.where(MINORITY, 0, 3), leaning=0)
+    runs.add("dro", dev=2, leaning=0, group_labels="training").add("dfr", dev=1, leaning=0, group_labels="validation")
+    found = runs.summary()
+    for seed, answers in found.stored.predictions("dro", "dev").items():
+        expected = min(np.mean((answers == GOLD)[rows]) for rows in (MINORITY, ~MINORITY))
+        assert found.result("dro", "dev").by_seed[seed].worst_group == pytest.approx(expected)
+    table = main_table(found)
+    assert table.groups == ["dev", "dev worst group"]
+    assert [row.title for row in table.rows[-2:]] == ["DRO◊◊", "DFR◊"]
+    assert "◊◊ Used the group labels of training rows." in table.notes
+    assert not any("uncertain" in note for note in table.notes)
+    assert runs.conclusion()[0].startswith("Use DRO: it gains ")
+    assert "on the worst group of dev" in runs.conclusion()[0]
+
+
+def test_a_tiny_group_is_warned_of_and_not_tested(out):
+    found = Runs(out, ["dev"], np.arange(ROWS) < 12).add("bert").add("mine", dev=4).summary(metric="worst_group")
+    notes = " ".join(main_table(found).notes)
+    assert "Rows in the smallest group: 12 in dev." in notes
+    assert "Not tested, as a label or a group has fewer than 20 rows" in notes
+    assert found.result("mine", "dev").difference.p is None
+
+
+@pytest.mark.parametrize("sentence", ["The ideal scores 85.0.", "word " * 70])
+def test_a_caption_has_at_most_60_words_and_loses_none(out, sentence):
+    terms = TERMS | {"select": "best-epoch"}
+    table = main_table(Runs(out, terms=terms, preset="laptop", caption=sentence).add("bert").add("poe").summary())
+    assert len(table.caption.split()) <= 60
+    for part in ("(preset laptop)", "best epoch on validation rows", "Holm's correction over 1 method"):
+        assert part in table.caption
+    assert sentence in (table.caption if len(sentence) < 30 else table.notes[0])
+
+
+def test_a_tuned_recipe_is_noted_and_so_is_an_untuned_baseline(runs):
+    notes = main_table(runs.add("mine", recipe={"lr": 3e-4, "epochs": 2}).summary()).notes
+    assert any(
+        one.startswith("MINE: Trained with learning rate 0.0003 and 2 epochs. The baseline was not") for one in notes
+    )
+    notes = main_table(runs.add("bert", selection="Tuned by rule X.").summary()).notes
+    assert "MINE: Trained with learning rate 0.0003 and 2 epochs." in notes
+
+
+def test_records_give_each_rows_prediction(runs):
+    found = runs.summary()
+    columns, rows = records.predictions(found.stored, "bert", "sym")
+    assert columns == ["method", "test_set", "seed", "id", "gold", "prediction", "correct", "score_S", "score_R"]
+    assert all(row[5] == "SR"[row[8] > row[7]] and row[4] == "SR"[int(row[3]) % 2] for row in rows)
+    assert np.mean([row[6] for row in rows]) == pytest.approx(found.result("bert", "sym").mean)
+
+
+@pytest.mark.parametrize(
+    ("earlier", "last", "expected"),
+    [
+        ({"dev": 3}, {}, "earlier"),
+        ({"dev": 1}, {}, "last"),
+        ({"dev": 1}, {"poe_seeds": 2}, "earlier"),
+        ({"dev": 3, "poe_seeds": 0}, {}, "last"),
+        ({"dev": 3, "available_train_rows": 999}, {}, "last"),
+    ],
+)
+def test_the_strongest_complete_protocol_on_the_same_data_is_shown(out, cli, earlier, last, expected):
+    def run(name, dev=2, poe_seeds=3, **changes):
+        runs = Runs(out, id=name, last_run=name, **changes).add("bert", dev=dev, seeds=3, planned_seeds=3)
+        runs.add("poe", seeds=poe_seeds, planned_seeds=3)
+
+    run("earlier", **earlier)
+    run("last", **last)
+    store = ScoreStore(out)
+    assert shown_protocol(store, store.protocols()).id == expected
+    if last:
+        assert "This is protocol earlier, the strongest complete one" in cli("report", "--out", out).out
