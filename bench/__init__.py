@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from bench.export.predictor import Predictor
     from tasks import InputError
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = ["InputError", "RunFailed", "StoredResults", "__version__", "load_predictor", "load_results", "run"]
 _IMPORTED_AT_FIRST_USE = {  # so that --help starts at once
     **dict.fromkeys(("run", "RunFailed"), "bench.api.running"),

@@ -148,6 +148,6 @@ def _probes(rows: Sequence[Plain], task: Task) -> tuple[dict[str, Probe | None],
 
 def _shared_evidence(rows: Sequence[Plain], task: Task) -> SharedEvidence | None:
     """Only for data that --group applies to, and that was given none."""
-    if task.file or task.name in builtin_names() or task.train.group:
+    if task.file or (task.name in builtin_names() and not task.folder) or task.train.group:
         return None
     return shared_evidence(rows, open_split("train", task.train, task_folders(task, None))[0], task.train)

@@ -157,15 +157,15 @@ def test_the_task_files_bias_model_yields_to_the_flag_and_that_to_a_setting(run,
 
 
 def test_each_bias_model_is_tuned_by_itself(cli, run, task_file, out):
-    where = "--task", task_file, "--out", out, "--executor", "inline", "--rule", "accuracy"
+    where = "--task", task_file, "--out", out, "--executor", "inline", "--rule", "accuracy", "--epochs", 1
     result = cli("tune", *where, "--methods", "clever", "--bias", "overlap,words", "--budget", 2)
     assert "clever[bias=overlap], 2 candidates" in result.out
-    stored = [json.loads(path.read_text())["settings"]["bias"] for path in out.glob("runs/tuning/towns/*.json")]
+    stored = [json.loads(path.read_text())["settings"]["bias"] for path in out.glob("runs/tuning/towns/clever*")]
     assert sorted(stored) == ["overlap", "words"]
-    assert "finds no choice" in run("--methods", "clever", "--tuned").err
+    assert "left as they are: clever." in run("--methods", "clever", "--tuned").out
     assert run("--methods", "clever", "--bias", "words", "--tuned").status == 0
     store = ScoreStore(out)
-    assert [row.settings["bias"] for row in store.methods(store.protocols()[0]) if row.selection] == ["words"]
+    assert [row.settings.get("bias") for row in store.methods(store.protocols()[0]) if row.selection] == [None, "words"]
 
 
 @pytest.mark.parametrize(
