@@ -7,7 +7,7 @@ from typer import Option
 
 from bench.cli.bundle import with_bundles
 from bench.cli.console import plain_console
-from bench.cli.stored import CoarseRule, Out, Test, one_protocol, stored_protocols, with_rule
+from bench.cli.stored import STRONGEST, CoarseRule, Out, Test, one_protocol, stored_protocols, with_rule
 from bench.names import Metric
 from tasks.errors import InputError, unknown
 
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 def report(
     task: Annotated[str | None, Option(help="A task's name or file. Default: every task with results.")] = None,
     protocol: Annotated[
-        str | None, Option(help="A protocol's id, or list. Default: the strongest complete one.")
+        str | None, Option(help="A protocol's id, strongest (of the complete ones) or list. Default: the one last run.")
     ] = None,
     out: Out = Path("results"),
     suite: Annotated[str | None, Option(help="Write this paper's tables instead: clever or cicr.")] = None,
@@ -34,7 +34,7 @@ def report(
 ) -> list["Protocol"]:
     """Rebuild the tables, figures and report.html from stored runs. Needs no GPU, model or data."""
     from bench.judging.results import Options
-    from bench.judging.strongest import shown_protocol
+    from bench.judging.strongest import strongest_protocol
     from bench.report import require_room_for, write_laid_out, write_report, write_suite_report
     from bench.report.captions import describe_protocols
     from bench.report.layout import Layout
@@ -58,22 +58,20 @@ def report(
         layouts = [Layout.read(path.expanduser()) for path in table]
         if len({layout.name for layout in layouts}) < len(layouts):
             raise InputError("Two --table files have the same name, and so would their tables. Rename one.")
-        shown = [one_protocol(out, one.task or task, one.protocol or protocol, strongest=True) for one in layouts]
+        shown = [one_protocol(out, one.task or task, one.protocol or protocol) for one in layouts]
         for layout, one in zip(layouts, shown, strict=True):
             write_laid_out(out, with_rule(one, coarse_rule), layout, console, options)
         return shown
 
     shown = []
-    if protocol is None:
+    if protocol in (None, STRONGEST):
         by_task = {one.task: [other for other in stored if other.task == one.task] for one in reversed(stored)}
-        shown = [shown_protocol(ScoreStore(out), protocols) for protocols in by_task.values()]
+        shown = [strongest_protocol(ScoreStore(out), own) if protocol else own[0] for own in by_task.values()]
     elif protocol != "list" and not (shown := [one for one in stored if one.id == protocol]):
-        raise unknown("protocol", protocol, ["list", *(one.id for one in stored)])
+        raise unknown("protocol", str(protocol), ["list", STRONGEST, *(one.id for one in stored)])
     require_room_for(out, shown)
     for one in shown:
         write_report(out, one, console, options)
-        if protocol is None and one is not by_task[one.task][0]:
-            console.print(f"This is protocol {one.id}, the strongest complete one of {one.task}, and not the last run.")
     if len(shown) < len(stored):
         console.print(f"{'Other' if shown else 'Stored'} protocols, the latest first. Select one with --protocol ID:")
         for one, description in zip(stored, describe_protocols(stored), strict=True):

@@ -13,9 +13,10 @@ from tasks.errors import InputError, unknown
 if TYPE_CHECKING:
     from bench.store.scores import Protocol
 
+STRONGEST = "strongest"  # in place of a protocol's id
 Out = Annotated[Path, Option(help="The results folder.")]
 OneTask = Annotated[str | None, Option(help="A task's name or file. Needed if several have results.")]
-OneProtocol = Annotated[str | None, Option(help="A protocol's id. Default: the task's one last run.")]
+OneProtocol = Annotated[str | None, Option(help="A protocol's id, or strongest. Default: the task's one last run.")]
 Test = Annotated[names.Test, Option(help="crossed sees the noise of seeds and of test rows, the others of seeds only.")]
 CoarseRule = Annotated[
     coarse.CoarseRule | None,
@@ -46,14 +47,14 @@ def stored_protocols(out: Path, task: str | None) -> list["Protocol"]:
     return [one for one in stored if one.task == name]
 
 
-def one_protocol(out: Path, task: str | None, protocol: str | None, *, strongest: bool = False) -> "Protocol":
-    """By default the one last run, or with `strongest` the one that a report shows."""
-    from bench.judging.strongest import shown_protocol
+def one_protocol(out: Path, task: str | None, protocol: str | None) -> "Protocol":
+    """By default the one last run."""
+    from bench.judging.strongest import strongest_protocol
     from bench.store.scores import ScoreStore
 
     stored = stored_protocols(out, task)
-    if protocol is not None and not (stored := [one for one in stored if one.id == protocol]):
-        raise unknown("protocol", protocol, [one.id for one in stored_protocols(out, task)])
+    if protocol not in (None, STRONGEST) and not (stored := [one for one in stored if one.id == protocol]):
+        raise unknown("protocol", str(protocol), [STRONGEST, *(one.id for one in stored_protocols(out, task))])
     if len(tasks := sorted({one.task for one in stored})) > 1:
         raise InputError(f"{out} holds several tasks. Choose one with --task: {', '.join(tasks)}.")
-    return shown_protocol(ScoreStore(out), stored) if strongest else stored[0]
+    return strongest_protocol(ScoreStore(out), stored) if protocol == STRONGEST else stored[0]

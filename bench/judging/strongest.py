@@ -1,4 +1,4 @@
-"""Which of a task's protocols a report shows when none is named."""
+"""Which of a task's protocols `--protocol strongest` means."""
 
 from collections.abc import Sequence
 from statistics import fmean
@@ -8,7 +8,7 @@ from bench.names import BASELINE
 from bench.store.scores import Protocol, ScoreStore
 
 
-def shown_protocol(store: ScoreStore, protocols: Sequence[Protocol]) -> Protocol:
+def strongest_protocol(store: ScoreStore, protocols: Sequence[Protocol]) -> Protocol:
     """The strongest complete one on the data of the first, which is the one last run. If none is complete, the first.
 
     Complete means that it has every row and seed that any of them planned. Strong means the baseline's accuracy in

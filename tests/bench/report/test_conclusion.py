@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from bench.judging.results import Options, Results
-from bench.judging.strongest import shown_protocol
+from bench.judging.strongest import strongest_protocol
 from bench.judging.summary import summarise
 from bench.report import main_table, overview_html, records
 from bench.report.conclusion import conclude
@@ -232,6 +232,7 @@ def test_the_strongest_complete_protocol_on_the_same_data_is_shown(out, cli, ear
     run("earlier", **earlier)
     run("last", **last)
     store = ScoreStore(out)
-    assert shown_protocol(store, store.protocols()).id == expected
+    assert strongest_protocol(store, store.protocols()).id == expected
     if last:
-        assert "This is protocol earlier, the strongest complete one" in cli("report", "--out", out).out
+        for flags, other in (([], "earlier"), (["--protocol", "strongest"], "last")):
+            assert cli("report", "--out", out, *flags).out.splitlines()[-1].split()[0] == other
