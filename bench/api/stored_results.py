@@ -67,4 +67,6 @@ def load_results(
 ) -> StoredResults:
     """Open a task's stored results, with no model or data. `against`, `test` and `metric` are as for `report`."""
     folder = Path(folder).expanduser()
-    return StoredResults(folder, [one_protocol(folder, task and str(task), protocol)], from_table(Options, options))
+    return StoredResults(
+        folder, [one_protocol(folder, None if task is None else str(task), protocol)], from_table(Options, options)
+    )
