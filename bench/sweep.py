@@ -1,12 +1,13 @@
 """One experiment's methods and seeds: check them, plan them, run what is missing, and score what is finished."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import replace
 from functools import cached_property
 from importlib.util import find_spec
 from itertools import groupby
 from pathlib import Path
+from typing import Any
 
 from rich.console import Console
 
@@ -18,6 +19,7 @@ from bench.names import CLAIM_ONLY
 from bench.planning.choices import Choice
 from bench.planning.plan import Experiment, PendingStages, Stage, Trial, count_stages, pending, plan_trials
 from bench.report import write_report
+from bench.store.recording import record_command
 from bench.store.scores import Protocol, ScoreStore
 from bench.store.stages import StageStore
 from bench.training.fast.encoder import Inspection, inspect_encoder
@@ -66,6 +68,13 @@ class Sweep:
         work = self.pending()
         generations = replace(work, todo=[stage for stage in work.todo if not stage.trains])
         return execute(self.experiment, generations, self._inspect(work), execution, self.store, self.console)
+
+    def record(self, command: str, flags: Mapping[str, Any], experiment: Experiment | None = None) -> None:
+        """Store the command that asks for this sweep, unless its encoder is refused. `experiment` is the table's."""
+        if self.pending().todo:
+            _ = self._inspection
+        experiment = experiment or self.experiment
+        record_command(self.out, command, flags, experiment.data.task, experiment.protocol_id, self.trials)
 
     def train(
         self, work: PendingStages, execution: Execution, on_stored: Callable[[set[str]], None] = lambda keys: None

@@ -97,6 +97,12 @@ def read_csv(path):
         return list(csv.DictReader(file))
 
 
+def seeds_in_table(out):
+    """Of each row but prior-shift, which has the baseline's."""
+    rows = read_csv(out / "towns/summary.csv")
+    return {row["method"]: int(row["n_seeds"]) for row in rows if row["method"] != "prior-shift"}
+
+
 def run_records(out):
     """Each stored training's record, by its folder's name."""
     return {path.parent.name: json.loads(path.read_text()) for path in sorted(out.glob("runs/stages/*/run.json"))}

@@ -52,7 +52,6 @@ def run(
     from bench.planning.planting import parse_strengths, planted_experiments
     from bench.planning.request import describe, suite_requests, task_requests
     from bench.report import require_room, write_suite_report
-    from bench.store.recording import record_command
     from bench.sweep import Sweep
     from bench.tuning.store import with_tuned_settings
     from tasks.planted import planted_name
@@ -97,7 +96,7 @@ def run(
         elif prepare_only:
             outcomes.append(sweep.prepare(execution))
         else:
-            record_command(out, "run", given, trained, sweep.experiment.protocol_id, sweep.trials)
+            sweep.record("run", given)
             outcomes.append(sweep.run(execution, keep_weights=keep_weights))
             context.ensure_object(list).append((sweep.protocol, outcomes[-1]))  # for bench.run
     if suite and (protocols := [sweep.protocol for sweep in sweeps if sweep.protocol]):

@@ -36,7 +36,6 @@ def tune(
     """
     deadline, out, console = options.deadline(time_limit), flags.results_folder(), plain_console()
     from bench.planning.request import task_requests
-    from bench.store.recording import record_command
     from bench.tuning.rules import make_rule
     from bench.tuning.search import Search
 
@@ -61,8 +60,7 @@ def tune(
             search.sweep.describe(keep_weights=False)
         return
     for search in searches:
-        experiment = search.experiment
-        record_command(out, "tune", given, experiment.data.task, experiment.protocol_id, search.sweep.trials)
+        search.sweep.record("tune", given, search.experiment)
     outcomes = [search.run() for search in searches]
     console.print("\nTo use the chosen settings, add --tuned to a run with the same task, model and recipe.")
     raise typer.Exit(options.report_outcomes(outcomes, console))

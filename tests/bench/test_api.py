@@ -22,7 +22,9 @@ def test_run_gives_the_frames_of_the_files_that_the_command_writes(flags, run, o
             pd.testing.assert_frame_equal(getattr(stored, name), written, check_dtype=False, atol=0.01, rtol=1e-3)
     keys = ["method", "test_set", "seed"]
     accuracy = 100 * results.predictions.groupby(keys).correct.mean()
-    assert accuracy.to_dict() == pytest.approx(results.scores.set_index(keys).accuracy.drop("majority").to_dict())
+    assert accuracy.to_dict() == pytest.approx(
+        results.scores.set_index(keys).accuracy.drop("majority", level=0).to_dict()
+    )
     assert {"clever", "clever[alpha=0.5]"} < set(results.summary.method)
     assert "<table" in results._repr_html_()
     assert set(bench.load_results(out, metric="auroc").summary.metric) == {"auroc"}

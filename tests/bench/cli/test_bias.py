@@ -83,7 +83,7 @@ def test_every_formula_takes_a_linear_bias_model_which_is_fitted_once(run, out):
     result = run("--methods", f"{FORMULAS},rew", "--bias", "overlap")
     assert result.status == 0, result.err
     rows = {f"{name}[bias=overlap]" for name in FORMULAS.split(",")}
-    assert set(table(out)) == rows | {"majority", "overlap-only", "bert", "rew"}
+    assert set(table(out)) == rows | {"majority", "overlap-only", "prior-shift", "bert", "rew"}
     assert "--bias does not apply to rew, whose shortcut is the claim's bigrams" in result.out
     store = ScoreStore(out)
     assert [row.name for row in store.methods(store.protocols()[0]) if row.reference] == ["overlap-only"]
@@ -123,7 +123,7 @@ def test_a_users_bias_model_and_method_run_together_and_export(
     method, bias = examples
     assert all(len(file.read_text().splitlines()) < 20 for file in examples)
     assert run("--methods", f"clever,{method}", "--bias", bias, "--keep-weights").status == 0
-    assert list(table(out))[1:] == ["length-only", "bert", "poe-ce[bias=length]", "clever[bias=length]"]
+    assert list(table(out))[1:] == ["length-only", "prior-shift", "bert", "poe-ce[bias=length]", "clever[bias=length]"]
     assert "plain classifier" in export(method, "--bias", bias).out
     assert_predicts_as_scored(tmp_path / "model", scored(out, "poe-ce[bias=length]"))
 

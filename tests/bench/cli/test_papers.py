@@ -29,7 +29,7 @@ def test_extras_first_six_methods_share_their_folds_and_reuse_the_baseline(run, 
     result = run("--methods", ",".join(EXTRA[:6]))
     assert (result.status, "trains again" in result.out) == (0, False)
     assert "Running 8 trainings" in result.out
-    assert {method for method, _ in means(out)} == {"majority", "claim-only", "bert", *EXTRA[:6]}
+    assert {method for method, _ in means(out)} == {"majority", "claim-only", "prior-shift", "bert", *EXTRA[:6]}
     assert "Our reading" in (out / "towns/table.md").read_text()
 
 

@@ -10,7 +10,7 @@ from methods.baselines import Baseline
 from methods.bias.claim import ClaimFold
 from methods.crossaug import RuleRows
 from methods.registry import ALL
-from tests.support import ROOT, read_csv, run_python, run_records
+from tests.support import ROOT, read_csv, run_python, run_records, seeds_in_table
 
 WITHOUT_PREPARATION_LIBRARIES = """
 import sys
@@ -18,10 +18,6 @@ sys.modules.update(dict.fromkeys(["ray", "datasets", "nlpaug", "nltk", "pooch"])
 from bench.cli import main
 main()
 """
-
-
-def seeds_in_table(out):
-    return {row["method"]: int(row["n_seeds"]) for row in read_csv(out / "towns/summary.csv")}
 
 
 def all_logits(out):

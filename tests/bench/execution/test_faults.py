@@ -8,7 +8,7 @@ import time
 import pytest
 
 from tests.bench.execution.processes import Gate, alive, stored_logits, tree, wait_until
-from tests.support import read_csv, run_records
+from tests.support import read_csv, run_records, seeds_in_table
 
 # Declared to Ray only, so that it starts one worker.
 ONE_GPU = "import torch\ntorch.cuda.device_count = lambda: 1\ntorch.backends.cuda.is_built = lambda: False\n"
@@ -50,10 +50,6 @@ def sweep(spawn, task_file, out):
 def breaking(tmp_path, fault):
     (tmp_path / "breaks.py").write_text(BREAKS.format(fault=fault))
     return tmp_path / "breaks.py"
-
-
-def seeds_in_table(out):
-    return {row["method"]: int(row["n_seeds"]) for row in read_csv(out / "towns/summary.csv")}
 
 
 @pytest.mark.parametrize(("executor", "stop"), [("inline", "ctrl-c"), ("inline", "sigterm"), ("ray", "sigterm")])
