@@ -50,3 +50,6 @@ class _SiblingFinder:
 
 sys.meta_path.insert(0, _SiblingFinder)
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")  # else the Hub's client calls home even for a cached model
+# oneDNN keeps a kernel for each shape. Our batches all differ, and its default of 1,024 doubles a worker's memory.
+os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "64")
+os.environ.setdefault("LRU_CACHE_CAPACITY", "64")
