@@ -77,10 +77,14 @@ def _require_room(to: Path, flags: dict[str, Any]) -> None:
     from bench.planning.suites import SUITES
     from bench.report import require_room
     from tasks.own_data import task_name
+    from tasks.planted import planted_name
 
     suite = (flags["suite"] or "").lower()
     typed = flags["task"] or ",".join(part.task for part in SUITES.get(suite, ())) or "demo"
-    require_room(to, [task_name(name.strip().removeprefix(ON_CLUSTER)) for name in typed.split(",")], suite, "--to")
+    names = [task_name(name.strip().removeprefix(ON_CLUSTER)) for name in typed.split(",")]
+    if flags["plant"] is not None:
+        names = [planted_name(name, flags["plant_in"] or "claim") for name in names]
+    require_room(to, names, suite, "--to")
 
 
 def _spell(parameters: list[Any], flags: dict[str, Any]) -> list[str]:

@@ -8,7 +8,7 @@ from typing import Any
 
 from bench.execution.on_head import TUNING_FOLDER
 from bench.execution.ray_jobs import code_folders, wordnet_files
-from bench.planning.lists import is_plugin_file, listed, task_bias, task_names
+from bench.planning.lists import added_sets, is_plugin_file, listed, task_bias, task_names
 from bench.planning.suites import SUITES
 from tasks import InputError, Task
 from tasks.loading import load_task
@@ -28,19 +28,20 @@ class Upload:
 
     def add_request(self, flags: Mapping[str, Any]) -> dict[str, Any]:
         """`flags` are `run`'s, by the names of its parameters. Returns those that the job must be given otherwise."""
-        names = _task_names(flags)
+        names, added = _task_names(flags), added_sets(flags.get("also_test") or ())
         columns = Columns(*map(flags.get, Columns._fields))
-        tasks = {name: load_task(_anchored(name), columns) for name in names if not name.startswith(ON_CLUSTER)}
+        tasks = [load_task(name, columns, _local(added)) for name in _local(names)]
         data_dir = flags["data_dir"] and str(flags["data_dir"])
         changed = {
-            "data_dir": self._add_data(tasks.values(), data_dir, every_task=len(tasks) == len(names)),
+            "data_dir": self._add_data(tasks, data_dir, every_task=len(tasks) == len(names)),
             "task": flags["task"] and ",".join(map(self._task, names)),
-            "model": self._model(flags["model"] or _local_encoder(tasks.values())),
+            "also_test": list(map(self._task, added)),
+            "model": self._model(flags["model"] or _local_encoder(tasks)),
             "methods": [",".join(map(self._method, listed([flag]))) for flag in flags["methods"] or ()],
             "bias": [",".join(map(self._bias, listed([flag]))) for flag in flags.get("bias") or ()],
             "settings": [self._setting(assignment) for assignment in flags["settings"] or ()],
         }
-        for task in tasks.values():
+        for task in tasks:
             self._method(task_bias(task))
         return {name: value for name, value in changed.items() if value}
 
@@ -149,6 +150,10 @@ def _task_names(flags: Mapping[str, Any]) -> list[str]:
     if typed := flags["task"]:
         return task_names(typed)
     return list(dict.fromkeys(part.task for part in SUITES.get(flags["suite"].lower(), ()))) if flags["suite"] else []
+
+
+def _local(names: Iterable[str]) -> list[str]:
+    return [_anchored(name) for name in names if not name.startswith(ON_CLUSTER)]
 
 
 def _local_encoder(tasks: Iterable[Task]) -> str | None:

@@ -1,0 +1,42 @@
+"""What `submit` makes of a request, before it talks to a cluster."""
+
+import zipfile
+
+import pytest
+
+from bench.execution.upload import Upload
+from tasks import InputError
+from tests.support import json_lines, town_records
+
+NO_FLAGS = dict.fromkeys(("data_dir", "model", "methods", "settings", "suite"))
+
+
+def test_an_extended_task_and_an_added_test_set_run_from_the_upload_alone(cli, task_file, tmp_path, monkeypatch):
+    child, late = tmp_path / "data/more/child.toml", tmp_path / "data/late, new.jsonl"
+    child.parent.mkdir()
+    child.write_text('extends = "../towns.toml"')
+    late.write_text(json_lines(town_records(20, start=200)).replace('"claim"', '"said"'))
+    upload = Upload()
+    flags = upload.add_request(NO_FLAGS | {"task": str(child), "also_test": [str(late)], "claim": "said"})
+    with zipfile.ZipFile(upload.write(tmp_path / "request.zip")) as archive:
+        archive.extractall(tmp_path / "job", [name for name in archive.namelist() if name.startswith("inputs/")])
+    task_file.parent.rename(tmp_path / "gone")
+    monkeypatch.chdir(tmp_path / "job")
+    sets = "--also-test", *flags["also_test"], "--claim", "said"
+    result = cli("run", "--task", flags["task"], "--model", flags["model"], *sets, "--methods", "bert", "--dry-run")
+    assert result.status == 0, result.err
+
+
+def test_an_added_test_set_may_be_on_the_cluster_but_not_missing(task_file):
+    flags = NO_FLAGS | {"task": str(task_file)}
+    assert Upload().add_request(flags | {"also_test": ["cluster:/data/late.csv"]})["also_test"] == ["/data/late.csv"]
+    with pytest.raises(InputError, match="Cannot read"):
+        Upload().add_request(flags | {"also_test": ["missing.csv"]})
+
+
+def test_a_planted_tasks_tables_do_not_replace_a_users_file(cli, tmp_path, monkeypatch):
+    monkeypatch.setattr("bench.execution.jobs_server.jobs_server", None)
+    (tmp_path / "demo-planted").mkdir()
+    (tmp_path / "demo-planted/table.md").write_text("my notes")
+    result = cli("submit", "--address", "unused", "--plant", 0.9, "--to", tmp_path)
+    assert (result.status, "demo-planted" in result.err) == (2, True)
