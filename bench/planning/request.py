@@ -44,7 +44,9 @@ class Setup:
     def task(self, name: str, **recipe: Any) -> Task:
         task = load_task(name, self.columns, self.also_test)
         task = with_cue_bias(task, self.plant_in) if self.plant_in else task
-        return replace(task, recipe=replace(task.recipe, **{**recipe, **self.recipe}))
+        task = replace(task, recipe=replace(task.recipe, **{**recipe, **self.recipe}))
+        ARCHITECTURES[task.recipe.architecture].check_task(task)
+        return task
 
     def experiment(self, task: Task, console: Console) -> Experiment:
         data_dir = self.data_dir and self.data_dir.expanduser()

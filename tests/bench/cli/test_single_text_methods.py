@@ -47,6 +47,7 @@ def test_on_single_texts_a_method_that_needs_a_pair_says_so(run, task_file, enco
     assert "poe[bias=words]" in planned
     for flags in (["adversarial"], ["poe", "--bias", "overlap"], ["clever", "--bias", "claim"]):
         assert "cannot run. It needs a pair of texts" in run("--methods", *flags).err
+    assert "towns has single texts" in run("--architecture", "kernelgat", "--dry-run").err
 
 
 def test_without_an_attribute_a_method_that_needs_groups_says_so(run):
