@@ -139,7 +139,8 @@ def _commands(sweep: str, data_dir: Path | None) -> None:
         flags = ["--executor", "inline", "--out", out, *(["--data-dir", str(data_dir)] if data_dir else [])]
         wall, took = _timed(partial(command, "run", *shlex.split(sweep), *flags))
         seconds = [json.loads(path.read_text())["seconds"] for path in Path(out).glob("runs/stages/*/run.json")]
-    shares = {part: sum(stage[part] for stage in seconds) / wall for part in ("training", "evaluation", "setup")}
+    parts = "training", "evaluation", "setup"  # a bias model without an encoder records only the first
+    shares = {part: sum(stage.get(part, 0) for stage in seconds) / wall for part in parts}
     print(f"run {sweep}, inline, {len(seconds)} trainings: {took}")
     print("Of that, training steps {training:.0%}, evaluation {evaluation:.0%}, set-up {setup:.0%}.".format(**shares))
 

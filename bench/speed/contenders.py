@@ -32,12 +32,14 @@ _SEED = 1
 def _as_torch_starts() -> Iterator[None]:
     """A peer gets the attention back end that we turn off, and may not leave TF32 on, as the compiled Trainer would."""
     backends: Any = torch.backends
-    precision, cudnn = backends.fp32_precision, backends.cuda.cudnn_sdp_enabled()
+    matmul, cudnn = backends.cuda.matmul, backends.cuda.cudnn_sdp_enabled()
+    precisions = backends.fp32_precision, matmul.fp32_precision
     backends.cuda.enable_cudnn_sdp(True)
     try:
         yield
     finally:
-        backends.fp32_precision = precision
+        matmul.allow_tf32 = False  # transformers uses the new switch, and accelerate this old one, which outranks it
+        backends.fp32_precision, matmul.fp32_precision = precisions
         backends.cuda.enable_cudnn_sdp(cudnn)
 
 

@@ -31,12 +31,16 @@ def test_a_checkpoint_whose_head_has_one_output_is_timed_too(task_file, encoder_
     assert "Trainer " in capsys.readouterr().out
 
 
-def test_a_peer_that_turns_tf32_on_does_not_leave_it_on(task_file, monkeypatch):
+@pytest.mark.parametrize(
+    "switch", [(torch.backends.cuda.matmul, "allow_tf32", True), (torch.backends, "fp32_precision", "tf32")]
+)
+def test_a_peer_that_turns_tf32_on_does_not_leave_it_on(task_file, monkeypatch, switch):
     experiment = Setup().experiment(Setup().task(str(task_file)), plain_console())
     tokens, before = TokenCache(experiment.encoder.tokenizer(), 32, "claim"), torch.backends.fp32_precision
-    monkeypatch.setattr(Trainer, "train", lambda trainer: setattr(torch.backends, "fp32_precision", "tf32"))
+    monkeypatch.setattr(Trainer, "train", lambda trainer: setattr(*switch))
     Contenders(experiment, None, torch.device("cpu"), False, tokens).by_name(compiled_peer=False)["Trainer"]([1], None)
-    assert torch.backends.fp32_precision == before != "tf32"
+    assert torch.backends.fp32_precision == torch.backends.cuda.matmul.fp32_precision == before != "tf32"
+    assert not torch.backends.cuda.matmul.allow_tf32
 
 
 def small(task_file):
