@@ -163,7 +163,6 @@ class Task:
     train: SplitSpec
     test: dict[str, SplitSpec]
     title: str = ""
-    caption: str = ""  # a sentence for the caption of its table
     subfolder: str = ""  # where its files lie under a --data-dir that serves several tasks; by default, its name
     skip_labels: tuple[str, ...] = ()
     skip_other_labels: bool = False
@@ -178,6 +177,7 @@ class Task:
     tuning: dict[str, SplitSpec] = field(default_factory=dict)  # sets to choose settings on, which no table reports
     file: Path | None = None  # a user's task file
     notes: tuple[str, ...] = ()  # what was inferred about data that came without one
+    caption: str = ""  # a sentence for the caption of its table
     keep_rejected: bool = False  # read rows that look as if an annotator turned them down
     bias: str = "claim"  # the bias model of a method that is given none
     keep_columns: tuple[str, ...] = ()  # what `row.columns` holds
