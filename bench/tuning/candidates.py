@@ -37,7 +37,8 @@ def draw_recipes(recipe: Recipe, fixed: Collection[str]) -> list[RecipeChanges]:
 def draw_candidates(choice: Choice, recipes: Sequence[RecipeChanges], budget: int, address: str | None) -> list[Choice]:
     """The defaults, then other pairs of settings and a recipe. None if there is nothing to choose."""
     methods = draw_settings(choice.method, budget, choice.fixed, address)
-    if isinstance(choice.method, BiasModel):  # a reference row shows the bias model as the methods use it
+    # A reference row shows the bias model as the methods use it, and an oracle has no one decision to score.
+    if isinstance(choice.method, BiasModel) or choice.method.alternatives():
         recipes = recipes[:1]
     pairs, cycle = len(methods) * len(recipes), lcm(len(methods), len(recipes))
     return [

@@ -77,7 +77,7 @@ def _held_out_rule(name: str, experiment: Experiment, notes: list[str]) -> Rule:
         return Rule(name, f"accuracy on {where}", experiment, held_out, [~missed])
     if name == WORST_GROUP:
         groups = _group_masks(held_out, data.task, notes)
-        criterion = f"the lowest accuracy among {len(groups)} groups of {where}"
+        criterion = f"the lowest accuracy among {len(groups)} groups (label by {data.task.attribute_name}) of {where}"
         return Rule(name, criterion, experiment, held_out, groups, group_labels=True)
     key = digest(["probe", probe.VERSION, kept.digest, held_out.digest])
     missed[probe.missed_by_probe(kept.rows, held_out.rows, key, notes)] = True

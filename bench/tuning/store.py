@@ -78,6 +78,8 @@ def _paths(out: Path, experiment: Experiment, choice: Choice) -> list[Path]:
     terms = [experiment.training_terms, method.version, source_digests(method)]
     if (model := bias_of(method)) and name_with_bias(method) != method.name:
         terms += [name_with_bias(method), source_digests(model)]
+    if method.group_labels:
+        terms.append(experiment.attributes_digest)
     key = digest(terms)[:8]
     endings = [f"-{digest(choice.fixed_settings)[:8]}", ""] if choice.fixed else [""]
     return [out / "runs" / "tuning" / experiment.data.task.name / f"{method.name}-{key}{end}.json" for end in endings]

@@ -137,7 +137,7 @@ def test_every_method_tries_the_same_rates_and_epochs_around_the_recipes():
 
 
 def test_the_baseline_is_tuned_too_and_trains_with_its_choice(tune_all, run, out):
-    assert tune_all("--methods", "clever", "--budget", 2).status == 0
+    assert tune_all("--methods", "clever,clever-oracle", "--budget", 2).status == 0
     chosen = tunings(out)
     tried = [[candidate["recipe"] for candidate in chosen[name]["candidates"]] for name in ("bert", "clever")]
     assert tried[0] == tried[1]
@@ -163,6 +163,15 @@ def test_the_worst_group_rule_scores_the_worst_held_out_group(tune, task_file):
         )
         assert rule.score(np.eye(2)[labels ^ group]) == 0
     assert (rule.score(np.eye(2)[labels]), rule.group_labels, "partly noise" in notes[0]) == (1, True, True)
+
+
+def test_a_choice_for_one_attribute_is_not_used_with_another(tune, run, task_file):
+    plain = task_file.read_text()
+    task_file.write_text(plain + 'attribute = ["only"]\n')
+    tune("--methods", "group-dro", "--budget", 2)
+    assert "left as they are: bert." in run("--methods", "group-dro", "--tuned", "--dry-run").out
+    task_file.write_text(plain + 'attribute = ["avon"]\n')
+    assert "Run tune first" in run("--methods", "group-dro", "--tuned", "--dry-run").err
 
 
 def test_nothing_is_chosen_from_a_search_that_time_cut_short(tune, out):
