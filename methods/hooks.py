@@ -27,7 +27,7 @@ from methods.heads import views_of
 from methods.loading import fresh
 from tasks import Row, Task
 
-__all__ = ["check", "decide", "finish", "fresh", "generate", "initial_state", "prepare", "score_kind"]
+__all__ = ["check", "decide", "finish", "fresh", "generate", "group_labels", "initial_state", "prepare", "score_kind"]
 
 T = TypeVar("T")
 _RESERVED_ARRAY_NAMES = ("file", "allow_pickle")  # the arguments of numpy.savez
@@ -36,17 +36,26 @@ _RESERVED_ARRAY_NAMES = ("file", "allow_pickle")  # the arguments of numpy.savez
 def check(method: Method, task: Task, rows: Sequence[Row]) -> None:
     if task.single_text and _needs_pair(method):
         raise Unavailable("It needs a pair of texts, and this task has single texts.")
-    if method.group_labels and task.attribute is None and not isinstance(method, BiasModel):
+    if group_labels(method) and task.attribute is None and not isinstance(method, BiasModel):
         raise Unavailable("It needs each row's group. Name the attribute's column with --attribute.")
     method.check(deepcopy(task), list(rows))
     if isinstance(method, MethodWithBias):
         method.check_bias()
 
 
+def group_labels(method: Method) -> str:
+    """Whose attribute it reads, itself or through a training that it needs. Training rows count for more."""
+    read = {method.group_labels, *map(group_labels, _needed_methods(method))}
+    return next((rows for rows in ("training", "validation") if rows in read), method.group_labels)
+
+
 def _needs_pair(method: Method) -> bool:
     reads_a_part = any(view.text in ("claim", "evidence") for view in views_of(method.network()))
-    needs = [need for need in method.needs().values() if isinstance(need, Method)]
-    return method.needs_pair or reads_a_part or any(map(_needs_pair, needs))
+    return method.needs_pair or reads_a_part or any(map(_needs_pair, _needed_methods(method)))
+
+
+def _needed_methods(method: Method) -> list[Method]:
+    return [need for need in method.needs().values() if isinstance(need, Method)]
 
 
 def generate(generation: Generation, rows: Sequence[Row], task: Task, seed: int) -> Generated:

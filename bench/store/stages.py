@@ -47,6 +47,7 @@ class Scored:
     """What a stored training's weights give on further sets."""
 
     logits: Mapping[str, Arrays]
+    truncated: Mapping[str, float] = field(default_factory=dict)  # each set's share of rows that were cut
 
 
 class StageStore:
@@ -104,6 +105,9 @@ class StageStore:
 
     def save(self, stage: Stage, result: TrainingResult | Scored | Generated) -> None:
         if isinstance(result, Scored):
+            if result.truncated:
+                record = read_json(file := self.folder(stage) / "run.json")
+                write_json(file, record | {"truncated": {**record.get("truncated", {}), **result.truncated}})
             for digest, heads in result.logits.items():
                 write_arrays(self._logits_file(stage, digest), heads)
         else:

@@ -3,12 +3,14 @@
 import math
 import time
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cache, partial
 from typing import Any
 
 import torch
 
 from bench.models.devices import best_device, device_name, uses_bf16
+from bench.models.model import Model
 from bench.models.tokens import TokenCache
 from bench.planning.plan import Experiment, Schedule
 from bench.store.provenance import peak_memory_mb, software
@@ -102,7 +104,8 @@ class TrainingRunner:
         path, data = self._path(graphs=False), TrainingSet(self.experiment.train.rows[:1])
         with path.started(method, seed, data, graphs=False, weights=weights) as (loop, _):
             model = loop.model
-        return Scored({split.text_digest: model.predict(split.rows, self.tokens) for split in splits})
+        logits = {split.text_digest: model.predict(split.rows, self.tokens) for split in splits}
+        return Scored(logits, self._truncated_shares(model, splits))
 
     def _finish(self, loop: Loop, prepared: TrainingSet, seed: int) -> dict[str, Array]:
         model = loop.model
@@ -120,11 +123,13 @@ class TrainingRunner:
         """The method's final scores, if its training ended now."""
         arrays, logits = self._finish(loop, prepared, seed), loop.model.predict(split.rows, self.tokens)
         own = Outputs({head: values.astype(float) for head, values in logits.items()}, arrays)
-        return hooks.decide(loop.method, own, needed, (len(split.rows), len(self.experiment.data.task.labels)))
+        shape = len(split.rows), len(self.experiment.data.task.labels)
+        return hooks.decide(_deciding_by_default(loop.method), own, needed, shape)
 
     def _how_computed(self, path: PlainPath, loop: Loop) -> dict[str, Any]:
         model, computed = loop.model, path.record(loop)
-        pair = next((view.text for view in model.views if view.text in ("pair", "sentences")), None)
+        data = self.experiment.data
+        truncated = self._truncated_shares(model, [data.train, *data.tests.values()])
         return {
             "software": software(),
             "device": device_name(model.device) if model.device.type == "cuda" else "cpu",
@@ -132,7 +137,7 @@ class TrainingRunner:
             "threads": torch.get_num_threads(),
             **computed,
             "notes": computed["notes"] + self._notes,
-            **({"truncated": self._truncated_shares(pair)} if pair else {}),
+            **({"truncated": truncated} if truncated else {}),
         }
 
     def _path(self, *, graphs: bool) -> PlainPath:
@@ -145,11 +150,21 @@ class TrainingRunner:
     def _steps(self, rows: int, epochs: int) -> int:
         return epochs * math.ceil(rows / self.experiment.recipe.batch_size)
 
-    def _truncated_shares(self, text: str) -> dict[str, float]:
-        if text not in self._truncated:
-            splits, tokens = (self.experiment.data.train, *self.experiment.data.tests.values()), self.tokens
-            self._truncated[text] = {split.text_digest: tokens.truncated_share(split.rows, text) for split in splits}
-        return self._truncated[text]
+    def _truncated_shares(self, model: Model, splits: Sequence[Split]) -> dict[str, float]:
+        """By the sets' text digests. Empty for a model that reads only a part of each row."""
+        if not (text := next((view.text for view in model.views if view.text in ("pair", "sentences")), None)):
+            return {}
+        known = self._truncated.setdefault(text, {})
+        for split in splits:
+            if split.text_digest not in known:
+                known[split.text_digest] = self.tokens.truncated_share(split.rows, text)
+        return {split.text_digest: known[split.text_digest] for split in splits}
+
+
+def _deciding_by_default(method: Method) -> Method:
+    """One stored training serves every value of a setting that only `decide` reads, so none may choose its epoch."""
+    names = method.settings().keys() - method.training_settings().keys()
+    return replace(method, **{name: getattr(type(method), name) for name in names})
 
 
 def _loss_curve(losses: torch.Tensor) -> dict[str, object]:

@@ -15,7 +15,7 @@ from bench.planning.choices import Choice
 from bench.planning.plan import Experiment
 from bench.sweep import Sweep
 from bench.training.loop import Loop
-from methods import Method, TrainingSet
+from methods import Method, TrainingSet, hooks, tunable
 from methods.pretrained.checkpoints import find_checkpoint
 from methods.registry import find_method
 from tasks import InputError
@@ -59,6 +59,7 @@ def test_a_late_test_set_is_scored_from_kept_weights_as_if_it_had_been_there(swe
     for stage in (stage for trial in late.trials for stage in trial.deciding_trainings):
         np.testing.assert_equal(outputs(late, stage, "late").logits, outputs(from_the_start, stage, "late").logits)
     assert not late.pending().todo
+    assert record(late, late.trials[0].own)["truncated"] == record(from_the_start, late.trials[0].own)["truncated"]
 
 
 class Unlearning(Method):
@@ -79,6 +80,19 @@ def test_the_best_epoch_is_chosen_on_rows_that_training_never_saw(sweep):
     kept = np.mean(predicted == [row.label for row in validation.rows])
     assert kept == pytest.approx(max(chosen["scores"]), abs=1e-4) == chosen["scores"][chosen["epoch"] - 1]
     assert chosen["scores"][-1] < kept
+
+
+class Signed(Unlearning):
+    sign: int = tunable(1, retrains=False)
+
+    def decide(self, own, needed):
+        return self.sign * own.logits["pair"]
+
+
+def test_the_best_epoch_does_not_depend_on_a_setting_that_is_left_out_of_its_key(sweep, tmp_path):
+    one, other = (sweep(Signed(sign), epochs=3, select="best-epoch", out=tmp_path / str(sign)) for sign in (1, -1))
+    assert one.trials[0].own.key == other.trials[0].own.key
+    assert record(one, one.trials[0].own)["selection"] == record(other, other.trials[0].own)["selection"]
 
 
 class Annealed(Method):
@@ -139,3 +153,14 @@ def test_a_stage_starts_from_an_earlier_ones_weights_and_sees_its_features(sweep
     np.testing.assert_equal(outputs(done, stage).logits, outputs(done, stage.start).logits)
     on_training_rows = done.store.outputs(stage.start, done.experiment.train.text_digest).logits["pair"]
     assert outputs(done, stage).arrays["logits"] == pytest.approx(on_training_rows, abs=1e-5)
+
+
+class Student(Method):
+    def needs(self):
+        return {"teacher": find_method("group-dro")}
+
+
+def test_a_method_reads_group_labels_through_a_training_that_it_needs(sweep):
+    assert hooks.group_labels(Student()) == "training"
+    with pytest.raises(InputError, match="It needs each row's group"):
+        sweep(Student())
