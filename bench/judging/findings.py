@@ -2,11 +2,10 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from statistics import fmean
 
 from bench.judging.stats import FEWEST_SEEDS
 from bench.judging.summary import Measure, Summary, compared_seeds, main_measures
-from bench.names import CLEAN, PRIOR_SHIFT
+from bench.names import CLEAN, MAJORITY, PRIOR_SHIFT
 
 
 def gain(measure: Measure, method: str) -> float | None:
@@ -29,6 +28,12 @@ def winners(measure: Measure) -> list[str]:
     return sorted(found, key=lambda name: -gains[name])
 
 
+def is_above_majority(measure: Measure, method: str) -> bool:
+    """Where the shortcut misleads, a model that has learnt nothing beats the baseline too."""
+    results = measure.results
+    return MAJORITY not in results or results[method].mean > results[MAJORITY].mean
+
+
 def losers(measure: Measure) -> list[str]:
     return [name for name in measure.family if is_clear(measure, name) and (gain(measure, name) or 0) < 0]
 
@@ -39,11 +44,17 @@ class Target:
 
     measure: Measure
     winners: list[str]
-    controls: dict[str, list[str]]  # PRIOR_SHIFT and "auroc", where they apply, with the winners that win there too
+    # PRIOR_SHIFT and "auroc", where they apply: for each winner that could be tested there, whether it wins there too.
+    controls: dict[str, dict[str, bool]]
+
+    @property
+    def failed(self) -> list[str]:
+        return [name for name in self.winners if not all(one.get(name, True) for one in self.controls.values())]
 
     @property
     def confirmed(self) -> list[str]:
-        return [name for name in self.winners if all(name in passed for passed in self.controls.values())]
+        """AUROC must have been tested where it applies, since prior-shift is only one of many thresholds."""
+        return [name for name in self.controls.get("auroc", self.winners) if name not in self.failed]
 
 
 class Findings:
@@ -68,17 +79,18 @@ class Findings:
         if found and measure.metric not in ("auroc", "worst_group"):
             controls["auroc"] = summary.measure(measure.test_set, metric="auroc")
         passed = {
-            kind: [name for name in winners(one) if name in found] for kind, one in controls.items() if one.family
+            kind: {name: name in winners(one) for name in found if name in one.family} for kind, one in controls.items()
         }
         return Target(measure, found, passed)
 
     @cached_property
     def ranked(self) -> list[str]:
-        """All winners, by their mean gain over the targets less any loss in distribution."""
+        """All winners, by their mean tested gain over the targets less any loss in distribution."""
 
         def worth(method: str) -> float:
             loss = min(gain(self.cost, method) or 0, 0) if self.cost else 0
-            return fmean(gain(target.measure, method) or 0 for target in self.targets) + loss
+            tested = (target.measure for target in self.targets if method in target.measure.family)
+            return sum(gain(one, method) or 0 for one in tested) / len(self.targets) + loss
 
         return sorted(dict.fromkeys(name for one in self.targets for name in one.winners), key=worth, reverse=True)
 

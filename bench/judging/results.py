@@ -21,6 +21,7 @@ from tasks.slices import Breakdown
 
 Sides = tuple[NDArray[Any], NDArray[Any]]
 COLLAPSED_FROM, COLLAPSED_UNDER = 0.9, 0.7  # a label's share of a run's answers, and of the gold labels
+_PUBLISHED_HARD_SET = "snli_1.0_test_hard"  # by its file, since any task may add it under any name
 
 
 @dataclass(frozen=True)
@@ -179,13 +180,10 @@ class Results:
         """By seed and role."""
         return {seed: self.store.trainings(self.protocol, self.methods[method], seed) for seed in self._arrays[method]}
 
-    def is_hard(self, test_set: str) -> bool:
-        """Whether it is made of a claim-only model's errors, as its origin says in every stored format."""
-        return self.sets[test_set].is_subset and self.protocol.test_sets[test_set]["origin"].endswith("misses")
-
     def flatters(self, test_set: str) -> bool:
-        """Whether it is a hard set, ours or a published one."""
-        return self.is_hard(test_set) or (self.protocol.task, test_set) == ("snli", "hard")
+        """Whether it is made of a claim-only model's errors, as its origin says in every stored format."""
+        origin = self.protocol.test_sets[test_set]["origin"]
+        return (self.sets[test_set].is_subset and origin.endswith("misses")) or _PUBLISHED_HARD_SET in origin
 
     def smallest_group(self, test_set: str) -> int | None:
         return int(np.bincount(groups.slice_of_row).min()) if (groups := self.groups(test_set)) else None

@@ -1,18 +1,18 @@
 """The findings in three to five plain sentences."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from statistics import median
 
-from bench.judging.findings import Findings, gain, is_clear, losers, winners
-from bench.judging.stats import FEWEST_SEEDS
+from bench.judging.findings import Findings, gain, is_above_majority, is_clear, losers, winners
+from bench.judging.stats import FEWEST_ROWS, FEWEST_SEEDS
 from bench.judging.summary import Measure, Summary, compared_seeds
-from bench.names import PRIOR_SHIFT
+from bench.names import BASELINE, CLEAN, PRIOR_SHIFT
 from bench.report.captions import span
 from bench.report.tables import percent, points
 from bench.wording import listed
 
 _NAMED = 3  # at most, in one list
-_CONTROLS = {PRIOR_SHIFT: "against prior-shift (the baseline with a moved threshold)", "auroc": "in AUROC"}
+_NO_FAIR_SET = "no test set here shows fairly whether a shortcut is gone: add a challenge set, or use --plant"
 _PLAIN = ("accuracy", "worst_group")  # metrics that a sentence need not name
 _SMALLEST_LOSS = 0.005  # that is worth a warning although it is not significant
 
@@ -29,11 +29,14 @@ class _Writer:
         self.targets = [target.measure for target in findings.targets]
         rows = (row for row in self.summary.rows if not (row.is_reference or row.method.oracle))
         self.methods = [row.name for row in rows if row.name != against]
-        self.seeds = {
-            compared_seeds(self.summary.stored, method, one.test_set, one.summary.options)
-            for one in self.targets
+        self.seeds_of = {
+            method: {
+                compared_seeds(one.summary.stored, method, one.test_set, one.summary.options) for one in self.targets
+            }
             for method in self.methods
-        } - {0}
+        }
+        self.seeds = {count for counts in self.seeds_of.values() for count in counts if count}
+        self.metric = "accuracy" if self.summary.options.metric in _PLAIN else self.summary.metric_title
         basis = findings.cost.summary.options.against if findings.cost else against
         self._cost_place = findings.cost.test_set if findings.cost else ""
         self._cost_place += "" if basis == against else f" against {name(basis)}"
@@ -51,7 +54,7 @@ class _Writer:
         if scores := list(dict.fromkeys(f"{percent(one.results[against].mean)} on {_place(one)}" for one in measures)):
             return [
                 f"No method has results to compare with {self.baseline}, so none can be recommended.",
-                f"In {self.summary.metric_title}, {self.baseline} scores {listed(scores, most=_NAMED + 1)}.",
+                f"In {self.metric}, {self.baseline} scores {listed(scores, most=_NAMED + 1)}.",
                 "To compare some, add them to --methods.",
             ]
         return [
@@ -75,44 +78,56 @@ class _Writer:
             if gains := [found for method in self.methods if (found := gain(one, method)) is not None]:
                 ends = dict.fromkeys(map(points, (min(gains), max(gains))))
                 parts.append(f"{' to '.join(ends)}{'' if parts else ' points'} on {_place(one)}")
-        return f"In {self.summary.metric_title}, the differences from {self.baseline} are {listed(parts, most=_NAMED)}."
+        return f"In {self.metric}, the differences from {self.baseline} are {listed(parts, most=_NAMED)}."
 
     def _advice(self) -> str:
         findings = self.findings
         if not findings.is_fair:
-            return (
-                "No method is recommended, as no test set here shows fairly whether a shortcut is gone: "
-                "add a challenge set, or use --plant."
-            )
+            return f"No method is recommended, as {_NO_FAIR_SET}."
         if not findings.confirmed:
             return f"No method is shown to do more than move the threshold of {self.baseline}, so none is recommended."
         leader, *others = findings.confirmed
-        compared = findings.against(leader)
-        equals = [name for name in others if not any(name in losers(one) for one in compared)]
         won = [target.measure for target in findings.targets if leader in target.confirmed]
         gains = [f"{percent(gain(one, leader))} on {_place(one)}" for one in won]
-        unit = "points" if self.summary.options.metric in _PLAIN else f"points of {self.summary.metric_title}"
+        unit = "points" if self.summary.options.metric in _PLAIN else f"points of {self.metric}"
         gains[0] = gains[0].replace(" on ", f" {unit} over {self.baseline} on ", 1)
-        lost = [one for one in self.targets if leader in losers(one)]
-        losses = [f"loses {percent(-(gain(one, leader) or 0))} on {_place(one)}" for one in lost]
-        cost = gain(findings.cost, leader) if findings.cost else None
-        if findings.cost and cost is not None and (leader in losers(findings.cost) or cost < -_SMALLEST_LOSS):
-            verb = "loses" if is_clear(findings.cost, leader) else "may lose"
-            losses.insert(0, f"{verb} {percent(-cost)} on {self._cost_place}")
+        losses = self._losses(leader)
         opening = f"If {_place(won[0])} matters most, use" if losses else "Use"
         sentence = f"{opening} {self.name(leader)}: it gains {listed(gains, most=_NAMED)}"
-        if losses:
-            sentence += f", but {listed(losses, most=_NAMED)}"
-        elif findings.cost and cost is not None and is_clear(findings.cost, leader):
-            sentence += f", and it also gains {percent(cost)} on {self._cost_place}"
-        elif findings.cost and cost is not None:
-            sentence += f", at no clear cost on {self._cost_place} ({points(cost)})"
-        if equals:
-            return f"{sentence}; {self._names(equals)} may be as good, as the tests do not put it ahead."
+        sentence += f", but {listed(losses, most=_NAMED)}" if losses else self._without_loss(leader)
+        parts = [sentence, *self._rivals(leader, others)]
+        if low := [_place(one) for one in won if not is_above_majority(one, leader)]:
+            parts.append(f"on {listed(low, most=_NAMED)}, always giving the majority class still does as well")
+        return f"{'; '.join(parts)}."
+
+    def _losses(self, method: str) -> list[str]:
+        lost, cost = [one for one in self.targets if method in losers(one)], self.findings.cost
+        losses = [f"loses {percent(-(gain(one, method) or 0))} on {_place(one)}" for one in lost]
+        if cost and (found := gain(cost, method)) and (method in losers(cost) or found < -_SMALLEST_LOSS):
+            verb = "loses" if is_clear(cost, method) else "may lose"
+            losses.insert(0, f"{verb} {percent(-found)} on {self._cost_place}")
+        return losses
+
+    def _without_loss(self, method: str) -> str:
+        """How the advice goes on for a method that shows none."""
+        if not (cost := self.findings.cost):
+            return ""
+        if method not in cost.family or (found := gain(cost, method)) is None:
+            return f", but its cost on {cost.test_set} could not be tested"
+        if not is_clear(cost, method):
+            return f", at no clear cost on {self._cost_place} ({points(found)})"
+        if cost.summary.options.against == CLEAN:
+            return f", but it still uses the cue, as it gains {percent(found)} on {self._cost_place}"
+        return f", and it also gains {percent(found)} on {self._cost_place}"
+
+    def _rivals(self, leader: str, others: Sequence[str]) -> Iterator[str]:
+        compared = self.findings.against(leader)
+        if equals := [name for name in others if not any(name in losers(one) for one in compared)]:
+            yield f"{self._names(equals)} may be as good, as no test puts {self.name(leader)} ahead"
         for one in compared[: len(self.targets)]:
             if ahead := [name for name in winners(one) if name in self.methods]:
-                return f"{sentence}; on {_place(one)}, it is behind {self._names(ahead)}."
-        return f"{sentence}."
+                yield f"on {_place(one)}, {self.name(leader)} is behind {self._names(ahead)}"
+                return
 
     def _gains(self) -> str:
         parts: list[str] = []
@@ -135,70 +150,72 @@ class _Writer:
         worst_first = sorted(gains, key=gains.__getitem__)
         clear = [name for name in worst_first if name in losers(cost)]
         possible = [name for name in worst_first if name not in clear and gains[name] < -_SMALLEST_LOSS]
-        free = [name for name in gains if name not in clear + possible]
-        kinds = {"a clear loss": clear, "a possible loss": possible, "no clear loss": free}
+        seen = [name for name in gains if name not in possible and cost.results[name].has_seen]
+        free = [name for name in gains if name not in clear + possible + seen]
+        kinds = {"a clear loss": clear, "a possible loss": possible, "no clear loss": free, "no fair figure": seen}
         parts = [f"{kind} for {self._with_gains(cost, names)}" for kind, names in kinds.items() if names]
         aside = ", which is like the training data" if self._cost_place == cost.test_set else ""
         return f"On {self._cost_place}{aside}, there is {'; '.join(parts)}."
 
     def _controls(self) -> str:
-        targets = [target for target in self.findings.targets if target.controls]
-        if not targets:
+        findings = self.findings
+        kinds = {
+            PRIOR_SHIFT: f"against prior-shift ({self.name(BASELINE)} with a moved threshold)",
+            "auroc": "in AUROC",
+        }
+        parts: list[str] = []
+        for kind, words in kinds.items():
+            if kept := [passed for target in findings.targets for passed in target.controls.get(kind, {}).values()]:
+                verb = "" if parts else "remains " if sum(kept) == 1 else "remain "
+                parts.append(f"{sum(kept)} of {len(kept)} {verb}{words}")
+        if not parts:
             if self.summary.options.metric == "auroc":
                 return "AUROC does not depend on the threshold, so moving one cannot explain these gains."
             return "These results do not allow a check of whether only the threshold has moved."
-        parts: list[str] = []
-        for kind, words in _CONTROLS.items():
-            if checked := [target for target in targets if kind in target.controls]:
-                kept = sum(len(target.controls[kind]) for target in checked)
-                total = sum(len(target.winners) for target in checked)
-                parts.append(f"{kept} of {total} {'' if parts else 'remains ' if kept == 1 else 'remain '}{words}")
-        sentence, confirmed = f"Of these gains, {', and '.join(parts)}", self.findings.confirmed
+        sentence, confirmed = f"Of these gains, {', and '.join(parts)}", findings.confirmed
+        others = [name for name in findings.ranked if name not in confirmed]
         if confirmed:
             sentence += f"; {self._names(confirmed)} {'passes' if len(confirmed) == 1 else 'pass'} these controls"
-        if doubtful := [name for name in self.findings.ranked if name not in confirmed]:
+        if doubtful := [name for name in others if any(name in target.failed for target in findings.targets)]:
             sentence += f"{', while' if confirmed else ';'} {self._names(doubtful)} may only have moved the threshold"
+        if unchecked := [name for name in others if name not in doubtful]:
+            needs = f"scores, and {FEWEST_ROWS} test rows of two labels or more"
+            sentence += f"; {self._names(unchecked)} could not be tested in AUROC, which takes {needs}"
         return f"{sentence}."
 
     def _limits(self) -> str:
-        missed = (
-            (one, sizes)
-            for one in self.targets
-            if (
-                sizes := [
-                    size
-                    for name in one.family
-                    if (found := one.results[name].difference) and (size := found.detectable)
-                ]
-            )
-        )
-        if max(self.seeds) >= FEWEST_SEEDS and (first := next(missed, None)):
-            rows = (
-                " and these test rows"
-                if self.summary.options.test == "crossed"
-                else ", and taking the test rows as fixed"
-            )
-            parts = [
-                f"With {span(self.seeds, 'seed')}{rows}, a true gain under {percent(median(first[1]))} points on "
-                f"{_place(first[0])} would often be missed"
-            ]
-        elif max(self.seeds) >= FEWEST_SEEDS:
-            parts = ["The notes below the table say what is not tested"]
-        else:
-            parts = [
-                f"Chance alone could give such differences: a verdict takes {FEWEST_SEEDS} seeds, and 5 are better"
-            ]
+        findings, stored = self.findings, self.summary.stored
+        parts = [self._power()]
+        few = [name for name, counts in self.seeds_of.items() if max(counts) < FEWEST_SEEDS and any(counts)]
+        if few and max(self.seeds) >= FEWEST_SEEDS:
+            parts.append(f"{self._names(few)} cannot be judged with fewer than {FEWEST_SEEDS} seeds")
         if any(one.family for one in self.targets) and (untested := [one for one in self.targets if not one.family]):
             parts.append(f"nothing could be tested on {listed(list(map(_place, untested)), 'or', _NAMED)}")
-        against, stored = self.summary.options.against, self.summary.stored
-        if stored.collapses(against):
+        if stored.collapses(self.summary.options.against):
             parts.append(f"{self.baseline} itself collapsed to one label, so a gain over it says little")
         if collapsed := [name for name in self.methods if stored.collapses(name)]:
             parts.append(f"{self._names(collapsed)} collapsed to one label and cannot win")
-        if self.findings.hard_sets:
-            counts = " and are not counted" if self.findings.is_fair else ""
-            parts.append(f"hard sets flatter some methods{counts}")
+        if findings.hard_sets:
+            parts.append(f"hard sets flatter some methods{' and are not counted' if findings.is_fair else ''}")
+        if not (findings.is_fair or findings.ranked):  # or else the advice has said so
+            parts.append(_NO_FAIR_SET)
         return f"{'; '.join(parts)}."
+
+    def _power(self) -> str:
+        """What so many seeds cannot tell."""
+        if max(self.seeds) < FEWEST_SEEDS:
+            return f"Chance alone could give such differences: a verdict takes {FEWEST_SEEDS} seeds, and 5 are better"
+        rows = (
+            " and these test rows" if self.summary.options.test == "crossed" else ", and taking the test rows as fixed"
+        )
+        for one in self.targets:
+            differences = filter(None, (one.results[name].difference for name in one.family))
+            if sizes := [size for difference in differences if (size := difference.detectable)]:
+                return (
+                    f"With {span(self.seeds, 'seed')}{rows}, a true gain under {percent(median(sizes))} points on "
+                    f"{_place(one)} would often be missed"
+                )
+        return "The notes below the table say what is not tested"
 
     def _names(self, methods: Iterable[str]) -> str:
         return listed(list(map(self.name, methods)), most=_NAMED)

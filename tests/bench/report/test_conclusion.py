@@ -36,15 +36,15 @@ class Runs:
         self.protocol = replace(plain, **{"train_label_counts": [400, 100]} | changes)
         self.store.save_protocol(self.protocol)
 
-    def add(self, name, dev=2.0, sym=0.5, leaning=PRIOR, seeds=5, like=None, **fields):
-        """`dev` and `sym` are the skill on each set. `like` is the number of a row whose noise it shares."""
+    def add(self, name, dev=2.0, sym=0.5, seen=0.5, leaning=PRIOR, seeds=5, like=None, **fields):
+        """`dev`, `sym` and `seen` are the skill on each set. `like` is the number of a row whose noise it shares."""
         self.rows += 1
         record, random = (
             MethodRecord(name, name.upper(), {}, self.rows, "f", "1", **fields),
             np.random.default_rng(like or self.rows),
         )
         for seed in range(1, seeds + 1):
-            margins = {"dev": dev * (2 * GOLD - 1), "sym": sym * (2 * GOLD - 1)}
+            margins = {"dev": dev * (2 * GOLD - 1), "sym": sym * (2 * GOLD - 1), "seen": seen * (2 * GOLD - 1)}
             noisy = {one: margins[one] + leaning + NOISE + random.normal(0, 0.2, ROWS) for one in self.sets}
             self.store.save_scores(self.protocol, record, seed, {one: np.outer(noisy[one], [0, 1]) for one in noisy})
         return self
@@ -96,6 +96,45 @@ def test_with_a_planted_cue_the_cost_is_measured_against_clean(out):
     assert advice.endswith("at no clear cost on dev against CLEAN (+0.0).")
 
 
+def test_a_lead_over_clean_where_the_cue_helps_is_no_merit(out):
+    runs = Runs(out, planted={"strength": 0.9}).add("bert", dev=5).add("clean", sym=2, reference=True)
+    assert "but it still uses the cue, as it gains " in runs.add("mine", dev=4, sym=2).conclusion()[0]
+
+
+@pytest.mark.parametrize("others", [0, 1])
+def test_bare_answers_are_not_recommended_nor_said_to_fail_in_auroc(runs, others):
+    record = MethodRecord("llm", "LLM", {}, 9, "f", "1", imported=True)
+    for seed in (1, 2, 3):
+        runs.store.save_scores(runs.protocol, record, seed, {"sym": np.eye(2)[GOLD ^ (np.arange(ROWS) < 10 * seed)]})
+    advice, _, controls, *_ = (runs.add("same", like=1) if others else runs).conclusion()
+    assert advice.endswith("none is recommended.")
+    assert "; LLM could not be tested in AUROC" in controls
+
+
+def test_figures_that_tuning_saw_neither_choose_the_leader_nor_show_its_cost(out):
+    runs = Runs(out, ["dev", "sym", "seen"]).add("bert").add("fair", sym=1.6, contaminated=["dev"])
+    advice, *_, cost, _ = runs.add("tuned", sym=1.4, seen=9, contaminated=["seen"]).conclusion()
+    assert advice.startswith("Use FAIR: ")
+    assert "but its cost on dev could not be tested" in advice
+    assert "no fair figure for FAIR" in cost
+
+
+def test_a_gain_that_stays_below_the_majority_class_says_so(out):
+    advice = Runs(out).add("bert", sym=-3).add("mine", sym=-0.3).conclusion()[0]
+    assert advice.endswith("; on sym, always giving the majority class still does as well.")
+
+
+def test_a_new_method_with_one_seed_is_not_passed_over_in_silence(runs):
+    limits = runs.add("old").add("new", sym=3, seeds=1).conclusion()[-1]
+    assert "NEW cannot be judged with fewer than 3 seeds" in limits
+
+
+def test_snlis_hard_set_does_not_count_under_any_name(runs):
+    sets = runs.protocol.test_sets | {"sym": {"digest": "sym", "origin": "snli_1.0_test_hard.jsonl"}}
+    runs.protocol = replace(runs.protocol, test_sets=sets)
+    assert runs.add("real", sym=2).conclusion()[0].startswith("No method is recommended")
+
+
 def test_no_winner_is_named_among_equals(runs):
     advice = runs.add("one", sym=2).add("two", sym=2).conclusion()[0]
     assert "ONE" in advice
@@ -121,6 +160,7 @@ def test_without_a_baseline_or_a_challenge_set_it_says_so(out):
     runs = Runs(out, ["dev"]).add("mine", dev=4)
     assert runs.conclusion()[0] == "The baseline, bert, has no results yet."
     assert "add a challenge set, or use --plant" in runs.add("bert").conclusion()[0]
+    assert "add a challenge set, or use --plant" in runs.conclusion(against="mine")[-1]
 
 
 def test_a_collapsed_run_is_marked_never_bold_and_never_the_winner(runs):
