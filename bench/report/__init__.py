@@ -45,9 +45,9 @@ def require_room(
 ) -> None:
     """Stop if a file of the user's lies where those tasks' reports, or the suite's, would be written.
 
-    `sliced` are the tasks with slices. A section's names are free for the user until a report has that section.
+    `sliced` are the tasks with slices. The names of a section that few reports have are free until one has it.
     """
-    names = ["report.html", "scores.csv", "summary.csv", *_TABLE_FILES, *_figure_files()]
+    names = ["report.html", "scores.csv", "summary.csv", "controls.tex", "controls.md", *_TABLE_FILES, *_figure_files()]
     paths = [out / task / name for task in tasks for name in names]
     paths += [out / task / f"slices.{kind}" for task in sliced for kind in _SECTION_KINDS]
     if suite:
@@ -86,8 +86,8 @@ def write_report(out: Path, protocol: Protocol, console: Console, options: Optio
     terminal.show(table, console)
     _show_tallies(published, console)
 
-    drawings = figures.draw(accuracy)
-    figures.write(folder / "figures", drawings)
+    drawings = figures.draw(summary)
+    figures.write(folder / "figures", drawings, stored)
     content = page.Page(
         title=table.heading,
         subtitle=f"{captions.describe_training(protocol)}. Protocol {protocol.id}.",

@@ -4,7 +4,7 @@ import numpy as np
 
 from bench.judging.ablations import Ablation
 from bench.judging.summary import Result, Summary
-from bench.report.figures.canvas import INK, finish, grid, short, with_intervals
+from bench.report.figures.canvas import INK, capitalised, finish, grid, short, with_intervals
 from bench.report.figures.drawing import Drawing
 
 _MOST_TICKS = 6
@@ -33,7 +33,7 @@ def ablation(summary: Summary, varied: Ablation) -> Drawing:
         )
         panel.set_xlim(-0.4, len(places) - 0.6)
     figure.supxlabel(short(varied.setting))
-    figure.supylabel("Accuracy (%)")
+    figure.supylabel(f"{capitalised(summary.metric_title)} (%)")
     figure.legend(keys.values(), map(short, keys), loc="outside upper right", ncols=min(len(keys), 3))
     caption = (
         f"The mean over seeds, with the values of {varied.setting} evenly spaced. A bar is the uncorrected 95% "

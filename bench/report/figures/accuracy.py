@@ -9,7 +9,7 @@ from bench.judging.results import Results
 from bench.judging.summary import Result, RowSummary, Summary
 from bench.names import BASELINE, CLAIM_ONLY, PRIOR_SHIFT
 from bench.report.captions import LEVELS
-from bench.report.figures.canvas import BLUE, GREY, INK, ORANGE, band, finish, grid, look, short
+from bench.report.figures.canvas import BLUE, GREY, INK, ORANGE, band, capitalised, finish, grid, look, short
 from bench.report.figures.drawing import Drawing
 from bench.report.table import COLLAPSED_MARK
 from bench.report.tables import marked_title
@@ -47,7 +47,7 @@ def differences(summary: Summary) -> Drawing | None:
         panel.tick_params(axis="y", length=0)
         panel.spines.left.set_visible(False)
     baseline = summary.stored.title(summary.options.against)
-    figure.supxlabel(f"Accuracy minus that of {baseline}, in points")
+    figure.supxlabel(f"{capitalised(summary.metric_title)} minus that of {baseline}, in points")
     figure.legend(keys.values(), keys, loc="outside upper right", ncols=len(keys), handletextpad=0.3)
     caption = (
         f"Each method's difference from {baseline}, with its uncorrected 95% interval. Significant means "
@@ -89,7 +89,7 @@ def _plot_differences(panel: Axes, results: list[Result | None]) -> None:
 
 def trade_off(summary: Summary) -> Drawing | None:
     inside = summary.stored.protocol.in_distribution
-    if inside not in summary.test_sets:
+    if inside not in summary.test_sets or summary.stored.protocol.planted:  # where a loss on aligned is no cost
         return None
     outside = [name for name in summary.test_sets if name != inside]
     rows = [row for row in summary.rows if not (row.is_reference or row.method.oracle) and inside in row.results]
@@ -108,8 +108,8 @@ def trade_off(summary: Summary) -> Drawing | None:
                 if row.name == summary.options.against:
                     for guide in (panel.axvline(x), panel.axhline(y)):
                         guide.set(color=GREY, linewidth=0.6, linestyle=":", zorder=0)
-    figure.supxlabel(f"Accuracy on {inside} (%)")
-    figure.supylabel("Accuracy on the panel's test set (%)")
+    figure.supxlabel(f"{capitalised(summary.metric_title)} on {inside} (%)")
+    figure.supylabel(f"{capitalised(summary.metric_title)} on the panel's test set (%)")
     shown = sorted(keys)
     figure.legend(
         [keys[index] for index in shown],
@@ -117,8 +117,8 @@ def trade_off(summary: Summary) -> Drawing | None:
         loc="outside right upper",
     )
     caption = (
-        f"Mean accuracy on {inside}, the in-distribution set, against that on each other test set. The dotted lines "
-        "cross at the baseline: a method above and to the left pays for its gain in distribution. "
+        f"Mean {summary.metric_title} on {inside}, the in-distribution set, against that on each other test set. "
+        "The dotted lines cross at the baseline: a method above and to the left pays for its gain in distribution. "
         f"Oracles are left out, since no one classifier has both figures.{_marks_explained(rows)}"
     )
     return finish(figure, "In and out of distribution", caption)
@@ -135,7 +135,7 @@ def alpha_curve(stored: Results, test_set: str) -> np.ndarray:
 
 
 def alpha(summary: Summary) -> Drawing | None:
-    curves = {name: 100 * curve for name in summary.test_sets if len(curve := alpha_curve(summary.stored, name))}
+    curves = {name: 100 * curve for name in summary.stored.sets if len(curve := alpha_curve(summary.stored, name))}
     if not curves:
         return None
     figure, (panel,) = grid([""], 1, 2.6)

@@ -60,6 +60,10 @@ def short(name: str, most: int = 28) -> str:
     return name if len(name) <= most else f"{name[: (most - 1) // 2]}…{name[-(most // 2) :]}"
 
 
+def capitalised(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
 def look(index: int) -> tuple[str, str]:
     """A colour and a marker."""
     return _COLOURS[index % len(_COLOURS)], _MARKERS[index % len(_MARKERS)]

@@ -60,10 +60,11 @@ def test_the_curve_shows_each_mean_with_its_interval_and_the_baseline(out, monke
 
 @pytest.mark.usefixtures("figures")
 def test_the_report_writes_the_curve_and_later_removes_it_but_no_file_of_the_users(out, report):
-    summary_of(out, K)
-    folder = report() / "figures"
-    assert "mine against k" in (folder.parent / "report.html").read_text()
+    stored = summary_of(out, K).stored
+    folder = report("--metric", "macro_f1") / "figures"
+    page = (folder.parent / "report.html").read_text()
+    assert ("mine against k" in page, "Macro-F1 (%)" in page, "Macro-F1 minus" in page) == (True, True, True)
     assert (folder / "ablation-mine-k.pdf").read_bytes().startswith(b"%PDF")
-    (folder / "ablation-by-hand.pdf").write_bytes(b"%PDF-1.4 mine")
-    drawn.write(folder, {})
-    assert [path.name for path in folder.iterdir()] == ["ablation-by-hand.pdf"]
+    (folder / "ablation-mine-k-final.pdf").write_bytes((folder / "ablation-mine-k.pdf").read_bytes())
+    drawn.write(folder, {}, stored)
+    assert [path.name for path in folder.iterdir()] == ["ablation-mine-k-final.pdf"]
