@@ -125,8 +125,8 @@ class _Inputs:
             return self.add_class(value) or getattr(value, "name", value.__name__)
         if whole := self._place_of(Path(text := str(value))):
             return whole
-        parts = [text] if exists(text) else re.split("([,=:])", text)
-        return "".join(self._place_of(Path(part.strip())) or own_name(part.strip()) for part in parts)
+        parts = [text] if exists(text) else re.split(r"(\s*[,=:]\s*|^\s+|\s+$)", text)
+        return "".join(self._place_of(Path(part)) or own_name(part) for part in parts)
 
     def _place_of(self, path: Path) -> str:
         """Of a plug-in that was loaded or a task file that was added. Else nothing."""

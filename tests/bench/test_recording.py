@@ -39,6 +39,10 @@ def test_a_command_keeps_names_and_loses_this_machines_paths(out, tmp_path):
     )
 
 
+def test_a_columns_name_is_recorded_as_it_was_typed(out):
+    assert recorded(out, {"text": "Q1: what, and why"}).arguments == ["run", "--text", "Q1: what, and why"]
+
+
 def test_a_notebooks_class_is_recorded_without_the_cells_data(out, registry, monkeypatch):
     monkeypatch.setitem(linecache.cache, "<cell>", (len(CELL), None, CELL.splitlines(keepends=True), "<cell>"))
     exec(compile(CELL, "<cell>", "exec"), names := {"__name__": "__main__"})
