@@ -56,6 +56,10 @@ def planted_name(task: str, place: Place) -> str:
     return f"{task}-planted" if place == "claim" else f"{task}-planted-{place}"
 
 
+def unplanted_name(name: str, place: Place) -> str:
+    return name.removesuffix(planted_name("", place))
+
+
 def in_distribution_set(data: TaskData) -> tuple[str, Split]:
     task, sets = data.task, data.tests | data.subsets
     if not (name := task.in_distribution) or name not in sets:
@@ -70,7 +74,7 @@ def in_distribution_set(data: TaskData) -> tuple[str, Split]:
 def _planted_task(task: Task, tested_on: str, planted: Planted) -> Task:
     whole = task.whole_set(task.test[tested_on])
     spec = SplitSpec(whole.sources or task.train.sources, coarse_labels=whole.coarse_labels)
-    cues = ", ".join(f'"{cue}" for {label}' for cue, label in zip(planted.cues[:5], task.labels, strict=False))
+    cues = ", ".join(f"“{cue}” for {label}" for cue, label in zip(planted.cues[:5], task.labels, strict=False))
     return replace(
         task,
         name=planted_name(task.name, planted.place),

@@ -53,7 +53,9 @@ class Results:
         baseline, counts = self.methods[BASELINE], self.protocol.train_label_counts
         caveat = "The baseline, minus the log of each label's share in training. Only its threshold has moved."
         row = MethodRecord(PRIOR_SHIFT, "Prior shift", {}, 0, "", baseline.last_run, caveat, reference=True)
-        row = replace(row, planned_seeds=baseline.planned_seeds, contaminated=baseline.contaminated)
+        row = replace(
+            row, **{name: getattr(baseline, name) for name in ("planned_seeds", "contaminated", "group_labels")}
+        )
         self._arrays[PRIOR_SHIFT] = {
             seed: {digest: without_prior(logits, counts) for digest, logits in arrays.items()}
             for seed, arrays in self._arrays[BASELINE].items()

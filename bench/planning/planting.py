@@ -7,6 +7,7 @@ from dataclasses import replace
 from itertools import chain, islice
 from typing import Any
 
+from bench.names import BASELINE
 from bench.planning.choices import Choice
 from bench.planning.lists import listed
 from bench.planning.plan import Experiment
@@ -66,7 +67,8 @@ def planted_experiments(
             f"lacks, and finds {len(cues)}. Lower --max-train, or give a --model with a larger vocabulary."
         )
     compared = [replace(one, contaminated=TEST_SETS if tested_on in one.contaminated else ()) for one in choices]
-    compared.append(Choice(Clean(), required=True))
+    baseline = next(one for one in compared if one.method.name == BASELINE)
+    compared.append(Choice(Clean(), required=True, contaminated=baseline.contaminated, recipe=baseline.recipe))
     plantings = (Planted(strength, place, cues, data.train) for strength in strengths)
     return [(replace(experiment, data=plant(data, one), planted=one), compared) for one in plantings]
 

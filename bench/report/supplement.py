@@ -86,8 +86,8 @@ def _commands_behind(out: Path, protocol: Protocol) -> tuple[list[Command], set[
     rows = [row for row in ScoreStore(out).methods(protocol) if not row.imported]
     seeds, tuned = {row.fingerprint: 0 for row in rows}, {row.method for row in rows if row.selection}
     oracles = {row.name: row.fingerprint for row in rows if row.oracle}  # theirs change with the seeds that finish
-    found = []
-    for command in reversed(stored_commands(out, protocol.task)):
+    found, tasks = [], dict.fromkeys([protocol.tuned_task, protocol.task])
+    for command in reversed([one for task in tasks for one in stored_commands(out, task)]):
         if command.arguments[0] == "tune":
             if tuned & {name.partition("[")[0] for name in command.rows}:
                 found.append(command)

@@ -12,6 +12,7 @@ from bench.names import CLAIM_ONLY, MAJORITY
 from bench.store.formats import Arrays, Damaged, naming_damage, read_arrays, read_json, slug, write_arrays, write_json
 from tasks.coarse import CoarseLabels, CoarseRule
 from tasks.errors import InputError
+from tasks.planted import unplanted_name
 from tasks.slices import Breakdown
 
 Indices = NDArray[np.int64]
@@ -47,6 +48,11 @@ class Protocol:
     def __post_init__(self) -> None:
         if self.in_distribution == "":  # not recorded before format 3
             object.__setattr__(self, "in_distribution", next(iter(self.test_sets), None))
+
+    @property
+    def tuned_task(self) -> str:
+        """What `tune` ran on, which plants no cue."""
+        return unplanted_name(self.task, self.planted["place"]) if self.planted else self.task
 
     @property
     def text_columns(self) -> tuple[str, ...]:

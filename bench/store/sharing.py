@@ -33,7 +33,7 @@ def copy_protocol(protocol: Protocol, out: Path, to: Path) -> list[str]:
             trainings = source.trainings(protocol, row, seed)
             names = {role: _copy_training(one, target) for role, one in trainings.items()}
             target.save_scores(protocol, _shareable_row(row), seed, scores, names)
-    for path in (out / "runs" / "tuning" / protocol.task).glob("*.json"):
+    for path in (out / "runs" / "tuning" / protocol.tuned_task).glob("*.json"):
         if (tuning := read_json(path)).get("sentence") in {row.selection for row in shown}:
             write_json(to / path.relative_to(out), _shareable(tuning))
     return [

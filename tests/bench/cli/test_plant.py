@@ -1,5 +1,8 @@
 """--plant from the flag to the tables."""
 
+import json
+from zipfile import ZipFile
+
 import pytest
 
 from tests.support import read_csv, run_records, town_records
@@ -36,6 +39,19 @@ def test_clean_is_the_baseline_of_a_run_without_a_cue(run, out):
     (clean,) = out.glob("runs/stages/clean-*/weights.safetensors")
     (cued,) = {*out.glob("runs/stages/bert-*/weights.safetensors")} - {plain}
     assert clean.read_bytes() == plain.read_bytes() != cued.read_bytes()
+
+
+def test_clean_trains_as_the_tuned_baseline_does_and_a_bundle_has_the_tuning(run, cli, task_file, out, tmp_path):
+    flags = "--task", task_file, "--out", out, "--executor", "inline", "--methods", "bert", "--budget", 2
+    assert cli("tune", *flags, "--rule", "accuracy").status == 0
+    (path,) = out.glob("runs/tuning/towns/*")
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"recipe": {"lr": 0.02}}))
+    assert run("--methods", "bert", "--tuned", "--plant", 0.9).status == 0
+    assert "Clean, BERT: Trained with learning rate 0.02." in (out / "towns-planted" / "table.md").read_text()
+    assert cli("report", "--out", out, "--bundle", tmp_path / "all.zip").status == 0
+    with ZipFile(tmp_path / "all.zip") as archive:
+        assert f"all/runs/tuning/towns/{path.name}" in archive.namelist()
+        assert b"bench tune" in archive.read("all/README.md")
 
 
 def test_a_cue_in_the_evidence_is_seen_by_the_default_bias_model(run, out):
