@@ -6,6 +6,7 @@ from bench.judging.ablations import Ablation
 from bench.judging.summary import Result, Summary
 from bench.report.figures.canvas import INK, capitalised, finish, grid, short, with_intervals
 from bench.report.figures.drawing import Drawing
+from bench.report.table import COLLAPSED_MARK
 
 _MOST_TICKS = 6
 
@@ -25,6 +26,9 @@ def ablation(summary: Summary, varied: Ablation) -> Drawing:
             means, intervals = [one.mean for one in results.values()], [_interval(one) for one in results.values()]
             line = with_intervals(panel, np.array([*results]) + shifts[index], means, intervals, index)
             line.set(linestyle="-" if varied.is_numeric else "")
+            for point, result in zip(zip(*line.get_data(), strict=True), results.values(), strict=True):
+                if result.collapsed_runs:
+                    panel.annotate(COLLAPSED_MARK, point, (3, 3), textcoords="offset points")
             keys[varied.title + name.removeprefix(varied.method)] = line
         if against := summary.result(summary.options.against, test_set):
             keys[f"{baseline} (baseline)"] = panel.axhline(100 * against.mean, color=INK, linewidth=0.8, linestyle="--")
@@ -39,6 +43,8 @@ def ablation(summary: Summary, varied: Ablation) -> Drawing:
         f"The mean over seeds, with the values of {varied.setting} evenly spaced. A bar is the uncorrected 95% "
         f"interval of the difference from {baseline}. Do not choose a value by these test sets: use tune."
     )
+    if any(panel.texts for panel in panels):
+        caption += f" {COLLAPSED_MARK} marks a collapsed run."
     return finish(figure, f"{varied.title} against {varied.setting}", caption)
 
 

@@ -58,6 +58,14 @@ def test_the_curve_shows_each_mean_with_its_interval_and_the_baseline(out, monke
     )
 
 
+def test_a_collapsed_point_is_marked(out, monkeypatch):
+    summary = summary_of(out, K)
+    summary.result("mine", "dev").collapsed_runs = 1
+    monkeypatch.setattr(ablation, "finish", lambda figure, heading, caption: (figure.axes[0].texts, caption))
+    (mark,), caption = ablation.ablation(summary, next(ablations(summary.rows)))
+    assert (mark.get_text(), mark.xy, "¶ marks" in caption) == ("¶", pytest.approx((1, 85)), True)
+
+
 @pytest.mark.usefixtures("figures")
 def test_the_report_writes_the_curve_and_later_removes_it_but_no_file_of_the_users(out, report):
     stored = summary_of(out, K).stored
