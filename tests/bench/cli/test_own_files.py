@@ -22,6 +22,7 @@ MINE = {
     "metrics.tex": "\\begin{table*}[tp]\n\\end{table*}\n",
     "report.html": "<!DOCTYPE html>\n<html>\n<title>My report</title>\n",
     "published.md": "My papers\n",
+    "controls.md": "My controls\n",
     "figures/alpha.pdf": "%PDF-1.4 mine",
     "figures": "not a folder",
 }
