@@ -152,7 +152,7 @@ class Decider:
             contaminated=list(choice.contaminated),
             code=_code(method),
             reference=isinstance(method, BiasModel | Clean),
-            group_labels=method.group_labels or ("validation" if choice.group_labels else ""),
+            group_labels=hooks.group_labels(method) or ("validation" if choice.group_labels else ""),
             recipe=dict(trial.recipe_changes),
         )
 
