@@ -26,8 +26,9 @@ def ablation(summary: Summary, varied: Ablation) -> Drawing:
             means, intervals = [one.mean for one in results.values()], [_interval(one) for one in results.values()]
             line = with_intervals(panel, np.array([*results]) + shifts[index], means, intervals, index)
             line.set(linestyle="-" if varied.is_numeric else "")
-            for point, result in zip(zip(*line.get_data(), strict=True), results.values(), strict=True):
+            for place, result in results.items():
                 if result.collapsed_runs:
+                    point = place + shifts[index], 100 * result.mean
                     panel.annotate(COLLAPSED_MARK, point, (3, 3), textcoords="offset points")
             keys[varied.title + name.removeprefix(varied.method)] = line
         if against := summary.result(summary.options.against, test_set):
