@@ -17,7 +17,8 @@ from bench.judging.decisions import Decider
 from bench.models.architectures import ARCHITECTURES
 from bench.names import CLAIM_ONLY
 from bench.planning.choices import Choice
-from bench.planning.plan import Experiment, PendingStages, Stage, Trial, count_stages, pending, plan_trials
+from bench.planning.pending import PendingStages, count_stages, pending
+from bench.planning.plan import Experiment, Stage, Trial, plan_trials
 from bench.report import write_report
 from bench.store.recording import record_command
 from bench.store.scores import Protocol, ScoreStore

@@ -17,7 +17,8 @@ from bench.execution.ray_jobs import cluster_address, require_lasting
 from bench.execution.scheduler import Outcome, Scheduler
 from bench.execution.worker import Worker
 from bench.models.devices import driver_works, gpu_problem, unusable_gpu_note, uses_bf16
-from bench.planning.plan import Experiment, PendingStages
+from bench.planning.pending import PendingStages
+from bench.planning.plan import Experiment
 from bench.store.stages import StageStore, file_name
 from bench.store.sweeps import Entry, journal
 from bench.training.fast.encoder import Inspection

@@ -13,7 +13,8 @@ from bench.execution.curves import CurveWriter
 from bench.execution.executor import Executor
 from bench.execution.progress import Display
 from bench.execution.worker import LESS_MEMORY, Failure, Job, Progress, Result
-from bench.planning.plan import Experiment, PendingStages, Stage
+from bench.planning.pending import PendingStages
+from bench.planning.plan import Experiment, Stage
 from bench.store.locks import release_lock
 from bench.store.stages import Scored, StageStore, TrainingResult, file_name
 from bench.store.sweeps import Journal, State

@@ -2,7 +2,8 @@ from dataclasses import replace
 
 import pytest
 
-from bench.planning.plan import Experiment, pending, plan_trials
+from bench.planning.pending import pending
+from bench.planning.plan import Experiment, plan_trials
 from methods import Method, tunable
 from methods.pretrained.checkpoints import find_checkpoint
 from methods.registry import ALL, find_method

@@ -1,0 +1,82 @@
+"""Which stages of a plan must still run, given what is stored."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from bench.planning.plan import Experiment, Stage, Trial
+from bench.wording import counted
+from methods.baselines import Baseline
+
+
+@dataclass(frozen=True)
+class PendingStages:
+    todo: list[Stage]  # each after the stages it needs
+    stored: list[Stage]
+    sets: Mapping[str, set[str]]  # by a stage's key, the text digests of the sets on which its logits are wanted
+    keep_weights: set[str] = field(default_factory=set)  # keys of the trainings whose weights are wanted
+    only_scored: set[str] = field(default_factory=set)  # keys of those to do that lack logits, but have their weights
+
+    @property
+    def from_the_start(self) -> list[Stage]:
+        """Those to do that kept weights do not spare."""
+        return [stage for stage in self.todo if stage.key not in self.only_scored]
+
+    def count(self) -> str:
+        """What is to do, in words."""
+        others = self.from_the_start
+        if not (scorings := len(self.todo) - len(others)):
+            return count_stages(others)
+        scored = f"{counted(scorings, 'scoring')} from kept weights"
+        return f"{count_stages(others)}, and {scored}" if others else scored
+
+
+def pending(
+    experiment: Experiment,
+    trials: Sequence[Trial],
+    is_stored: Callable[[Stage, Collection[str]], bool],
+    has_weights: Callable[[Stage], bool] = lambda stage: False,
+    weights_of: Collection[str] = (),
+) -> PendingStages:
+    """What must still run. `is_stored` is asked about a stage and the text digests of the sets wanted from it.
+
+    `weights_of` holds the keys of the trainings whose weights are wanted.
+    """
+    tests = {name: split.text_digest for name, split in experiment.data.tests.items()}
+    for_training = [split.text_digest for split in (experiment.train, experiment.validation) if split]
+    todo: dict[str, Stage] = {}
+    stored: dict[str, Stage] = {}
+    sets: dict[str, set[str]] = {}
+    keep_weights, only_scored = set(weights_of), set[str]()
+
+    def want(stage: Stage, digests: Collection[str]) -> None:
+        sets.setdefault(stage.key, set()).update(digests)
+        if stage.key in todo:
+            return
+        if is_stored(stage, sets[stage.key]) and (stage.key not in keep_weights or has_weights(stage)):
+            stored[stage.key] = stage
+            return
+        if has_weights(stage):
+            only_scored.add(stage.key)
+        else:
+            keep_weights.update([stage.start.key] if stage.start else [])
+            for need in stage.needs.values():
+                want(need, for_training)
+            if type(stage.work) is Baseline:  # a later student of it should not make the baseline train again
+                sets[stage.key].update(for_training)
+        stored.pop(stage.key, None)
+        todo[stage.key] = stage
+
+    if experiment.hard_set_filter:
+        parents = (split.missed_by_encoder for split in experiment.data.task.test.values())
+        want(experiment.hard_set_filter, [tests[parent] for parent in parents if parent])
+    for trial in trials:
+        deciding = {stage.key for stage in trial.deciding_trainings}
+        for stage in trial.trainings:
+            want(stage, tests.values() if stage.key in deciding else ())
+    return PendingStages(list(todo.values()), list(stored.values()), sets, keep_weights, only_scored)
+
+
+def count_stages(stages: Sequence[Stage]) -> str:
+    trainings = sum(stage.trains for stage in stages)
+    counts = {"training": trainings, "generation": len(stages) - trainings}
+    return " and ".join(counted(count, noun) for noun, count in counts.items() if count) or "nothing"
