@@ -74,7 +74,7 @@ def test_what_releases_wrote_is_ours_also_when_merged_and_other_files_are_left_a
     for folder in sorted(ROOT.glob("tests/fixtures/format-*/results")):
         require_room(folder, ["towns"])
         shutil.copytree(folder, out, dirs_exist_ok=True)
-    shutil.copytree(ROOT / "results/reference/fever", out / "towns", dirs_exist_ok=True)
+    shutil.copytree(ROOT / "tests/fixtures/report-0.2", out / "towns", dirs_exist_ok=True)
     notes = put(out / "towns/notes.md", "mine")
     for _ in range(2):
         assert cli("report", "--out", out).status == 0
