@@ -13,14 +13,16 @@ def tables(folder):
 def test_the_committed_tables_are_rebuilt_from_the_committed_runs_without_the_data(cli, out):
     for name in ("runs", "sets"):
         shutil.copytree(REFERENCE / name, out / name)
-    assert cli("report", "--out", out, "--no-examples").status == 0
-    assert "table.tex" in tables(out / "fever")
-    assert tables(out / "fever") == tables(REFERENCE / "fever")
+    assert cli("report", "--out", out, "--protocol", "strongest", "--no-examples").status == 0
+    for task in (path.name for path in REFERENCE.glob("runs/scores/*")):
+        assert "table.tex" in tables(out / task)
+        assert tables(out / task) == tables(REFERENCE / task)
 
 
-def test_every_method_in_all_has_five_seeds():
-    seeds = {row["method"]: row["n_seeds"] for row in read_csv(REFERENCE / "fever/summary.csv")}
-    assert {seeds[name.replace("crossaug", "crossaug-rules")] for name in ALL} == {"5"}
+def test_every_method_in_all_has_five_seeds_and_the_baseline_reads_the_evidence():
+    dev = {row["method"]: row for row in read_csv(REFERENCE / "fever/summary.csv") if row["test_set"] == "dev"}
+    assert {dev[name.replace("crossaug", "crossaug-rules")]["n_seeds"] for name in ALL} == {"5"}
+    assert float(dev["bert"]["mean"]) >= 85
 
 
 def test_the_readme_quotes_the_committed_figures():
@@ -36,4 +38,4 @@ def test_the_readme_quotes_the_committed_figures():
 
 
 def test_the_folder_stays_small():
-    assert sum(path.stat().st_size for path in REFERENCE.rglob("*")) < 40e6
+    assert sum(path.stat().st_size for path in REFERENCE.rglob("*")) < 15e6
