@@ -8,14 +8,15 @@ import numpy as np
 
 from bench.judging.predictions import is_right
 from bench.judging.protocols import describe_protocol, save_sets, with_encoder_subsets
-from bench.names import BASELINE
+from bench.names import BASELINE, CLAIM_ONLY, OWN
 from bench.planning.choices import Choice
 from bench.planning.plan import Experiment, Trial, row_fingerprint
 from bench.store.formats import Arrays, read_json
-from bench.store.scores import MethodRecord, ScoreStore
+from bench.store.scores import BIAS_HEAD, MethodRecord, ScoreStore
 from bench.store.stages import StageStore
-from methods import BiasModel, Method, Needed, Outputs, hooks
+from methods import BiasModel, Method, Needed, Outputs, View, hooks
 from methods.base import Array
+from methods.bias.base import bias_of
 from methods.clean import Clean
 from methods.plugins import explain, source_digests
 from methods.registry import table_position
@@ -154,6 +155,7 @@ class Decider:
             reference=isinstance(method, BiasModel | Clean),
             group_labels=hooks.group_labels(method) or ("validation" if choice.group_labels else ""),
             recipe=dict(trial.recipe_changes),
+            bias_head=_bias_head(trial),
         )
 
     def _learn_truncation(self, baseline: Trial) -> None:
@@ -171,6 +173,9 @@ class Decider:
         if trial.method.name not in self.compared and source_digests(trial.method):
             self._record_code_of_earlier_rows(trial.method)
             self.compared.add(trial.method.name)
+        if record.bias_head and (dev := self.data.tests.get(self.protocol.in_distribution or "")):
+            heads = self.stages.outputs(trial.roles[record.bias_head["role"]], dev.text_digest).logits
+            scores = {**scores, BIAS_HEAD + dev.digest: heads[record.bias_head["head"]].astype(np.float16)}
         trainings = {role: self.stages.folder(stage).name for role, stage in trial.roles.items()}
         self.scores.save_scores(self.protocol, record, trial.seed, scores, trainings)
 
@@ -193,6 +198,20 @@ class Decider:
     def _save_protocol(self) -> None:
         save_sets(self.data, self.scores)
         self.scores.save_protocol(self.protocol)
+
+
+def _bias_head(trial: Trial) -> dict[str, str]:
+    """Find a head that learns the shortcut behind a stop-gradient, in the training that the method predicts with."""
+    for role, stage in ({OWN: trial.own} if trial.own else trial.needs).items():
+        assert isinstance(stage.work, Method)
+        model, heads = bias_of(stage.work), stage.work.network()
+        for name, head in heads.items() if "pair" in heads else ():
+            if isinstance(head.reads, View) and not head.reads.trains_encoder:
+                if model and name == model.head:
+                    return {"role": role, "head": name, "model": model.name + model.changes()}
+                if head.reads.text == "claim":
+                    return {"role": role, "head": name, "model": CLAIM_ONLY}
+    return {}
 
 
 def _code(method: Method) -> str:

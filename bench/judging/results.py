@@ -9,13 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bench.judging import metrics, stats
+from bench.judging.bias_heads import BiasHead, Skill
 from bench.judging.matching import Matching
 from bench.judging.metrics import Terms
 from bench.judging.predictions import predicted_labels
 from bench.judging.stats import Difference, Metrics
 from bench.judging.thresholds import Scores, without_prior
 from bench.names import BASELINE, CLAIM_ONLY, PRIOR_SHIFT, Metric, Test
-from bench.store.scores import Indices, MethodRecord, Protocol, ScoreStore, StoredTraining
+from bench.store.scores import BIAS_HEAD, Indices, MethodRecord, Protocol, ScoreStore, StoredTraining
 from tasks.errors import InputError, unknown
 from tasks.slices import Breakdown
 
@@ -44,8 +45,9 @@ class Results:
         if BASELINE in self.methods and PRIOR_SHIFT not in self.methods and protocol.train_label_counts:
             self._add_prior_shift()
         self._groups = {name: store.breakdowns(protocol, name, "groups") for name in self.sets}
-        for name in ("predictions", "metrics", "difference", "collapses", "_auroc", "_matchings", "_movable_scores"):
-            setattr(self, name, cache(getattr(self, name)))  # a report asks for each many times
+        asked_often = "predictions", "metrics", "difference", "collapses", "bias_head"
+        for name in (*asked_often, "_auroc", "_matchings", "_movable_scores"):
+            setattr(self, name, cache(getattr(self, name)))
         self.terms = lru_cache(maxsize=4)(self.terms)  # type: ignore[method-assign]  # the baseline's, above all
 
     def _add_prior_shift(self) -> None:
@@ -113,6 +115,20 @@ class Results:
             if share >= COLLAPSED_FROM and gold_share < COLLAPSED_UNDER:
                 found[seed] = self.labels(dev)[label], share
         return found
+
+    def bias_head(self, method: str) -> BiasHead | None:
+        """Measure a joint method's on the in-distribution set. None for any other method."""
+        dev, counts = self.protocol.in_distribution, self.protocol.train_label_counts
+        if not (dev and method in self.methods and (model := self.methods[method].bias_head.get("model"))):
+            return None
+        gold = self.sets[dev]
+        runs = (one[key] for one in self._arrays[method].values() if (key := BIAS_HEAD + gold.digest) in one)
+        alone, baseline = (Skill.of(self.scores(name, dev).values(), gold, counts) for name in (model, BASELINE))
+        return BiasHead(skill, model, alone, baseline) if (skill := Skill.of(runs, gold, counts)) else None
+
+    def has_idle_head(self, method: str) -> bool:
+        """Whether it has a bias head that has learned nothing."""
+        return (head := self.bias_head(method)) is not None and not head.has_learned
 
     def metrics(self, method: str, test_set: str) -> dict[int, Metrics]:
         """For each seed."""

@@ -51,6 +51,7 @@ class Result:
 class RowSummary:
     method: MethodRecord
     results: dict[str, Result]  # by test set; imported predictions may lack some
+    has_idle_head: bool = False  # its bias head has learned nothing
 
     @property
     def name(self) -> str:
@@ -154,7 +155,8 @@ def summarise(
 
     A row or a test set that lacks the metric is left out.
     """
-    rows = [RowSummary(stored.methods[name], {}) for name in methods or stored.methods if name in stored.methods]
+    names = [name for name in methods or stored.methods if name in stored.methods]
+    rows = [RowSummary(stored.methods[name], {}, stored.has_idle_head(name)) for name in names]
     majority = RowSummary(MethodRecord(MAJORITY, "Majority class", {}, 0, "", ""), {})
     families = {}
     for name in filter(stored.sets.__contains__, test_sets or stored.sets):

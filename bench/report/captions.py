@@ -10,7 +10,15 @@ from bench.judging.results import COLLAPSED_FROM, Results
 from bench.judging.summary import Measure, Summary
 from bench.models.architectures import ARCHITECTURES
 from bench.names import MAJORITY, Metric, Test
-from bench.report.table import COLLAPSED_MARK, GROUP_MARKS, ONE_CLASS_MARK, ORACLE_MARK, SEEN_MARK, Style
+from bench.report.table import (
+    COLLAPSED_MARK,
+    GROUP_MARKS,
+    IDLE_HEAD_MARK,
+    ONE_CLASS_MARK,
+    ORACLE_MARK,
+    SEEN_MARK,
+    Style,
+)
 from bench.store.scores import Protocol
 from bench.wording import counted, listed
 from tasks.groups import SMALL_GROUP
@@ -238,7 +246,29 @@ def mark_notes(summary: Summary) -> tuple[str, ...]:
     for rows, mark in GROUP_MARKS.items():
         if any(row.method.group_labels == rows for row in summary.rows):
             found.append(f"{mark} Used the group labels of {rows} rows{' only' if rows == 'validation' else ''}.")
+    if any(row.has_idle_head for row in summary.rows):
+        found.append(
+            f"{IDLE_HEAD_MARK} Its bias head has learned nothing, so the method had no shortcut to remove. "
+            "The figure counts neither for nor against a paper's claim."
+        )
     return tuple(found)
+
+
+def bias_head_notes(summary: Summary) -> list[str]:
+    """Give each joint method's bias head's accuracy, beside that of its bias model alone."""
+    stored, by_model = summary.stored, dict[str, list[str]]()
+    for row in summary.rows:
+        if head := stored.bias_head(row.name):
+            alone = f"{stored.title(head.model)} has not run"
+            if head.alone:
+                alone = f"{summary.title(head.model)} has {100 * head.alone.accuracy:.1f}"
+                alone += "" if head.alone.lead else " and is no better than chance"
+            figure = f"{row.method.title} {100 * head.skill.accuracy:.1f}{IDLE_HEAD_MARK * row.has_idle_head}"
+            by_model.setdefault(alone, []).append(figure)
+    return [
+        f"Accuracy of the bias heads on {stored.protocol.in_distribution}, where {alone}: {', '.join(figures)}."
+        for alone, figures in by_model.items()
+    ]
 
 
 def _collapse(summary: Summary, method: str) -> str:

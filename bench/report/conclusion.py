@@ -195,6 +195,8 @@ class _Writer:
             parts.append(f"{self.baseline} itself collapsed to one label, so a gain over it says little")
         if collapsed := [name for name in self.methods if stored.collapses(name)]:
             parts.append(f"{self._names(collapsed)} collapsed to one label and cannot win")
+        if idle := [name for name in self.methods if stored.has_idle_head(name)]:
+            parts.append(f"the bias head of {self._names(idle)} has learned nothing")
         if findings.hard_sets:
             parts.append(f"hard sets flatter some methods{' and are not counted' if findings.is_fair else ''}")
         if not (findings.is_fair or findings.ranked):  # or else the advice has said so

@@ -58,6 +58,7 @@ def published_table(experiment: PublishedExperiment, stored: Results, options: O
         ]
     )
     notes = (*notes, *filter(None, [review.obstacle]), *captions.mark_notes(summary))
+    notes += (*captions.bias_head_notes(summary),)
     if any(claim.published_as != claim.method for claim in experiment.claims):
         notes += ("The paper's CLEVER picks alpha on the test sets, so its figures stand in the oracle's row.",)
     heading = f"Beside the published figures: {captions.heading(stored.protocol)}"

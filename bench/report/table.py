@@ -5,6 +5,7 @@ from typing import Literal
 
 ONE_CLASS_MARK, ORACLE_MARK, SEEN_MARK, COLLAPSED_MARK, GROUP_MARK = "†", "‡", "§", "¶", "◊"
 GROUP_MARKS = {"validation": GROUP_MARK, "training": 2 * GROUP_MARK}  # by the rows whose group labels a method read
+IDLE_HEAD_MARK = "∅"
 Rank = Literal["best", "second"]
 
 

@@ -12,6 +12,7 @@ from bench.report import captions
 from bench.report.table import (
     COLLAPSED_MARK,
     GROUP_MARKS,
+    IDLE_HEAD_MARK,
     ONE_CLASS_MARK,
     ORACLE_MARK,
     SEEN_MARK,
@@ -41,6 +42,7 @@ def score_table(summary: Summary, measures: Sequence[Measure], style: Style) -> 
     caption, rest = captions.fitted(captions.score_caption(summary, measures, style))
     notes = (" ".join(rest), *captions.mark_notes(summary))
     if style.notes:
+        notes += (*captions.bias_head_notes(summary),)
         notes += (*captions.warning_notes(summary, measures), *captions.method_notes(summary))
         notes += (*captions.setup_notes(summary, measures),)
     heading = captions.heading(summary.stored.protocol)
@@ -128,7 +130,8 @@ def marked_title(row: RowSummary) -> str:
 
 
 def _row_marks(row: RowSummary) -> str:
-    return (ORACLE_MARK if row.method.oracle else "") + GROUP_MARKS.get(row.method.group_labels, "")
+    marks = ORACLE_MARK * row.method.oracle + GROUP_MARKS.get(row.method.group_labels, "")
+    return marks + IDLE_HEAD_MARK * row.has_idle_head
 
 
 def cell_marks(row: RowSummary, result: Result) -> str:

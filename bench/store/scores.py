@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bench.names import CLAIM_ONLY, MAJORITY
+from bench.store import migrate
 from bench.store.formats import Arrays, Damaged, naming_damage, read_arrays, read_json, slug, write_arrays, write_json
 from tasks.coarse import CoarseLabels, CoarseRule
 from tasks.errors import InputError
@@ -16,6 +17,7 @@ from tasks.planted import unplanted_name
 from tasks.slices import Breakdown
 
 Indices = NDArray[np.int64]
+BIAS_HEAD = "bias-head-"  # before a test set's digest: a bias head's logits, among a seed's scores
 
 
 @dataclass(frozen=True)
@@ -78,6 +80,8 @@ class MethodRecord:
     reference: bool = False  # a control, such as a bias model alone: neither ranked nor counted in Holm's family
     group_labels: str = ""  # the rows whose attribute it read: "training", "validation" or none
     recipe: dict[str, Any] = field(default_factory=dict)  # a tuned rate or epochs, in place of the protocol's
+    # A joint method's: its training's `role`, the `head`, and the method that is the bias `model` alone.
+    bias_head: dict[str, str] = field(default_factory=dict)
 
     @property
     def is_reference(self) -> bool:
@@ -192,7 +196,7 @@ class ScoreStore:
         for folder in sorted({path.parent for path in files}):
             try:
                 with naming_damage(folder / "method.json"):
-                    found.append(MethodRecord(**read_json(folder / "method.json")))
+                    found.append(MethodRecord(**migrate.method(read_json(folder / "method.json"), folder, self.stages)))
             except Damaged as damage:
                 if not skip_damaged:
                     raise InputError(f"{damage} To do without that row, delete its folder.") from None
@@ -211,7 +215,15 @@ class ScoreStore:
         return dict(sorted(seeds.items()))
 
     def scores_by_seed(self, protocol: Protocol, method: MethodRecord) -> dict[int, Arrays]:
-        return {seed: read_arrays(path) for seed, path in self.seed_files(protocol, method).items()}
+        """A bias head's logits come from its training, if they were not stored with the scores."""
+        runs = {seed: read_arrays(path) for seed, path in self.seed_files(protocol, method).items()}
+        if method.bias_head and protocol.in_distribution:
+            dev = self.gold_set(protocol.test_sets[protocol.in_distribution]["digest"])
+            for seed in (seed for seed, scores in runs.items() if BIAS_HEAD + dev.digest not in scores):
+                training = self.trainings(protocol, method, seed).get(method.bias_head["role"])
+                if training and (logits := training.logits(dev).get(method.bias_head["head"])) is not None:
+                    runs[seed][BIAS_HEAD + dev.digest] = logits.astype(np.float16)
+        return dict(runs)
 
     def trainings(self, protocol: Protocol, method: MethodRecord, seed: int) -> dict[str, StoredTraining]:
         """Those that are at hand: the method's as OWN, and the needed ones by their names."""
