@@ -24,7 +24,7 @@ from methods import (
 )
 from methods.base import Array, ScoreKind
 from methods.heads import views_of
-from methods.loading import fresh
+from methods.plugins import fresh
 from tasks import Row, Task
 
 __all__ = ["check", "decide", "finish", "fresh", "generate", "group_labels", "initial_state", "prepare", "score_kind"]

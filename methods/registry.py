@@ -4,7 +4,7 @@ import importlib
 import pkgutil
 import re
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
@@ -20,12 +20,6 @@ _FOR_GROUPS = ("jtt", "lff", "afr", "dfr", "group-balance", "group-dro", "advers
 EXTRA = ("poe-staged", "reweight", "self-debias", "learned-mixin", "learned-mixin-h", "conf-reg", *_FOR_GROUPS)
 GROUPS = {"all": ALL, "extra": EXTRA}
 _RESERVED = (*GROUPS, "majority")
-# Plug-ins may have had these names before they were built in, and keep them.
-_ADDED_LATER = (
-    *("reweight", "evidence-only", "words-only", "overlap-only"),
-    *("weak-only", "shallow-only", "attribute-only"),
-    *_FOR_GROUPS,
-)
 OWN_REGISTRY = "__registered__"  # in a plug-in's modules, which are executed many times
 M = TypeVar("M", bound=type[Method])
 _registered: dict[str, type[Method]] = {}
@@ -45,7 +39,7 @@ def register(name: str, *, title: str | None = None) -> Callable[[M], M]:
         earlier = registry.get(name, cls)
         # A notebook's cell may run again, and a module may be reloaded.
         again = cls.__module__ == "__main__" or (registry is _registered and _place(earlier) == _place(cls))
-        if (_is_built_in(name) or not (earlier is cls or again)) and not gives_way(name):
+        if (name in registry and _is_built_in(earlier)) or not (earlier is cls or again):
             raise _taken(name)
         cls.name, cls.title = name, title or name
         registry[name] = cls
@@ -66,9 +60,13 @@ def method_class(name: str) -> type[Method] | None:
     return _registered.get(name) or registered().get(name)
 
 
-def adopt(cls: type[Method]) -> None:
-    """Let a worker find by its name a class that came with a job."""
-    _registered[cls.name] = cls
+def adopt(cls: type[Method], name: str = "") -> None:
+    """Let a class that came from a plug-in or with a job be found by its name."""
+    _registered[name or cls.name] = cls
+
+
+def withdraw(name: str) -> None:
+    del _registered[name]
 
 
 def table_position(name: str) -> int:
@@ -84,32 +82,13 @@ def find_method(name: str) -> Method:
     return methods[name]()
 
 
-def offer(module: str, methods: Mapping[str, type[Method]]) -> list[str]:
-    """Take a plug-in's methods in place of its earlier ones. Returns those of its own file, or else of its helpers."""
-    for name in [name for name, method in _registered.items() if method.__module__.partition(":")[0] == module]:
-        del _registered[name]
-    own = [name for name, method in methods.items() if method.__module__ == module] or list(methods)
-    for name in own:
-        # One plug-in may be another's helper, and a notebook's class may have moved into a file.
-        earlier = _registered[name].__module__ if name in _registered else None
-        if earlier and ":" not in earlier and earlier != "__main__" and not gives_way(name):
-            raise _taken(name)
-    _registered.update({name: method for name, method in methods.items() if name in own or name not in _registered})
-    return sorted(own, key=lambda name: (table_position(name), name))
-
-
 def offer_class(cls: type[Method], name: str, title: str) -> None:
     """Take a user's class in place of their earlier method of that name."""
     _check_name(name)
-    if _is_built_in(name) and not gives_way(name):
+    if name in _registered and _is_built_in(_registered[name]):
         raise _taken(name)
     cls.name, cls.title = name, title
     _registered[name] = cls
-
-
-def gives_way(name: str) -> bool:
-    """Whether a plug-in may take this name from the built-in method that has it."""
-    return name in _ADDED_LATER and _is_built_in(name)
 
 
 def _check_name(name: str) -> None:
@@ -121,8 +100,8 @@ def _place(cls: type[Method]) -> tuple[str, str]:
     return cls.__module__, cls.__qualname__
 
 
-def _is_built_in(name: str) -> bool:
-    return name in _registered and _registered[name].__module__.startswith("methods.")
+def _is_built_in(cls: type[Method]) -> bool:
+    return cls.__module__.startswith("methods.")
 
 
 def _taken(name: str) -> ValueError:

@@ -11,7 +11,7 @@ from bench.cli import app, call
 from bench.execution.scheduler import Outcome
 from bench.judging.results import Options
 from bench.store.scores import Protocol
-from methods import BiasModel, Method, live_code, plugins
+from methods import BiasModel, Method, plugins
 from methods.bias.base import bias_name
 from tasks.errors import InputError, unknown
 
@@ -34,7 +34,7 @@ def run(task: str | Path | None = None, methods: Any = None, **flags: Any) -> St
 
     Raises InputError if the request or a file is at fault, and RunFailed if a stage fails.
     """
-    live_code.forget_digests()  # a cell may have been edited since the last call
+    plugins.forget_digests()  # a cell may have been edited since the last call
     finished: list[tuple[Protocol | None, Outcome]] = []
     arguments = ["run", *_arguments({"task": task, "methods": methods, **flags})]
     if (status := call(arguments, obj=finished)) == _INTERRUPTED:

@@ -56,10 +56,10 @@ def import_predictions(
             console.print(f"{' '.join(merges)} Either name serves there.")
         return
 
-    from methods.registry import gives_way, registered
+    from methods.registry import registered
 
     name = name.strip()
-    importing.check_name(name, stored, [MAJORITY, *(one for one in registered() if not gives_way(one))])
+    importing.check_name(name, stored, [MAJORITY, *registered()])
     readers = {one: AnswerReader(labels, gold, prediction) for one, gold in stored.sets.items()}
     rows_read = read_predictions(file, [label for reader in readers.values() for label in reader.names], prediction)
     matched = importing.match(rows_read, readers, test_set, seed)

@@ -114,10 +114,11 @@ class Upload:
             return name
         if not _is_file(name):
             raise InputError(f"Cannot read the method file {name}: there is no such file.")
-        from methods.sources import read_source  # here, as the package imports torch
+        from methods.plugins.sources import read_source  # here, as the package imports torch
 
         path = Path(_anchored(name))
-        for helper in read_source(path).helpers:
+        source = read_source(path)
+        for helper in (*source.helpers, *source.data):
             self._add(path.parent / helper)
         return self._add(path)
 

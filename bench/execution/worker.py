@@ -1,7 +1,6 @@
 """Runs stages one after another. All that it needs comes with the job, and all that it makes goes back."""
 
 import gc
-import pickle
 import traceback
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -18,10 +17,11 @@ from bench.training.fast.graphs import BrokenCapture
 from bench.training.fitting import fit_bias, score_bias
 from bench.training.loop import Curves
 from bench.training.run import TrainingRunner
-from methods import BiasModel, Generated, Generation, Method, Needed, hooks, live_code
+from methods import BiasModel, Generated, Generation, Method, Needed, hooks
 from methods.base import Array
 from methods.bias.fitted import FittedBias
 from methods.plugins import explain
+from methods.plugins.objects import pickled, unpickled
 from methods.pretrained.checkpoints import Checkpoint
 from methods.registry import adopt
 from tasks.errors import first_line
@@ -48,11 +48,11 @@ class Job:
 
     def __reduce__(self) -> tuple[Callable[[bytes], "Job"], tuple[bytes]]:
         """Its method may be a class from a notebook, which no other process can import."""
-        return _unpickled_job, (live_code.pickled(vars(self)),)
+        return _unpickled_job, (pickled(vars(self)),)
 
 
 def _unpickled_job(fields: bytes) -> Job:
-    return Job(**pickle.loads(fields))
+    return Job(**unpickled(fields))
 
 
 class Progress(NamedTuple):

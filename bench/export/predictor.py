@@ -147,7 +147,7 @@ class Predictor:
 def _with_code(name: str, sources: list[str], file: Path | None, kind: str, hint: str) -> Method:
     """The method or bias model of that name, if its code is the exported one."""
     if file and not (name in registered() and plugins.source_digests(named_method(name)) == sources):
-        plugins.load_file(file)
+        plugins.load_file(file, exported=True)
     if sources and name not in (*registered(), *plugins.installed()):
         raise InputError(f"{name} is {kind}. {hint}")
     if plugins.source_digests(method := named_method(name)) != sources:

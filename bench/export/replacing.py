@@ -7,7 +7,7 @@ from pathlib import Path
 
 from bench.export.card import CARD_FILE, METHOD_FILE, Card, read_card
 from bench.store.formats import Damaged
-from methods.sources import read_code
+from methods.plugins.sources import read_code
 from tasks import InputError
 from tasks.files import checksum, digest
 

@@ -20,9 +20,9 @@ from bench.store.formats import naming_damage, read_arrays, slug
 from bench.store.stages import StageStore
 from methods import MethodWithBias
 from methods.plugins import source_digests, source_of
-from methods.sources import PluginCode
+from methods.plugins.sources import PluginCode
 from tasks import InputError
-from tasks.files import aside, write_text
+from tasks.files import aside, write_text, written_whole
 
 _PROOF_ROWS = 16
 
@@ -114,3 +114,8 @@ def _write_code(source: PluginCode, file: Path) -> None:
         raise InputError(f"An export keeps the plug-in as {file.name}, so its helper of that name must be renamed.")
     for name, text in {file.name: source.text, **source.helpers}.items():
         write_text(file.parent / name, text)
+    for name, content in source.data.items():
+        if name == CARD_FILE or (file.parent / name).exists():
+            raise InputError(f"An export has its own {name}, so the plug-in's data file of that name must be renamed.")
+        with written_whole(file.parent / name) as temporary:
+            temporary.write_bytes(content)

@@ -9,7 +9,7 @@ from typing import Any
 from bench.names import BASELINE
 from bench.planning.lists import is_plugin_file, listed
 from methods import Method, plugins
-from methods.registry import GROUPS, find_method, gives_way, registered
+from methods.registry import GROUPS, find_method, registered
 from tasks import InputError, Task
 from tasks.errors import unknown
 
@@ -49,7 +49,7 @@ def choose_methods(flags: Sequence[str], task: Task, offered: Sequence[str] = ()
 
 def named_method(name: str) -> Method:
     """A built-in or loaded method, or an installed package's."""
-    if name not in registered() or (gives_way(name) and name in plugins.installed()):
+    if name not in registered():
         if name not in (installed := plugins.installed()):
             raise unknown("method", name, [*GROUPS, *registered(), *installed, "the path of a .py file"])
         plugins.load_installed(installed[name])

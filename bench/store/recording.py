@@ -15,8 +15,8 @@ from bench.store.commands import Command, save_command
 from bench.store.local_paths import exists, own_name, without_folders, without_folders_in
 from methods import Method
 from methods.bias.base import bias_of
-from methods.loading import sources
-from methods.sources import PluginCode
+from methods.plugins.loading import executed
+from methods.plugins.sources import PluginCode
 from tasks import Task
 from tasks.files import digest
 
@@ -89,7 +89,7 @@ class _Inputs:
         """Returns the file that defines it, or nothing if it is built in."""
         places = []
         for cls in work.__mro__:
-            if source := sources.get(cls.__module__):
+            if source := executed.get(cls.__module__):
                 places.append(self._add_plugin(source))
             elif issubclass(cls, Method) and not cls.__module__.startswith("methods."):
                 places.append(self._add_cell(cls))
@@ -133,7 +133,7 @@ class _Inputs:
         if path.suffix.lower() not in (".py", ".toml"):
             return ""
         path = path.expanduser().resolve()
-        for source in reversed(sources.values()):
+        for source in reversed(executed.values()):
             if Path(source.file).resolve() == path:
                 return self._add_plugin(source)
         return self._places.get(path, "")
@@ -153,7 +153,7 @@ class _Inputs:
             return ""
         name = f"{cls.__name__}.py"
         self.notes.add(f"{name} has only the imports, functions and classes of the cell or file that defined it.")
-        return self._add_plugin(PluginCode(cls.__module__, name, text))
+        return self._add_plugin(PluginCode(name, text))
 
 
 def _definitions_beside(cls: type) -> Iterator[str]:

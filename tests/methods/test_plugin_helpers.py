@@ -1,11 +1,12 @@
 import pickle
+import re
 import shutil
 import sys
 
 import pytest
 
 from methods import plugins
-from methods.loading import fresh
+from methods.plugins import fresh
 from methods.registry import find_method
 from tasks import InputError
 from tasks.files import digest
@@ -96,3 +97,57 @@ def test_fresh_code_has_the_settings_but_no_state_of_module_class_or_helper(tmp_
     method = load(tmp_path, "calls = []", body, {"near.py": "calls = []"}).with_settings({"step": "2"})
     assert [method.value(), method.value()] == [[2] * 3, [4] * 3]
     assert [fresh(method).value(), fresh(fresh(method)).value()] == [[2] * 3] * 2
+
+
+DECLARING = "from pathlib import Path\nDATA_FILES = ['lists/words.txt']\nFILE = Path(__file__).parent / DATA_FILES[0]"
+
+
+@pytest.mark.parametrize("top", [DECLARING, "from near import FILE"])
+def test_a_declared_data_file_counts_in_the_hash_and_travels(tmp_path, cache, top):
+    versions = []
+    for words in ("not", "never"):
+        method = load(tmp_path / "a", top, "return FILE.read_text()", {"lists/words.txt": words, "near.py": DECLARING})
+        versions.append((plugins.source_digests(method), pickle.dumps(method)))
+    assert versions[0][0] != versions[1][0]
+    shutil.rmtree(tmp_path / "a")
+    shutil.rmtree(cache)
+    assert [pickle.loads(sent).value() for _, sent in versions] == ["not", "never"]
+
+
+@pytest.mark.parametrize(
+    "reading",
+    [
+        "open('words.txt').read()",
+        "Path('words.txt').absolute().read_text()",
+        "(Path(__file__).parent / 'words.txt').read_text()",
+        "__import__('numpy').loadtxt('words.txt')",
+        "__import__('pandas').read_csv('words.txt')",
+    ],
+)
+def test_a_file_that_is_not_declared_cannot_be_read(tmp_path, monkeypatch, reading):
+    monkeypatch.chdir(tmp_path)
+    method = load(tmp_path, "from pathlib import Path", reading, {"words.txt": "1"})
+    with pytest.raises(InputError, match=r"reads words.txt.*DATA_FILES"):
+        method.value()
+    with pytest.raises(InputError, match=r"mine.py, line 3: The code reads words.txt"):
+        load(tmp_path, f"from pathlib import Path; {reading}", "pass")
+
+
+def test_a_plug_in_may_write_a_file_and_read_a_librarys(tmp_path):
+    body = f"open({str(tmp_path / 'log')!r}, 'w').close(); return open(pytest.__file__).read()"
+    assert "pytest" in load(tmp_path, "import pytest", body).value()
+
+
+@pytest.mark.parametrize("entry", ["'absent.txt'", "'../a/mine.py'", "'/words.txt'", "NAME"])
+def test_a_data_file_must_lie_with_the_plug_in(tmp_path, entry):
+    with pytest.raises(InputError, match=f"mine.py, line 3: DATA_FILES must list.*{re.escape(entry)} is not one"):
+        load(tmp_path / "a", f"DATA_FILES = [{entry}]", "pass")
+
+
+def test_an_exports_file_keeps_what_it_was_once_allowed(tmp_path):
+    (tmp_path / "words.txt").write_text("not")
+    body = f"return open({str(tmp_path / 'words.txt')!r}).read()"
+    with pytest.raises(InputError, match="Two methods are registered as 'jtt'"):
+        load(tmp_path, "", body, name="jtt")
+    assert plugins.load_file(tmp_path / "jtt.py", exported=True) == ["jtt"]
+    assert fresh(find_method("jtt")).value() == "not"

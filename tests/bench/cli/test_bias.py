@@ -206,12 +206,6 @@ def test_a_fault_in_a_users_file_is_named_before_training(run, out, examples, fi
     assert message in result.err
 
 
-def test_a_plug_in_keeps_a_name_that_was_built_in_later(run, out, examples):
-    examples[0].write_text(examples[0].read_text().replace("poe-ce", "reweight").replace('["bias"]', '["claim"]'))
-    assert run("--methods", examples[0], "--set", "reweight.weight=2").status == 0
-    assert list(table(out))[-1] == "reweight[weight=2]"
-
-
 def test_submit_uploads_bias_files_and_a_weak_learners_folder(task_file, encoder_folder, examples):
     flags = dict.fromkeys(("data_dir", "model", "methods", "settings", "suite")) | {"task": str(task_file)}
     upload = Upload()

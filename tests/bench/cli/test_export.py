@@ -115,10 +115,14 @@ def test_other_encoders_become_their_own_stock_classifiers(run, export, out, tmp
 
 def test_a_plug_ins_decision_rule_runs_only_when_its_file_is_named(run, export, out, tmp_path, registry):
     (tmp_path / "doubter.py").write_text(OWN_RULE)
-    (tmp_path / "doubts.py").write_text("SIGN = -1")
+    (tmp_path / "doubts.py").write_text(
+        "DATA_FILES = ['sign.txt']\nSIGN = int(open(__file__.replace('doubts.py', 'sign.txt')).read())"
+    )
+    (tmp_path / "sign.txt").write_text("-1")
     run("--methods", tmp_path / "doubter.py", "--keep-weights")
     assert export(tmp_path / "doubter.py").status == 0
     (tmp_path / "doubts.py").unlink()
+    (tmp_path / "sign.txt").unlink()
     del registry._registered["doubter"]
     with pytest.raises(InputError, match="--method-file"):
         bench.load_predictor(tmp_path / "model")
@@ -166,7 +170,7 @@ def test_a_wrong_export_or_prediction_is_refused_and_loses_nothing(run, export, 
     assert "was trained with another train_digest" in export("bert").err
 
 
-@pytest.mark.parametrize("folder", sorted(ROOT.glob("tests/fixtures/format-*/models/*")), ids=lambda path: path.name)
+@pytest.mark.parametrize("folder", sorted(ROOT.glob("tests/fixtures/format-?/models/*")), ids=lambda path: path.name)
 def test_models_exported_by_a_release_still_predict_the_same(folder):
     card = json.loads((folder / "debias-bench.json").read_text())
     assert_predicts_as_scored(folder, scored(folder.parent.parent / "results", card["method"]))

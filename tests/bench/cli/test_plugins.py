@@ -94,7 +94,7 @@ def test_an_installed_entry_point_is_listed_and_runs(run, cli, out, tmp_path, mo
     [
         ("-> Tensor:", "-> Tensor", r"My method.py, line 13: SyntaxError"),
         ("from torch import", "from torhc import", r"My method.py, line 1: ModuleNotFoundError: .*torhc"),
-        ('"hinge-poe"', '"poe"', r"My method.py, line 7: .*Two methods are registered as 'poe'"),
+        ('"hinge-poe"', '"poe"', r"My method.py: Two methods are registered as 'poe'"),
         ('"hinge-poe"', '"Hinge PoE"', r"line 7: .*cannot be called"),
         ('("hinge-poe", title="Hinge PoE")', "", r"line 7: .*needs a name"),
         ("(JointBiasMethod)", "", r"line 7: .*subclass of Method"),

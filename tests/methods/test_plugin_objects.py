@@ -8,18 +8,19 @@ from types import ModuleType
 import pytest
 
 from bench.execution.worker import Job
-from methods import Needed, live_code, plugins
+from methods import Needed, Trained, TrainingSet, hooks, plugins
 from methods.bias.base import find_bias
 from methods.registry import find_method
 from tasks import InputError
 from tests.support import run_python
 
 CELL = """
-import functools
+import functools, re
 import numpy as np, torch
 from methods import FeatureBias, Method, register, tunable
 
 CUES, TABLE, SHIFT, label = {"not", "no", "never"}, np.arange(3), torch.ones(2), "unused"
+PATTERN, SQUASH, VALUES, ORDER = re.compile("cue"), np.log1p, {"a": 5}.values(), dict(x=1, y=1)
 
 @functools.cache
 def scale():
@@ -40,6 +41,12 @@ class MyLoss(Method):
     def count(text):
         return sum(word in CUES or word in {"only", "none"} for word in text.split())
 
+    def others(self, text):
+        # a remark
+        return PATTERN.findall(text), SQUASH(sum(VALUES)), list(ORDER), self.others.limit
+
+    others.limit = 6
+
     def loss(self, heads, batch):
         return super().loss(heads, batch) * scale() + TABLE[0] + SHIFT[0] * batch.label
 
@@ -52,7 +59,7 @@ class Length(FeatureBias):
 @pytest.fixture
 def cell(registry, monkeypatch):
     monkeypatch.setitem(sys.modules, "__main__", kernel := ModuleType("__main__"))
-    monkeypatch.setattr(live_code, "_modules", {"__main__"})
+    monkeypatch.setattr(plugins.objects, "included", {"__main__"})
 
     def run(text):
         exec(text, vars(kernel))
@@ -83,6 +90,13 @@ def test_a_class_needs_no_decorator_and_its_cell_may_run_again(cell):
         ('"none"', '"few"', True),
         ("arange(3)", "arange(4)", True),
         ("ones(2)", "zeros(2)", True),
+        ('compile("cue")', 'compile("hint")', True),
+        ('compile("cue")', 'compile("cue", re.I)', True),
+        ("np.log1p", "np.sqrt", True),
+        ('"a": 5', '"a": 4', True),
+        ("x=1, y=1", "y=1, x=1", True),
+        ("limit = 6", "limit = 7", True),
+        ("# a remark", "# one\n        # two", False),
         ("class First", "# a comment\n\n\nclass First", False),
         ('"unused"', '"other"', False),
         ("len(row.claim)", "len(row.evidence)", False),
@@ -108,11 +122,31 @@ def test_a_built_in_class_keeps_its_name_and_no_other_may_take_it(cell):
         plugins.load_class(dict)
 
 
-def test_a_value_that_cannot_travel_is_named(cell):
-    locked = cell(CELL + "import threading\nclass Locked(Method):\n    lock = threading.Lock()").Locked
-    assert digests(locked)
-    with pytest.raises(InputError, match=r"cannot be sent to a worker .*lock"):
-        pickle.dumps(Job("key", locked(), 1, Needed(), False, False))
+@pytest.mark.parametrize("value", ["__import__('threading').Lock()", "(n for n in range(3))"])
+def test_a_value_that_cannot_be_hashed_stops_the_run(cell, value):
+    with pytest.raises(InputError, match=r"Odd uses a value that cannot be hashed .*(lock|generator)"):
+        digests(cell(f"{CELL}class Odd(Method):\n    value = {value}").Odd)
+
+
+def test_a_module_that_a_hook_imports_counts(cell, tmp_path, monkeypatch):
+    (helper := tmp_path / "late_helper.py").write_text("X = 1")
+    monkeypatch.syspath_prepend(tmp_path)
+    late = cell(CELL + "class Late(Method):\n    def value(self):\n        from late_helper import X").Late
+    found = digests(late)
+    helper.write_text("X = 22")
+    found += digests(late)
+    importlib.reload(sys.modules["late_helper"])
+    assert len({*found, *digests(late)}) == 3
+    del sys.modules["late_helper"]
+
+
+def test_a_hook_may_not_read_a_file_and_a_cell_may(cell, tmp_path):
+    (words := tmp_path / "words.txt").write_text("not")
+    reading = f"open({str(words)!r}).read()"
+    method = cell(f"{CELL}class Reads(Method):\n    def finish(self, trained): return {reading}").Reads()
+    with pytest.raises(InputError, match=r"reads words.txt.*outside the class"):
+        hooks.finish(hooks.fresh(method), Trained(None, dict), TrainingSet([]))
+    assert cell(f"words = {reading}").words == "not"
 
 
 def test_another_process_gives_the_same_digest_and_runs_a_job_without_the_cell_or_its_helper(
