@@ -35,19 +35,26 @@ def test_jtt_adds_copies_of_the_rows_that_a_short_training_gets_wrong():
     assert method.with_settings({"first_epochs": "1"}).needs()["first"].recipe_changes() == {"epochs": 1}
 
 
-def test_lffs_biased_model_has_the_generalised_loss_and_records_each_rows_plain_one():
-    state, row = {"losses": torch.zeros(3, 2, dtype=torch.float64)}, torch.tensor([2, 0, 2])
+def lff_state(*smoothed):
+    """Of three rows with label 0, and one with label 1."""
+    return {"smoothed": torch.tensor(smoothed, dtype=torch.float64), "labels": torch.tensor([0, 0, 0, 1])}
+
+
+def test_lffs_biased_model_records_smoothed_losses_as_shares_of_their_labels_largest():
+    state, row = lff_state(1, 2, 0, 9) | {"losses": torch.zeros(4, 2).double()}, torch.tensor([2, 0, 2])
     batch = Batch(row * 0, {"row": row}, weight=torch.tensor([1, 1, 0]), epoch=torch.tensor(1), state=state)
     losses = find_method("lff").needs()["biased"].loss(with_losses(1, 2, 1), batch)
     assert losses.tolist() == close([0.719164, 1.076290, 0.719164])  # (1 - p^0.7) / 0.7
-    assert state["losses"].flatten().tolist() == close([0, 2, 0, 0, 0, 1])
+    assert state["smoothed"].tolist() == close([1.3, 2, 0.3, 9])  # 0.7 of the old loss and 0.3 of the new
+    assert state["losses"].flatten().tolist() == close([0, 0.65, 0, 0, 0, 0.15, 0, 0])
 
 
-def test_lff_weighs_a_row_by_the_biased_models_share_of_this_epochs_losses():
-    heads, columns = with_losses(1), {"biased_losses": torch.tensor([[9.0, 3.0]])}
-    loss = find_method("lff").loss(heads, Batch(GOLD.label, columns, epoch=torch.tensor(1)))
+def test_lff_weighs_a_row_by_the_biased_models_share_of_this_epochs_relative_losses():
+    heads, columns = with_losses(1), {"biased_losses": torch.tensor([[0.1, 0.75]]), "row": torch.tensor([0])}
+    batch = Batch(GOLD.label, columns, epoch=torch.tensor(1), state=lff_state(1, 4, 0, 9))
+    loss = find_method("lff").loss(heads, batch)
     loss.backward()
-    assert loss.item() == close(0.75)
+    assert loss.item() == close(0.75)  # 0.75 / (0.75 + 1 / 4)
     assert heads["pair"].grad[0, 0].item() == close(0.75 * (math.exp(-1) - 1))  # none goes through the weight
 
 
