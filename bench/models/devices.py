@@ -1,5 +1,6 @@
 """What this process can compute on, and in which precision."""
 
+import ctypes
 import platform
 
 import torch
@@ -7,6 +8,7 @@ import torch
 from tasks.errors import InputError, first_line
 
 GPU_FIX = "Install a build of torch that suits this GPU and its driver (pytorch.org/get-started), or update the driver"
+_MALLOC_OPTIONS = {-1: 2**30, -2: 2**26, -3: 2**25}  # M_TRIM_THRESHOLD, M_TOP_PAD and M_MMAP_THRESHOLD, in bytes
 
 
 def gpu_problem(index: int = 0) -> str:
@@ -60,3 +62,6 @@ def prepare_process(threads: int) -> None:
     """Call it on the thread that trains."""
     torch.set_num_threads(threads)
     torch.backends.cuda.enable_cudnn_sdp(False)  # it plans anew for each shape, and an evaluation has a thousand
+    if platform.libc_ver()[0] == "glibc":  # which gives a step's memory back, only to fault it in again for the next
+        for option, size in _MALLOC_OPTIONS.items():
+            ctypes.CDLL(None).mallopt(option, size)
