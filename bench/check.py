@@ -18,7 +18,7 @@ from bench.execution.progress import duration
 from bench.models.cost import weights_per_token
 from bench.models.devices import GPU_FIX, best_device, device_name, gpu_problem, has_bf16, prepare_process, uses_bf16
 from bench.models.tokens import TokenCache
-from bench.planning.presets import PRESETS
+from bench.planning.presets import laptop_flags
 from bench.training.fast.encoder import inspect_encoder
 from bench.training.fast.graphs import BrokenCapture
 from bench.training.fast.path import FastPath
@@ -100,7 +100,7 @@ def _devices() -> Iterator[CheckLine]:
 
 
 def _training(model: str | None, precision: str) -> Iterator[CheckLine]:
-    device, recipe, laptop = best_device(), load_task("fever").recipe, PRESETS["laptop"]
+    device, recipe, laptop = best_device(), (task := load_task("fever")).recipe, laptop_flags(task)
     stands_in = model is None and device.type == "cpu"
     checkpoint = find_checkpoint(model or (laptop["model"] if stands_in else recipe.model))
     bf16, packing = uses_bf16(precision, device), inspect_encoder(checkpoint, recipe.max_length).packing

@@ -40,6 +40,7 @@ class Sweep:
         self.store = StageStore(out, lambda text: console.print(f"Note: {text}"))
         self._skipped: set[str] = set()
         self._sound_biases: set[str] = set()
+        choices = [replace(choice, method=choice.method.for_task(experiment.data.task)) for choice in choices]
         self.choices = [choice for choice in choices if self._can_run(choice)]
         self._note_fixed_shortcuts()
         self.trials = self._plan(self.choices)
@@ -149,7 +150,7 @@ class Sweep:
         if reason := data.task.skip_methods.get(method.name):
             raise Unavailable(reason)
         ARCHITECTURES[self.experiment.recipe.architecture].check(method)
-        hooks.check(method, data.task, self.experiment.train.rows)
+        hooks.check(method, data.task, self.experiment.for_work(method).train.rows)
         if model := bias_of(method):
             self._check_bias(model)
         todo = pending(self.experiment, self._plan([choice]), self.store.has, self.store.has_weights).todo

@@ -115,6 +115,11 @@ class Method(Configured):
     group_labels: ClassVar[str] = ""  # if it reads `row.attribute`: of "training" rows, or only of "validation" rows
     needs_pair: ClassVar[bool] = False  # implied by a head that reads the claim or the evidence alone
     starts_from: ClassVar[str] = ""  # a name in `needs`: it takes that training's encoder, and heads of the same name
+    trains_on_validation: ClassVar[bool] = False  # its `rows` are then the task's validation rows
+
+    def for_task(self, task: Task) -> "Method":
+        """The form of the method that runs on this task."""
+        return self
 
     def check(self, task: Task, rows: Sequence[Row]) -> None:
         """Raise `Unavailable` if the method does not apply to the task or its training rows."""

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from methods.base import Array, Unavailable
+from methods.base import Array, Method, Unavailable
+from methods.baselines import Baseline
 from methods.groups import group_of_row, worst_group_accuracy
-from methods.last_layer import LastLayerMethod, split_off
+from methods.last_layer import LastLayerMethod
 from methods.registry import register
 from tasks import Row, Task
 from tasks.linear import linear_logits
@@ -18,15 +19,19 @@ _FITS = 20
 
 @register("dfr", title="DFR")
 class DeepFeatureReweighting(LastLayerMethod):
-    """Fit the last layer again on held-out rows, with equally many from each group."""
+    """Fit the last layer again on validation rows or held-out ones, with equally many from each group."""
 
     shortcut, group_labels = "the attribute", "validation"
 
+    def for_task(self, task: Task) -> Method:
+        return DfrOnValidation() if task.validation and type(self) is DeepFeatureReweighting else self
+
     def check(self, task: Task, rows: Sequence[Row]) -> None:
         super().check(task, rows)
-        held = Counter((row.label, row.attribute) for row in split_off(rows)[1])
-        if any(held[row.label, row.attribute] < 2 for row in rows):
-            raise Unavailable("It holds out a fifth of the training rows, where a group has fewer than two. Add rows.")
+        fitted_on = Counter((row.label, row.attribute) for row in self.layer_rows(rows))
+        if any(fitted_on[row.label, row.attribute] < 2 for row in rows):
+            where = "the validation rows" if self.trains_on_validation else "a fifth of the training rows"
+            raise Unavailable(f"It fits a layer on {where}, where a group has fewer than two. Add rows.")
 
     def refit(self, layer: Array, features: Array, rows: Sequence[Row], seed: int) -> Array:
         rng, groups, labels = np.random.RandomState(seed), group_of_row(rows), np.array([row.label for row in rows])
@@ -48,6 +53,18 @@ class DeepFeatureReweighting(LastLayerMethod):
         fitted = np.mean([fit(members, best) for _ in range(_FITS)], axis=0)
         weights = fitted[:, :-1] / scale
         return np.column_stack([weights, fitted[:, -1] - weights @ mean])
+
+
+class DfrOnValidation(DeepFeatureReweighting, name="dfr"):
+    """As its authors do: the baseline's own training on all rows, and the layer on the validation rows."""
+
+    trains_on_validation = True
+
+    def needs(self) -> dict[str, Method]:
+        return {"first": Baseline()}
+
+    def layer_rows(self, rows: Sequence[Row]) -> Sequence[Row]:
+        return rows
 
 
 def _sparse_regression(inputs: Array, target: Array, inverse_penalty: float) -> Array:

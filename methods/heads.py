@@ -98,14 +98,19 @@ class Network(nn.Module):
                 torch.default_generator.manual_seed(zlib.crc32(f"{name} {seed}".encode()))
                 self.heads[name] = head.build(width, classes)
 
-    def forward(self, encodings: Encodings) -> dict[str, Tensor]:
-        outputs: dict[str, Tensor] = {}
+    def forward(self, encodings: Encodings, known: Heads | None = None) -> dict[str, Tensor]:
+        """The output of every head that these encodings and the `known` outputs are enough for."""
+        outputs = dict(known or {})
         for name, reads in self.reads.items():
+            if name in outputs or (isinstance(reads, View) and reads.key not in encodings):
+                continue
             if isinstance(reads, View):
                 encoding = encodings[reads.key]
                 parts = encoding if isinstance(encoding, tuple) else (encoding,)
                 inputs = [part if reads.trains_encoder else part.detach() for part in parts]
-            else:
+            elif known is None or outputs.keys() >= set(reads):
                 inputs = [outputs[earlier] for earlier in reads]
+            else:
+                continue
             outputs[name] = self.heads[name](*inputs)
         return outputs

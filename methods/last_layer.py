@@ -29,7 +29,8 @@ class LastLayerMethod(Method):
     def check(self, task: Task, rows: Sequence[Row]) -> None:
         if task.recipe.architecture != "cls":
             raise Unavailable("It fits a linear layer on the pair's single encoding. Use --architecture cls.")
-        if any(len({row.label for row in part}) < len(task.labels) for part in split_off(rows)):
+        parts = () if self.trains_on_validation else split_off(rows)
+        if any(len({row.label for row in part}) < len(task.labels) for part in parts):
             raise Unavailable("It holds out a fifth of the training claims, and both parts need every label.")
 
     def needs(self) -> dict[str, Method]:
@@ -39,7 +40,10 @@ class LastLayerMethod(Method):
         return {"epochs": 0}
 
     def prepare(self, rows: Sequence[Row], needed: Needed, seed: int) -> TrainingSet:
-        return TrainingSet(split_off(rows)[1])
+        return TrainingSet(self.layer_rows(rows))
+
+    def layer_rows(self, rows: Sequence[Row]) -> Sequence[Row]:
+        return split_off(rows)[1]
 
     def finish(self, trained: Trained) -> Mapping[str, Array]:
         layer = next(part for part in trained.heads["pair"].modules() if isinstance(part, nn.Linear))

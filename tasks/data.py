@@ -10,7 +10,7 @@ from tasks import probe
 from tasks.coarse import CoarseLabels
 from tasks.errors import InputError, unknown
 from tasks.files import digest
-from tasks.groups import group_notes, group_rows, require_groups
+from tasks.groups import cut_groups, group_notes, group_rows, require_groups
 from tasks.reading.readers import NO_EVIDENCE, to_rows
 from tasks.reading.split_column import SplitColumnFinder
 from tasks.rows import Row, hold_out, sample, sample_clusters, training_digest
@@ -58,6 +58,7 @@ class TaskData:
     subsets: dict[str, Subset]
     notes: list[str]
     max_test: int | None = None
+    validation: Split | None = None
 
     @property
     def available_train_rows(self) -> int:
@@ -115,6 +116,8 @@ class SetReader:
             raise InputError(f"The {name} set ({origin}) has no usable rows{reasons and f': left out {reasons}'}.")
         if reasons:
             self.notes.append(f"{name}: kept {len(rows):,} rows and left out {reasons}.")
+        if spec.cut_groups:
+            rows, origin = cut_groups(rows, spec.cut_groups, self.task), f"{origin}; some groups cut"
         if self.task.attribute and not rows[0].attribute:
             self.notes.append(f"{name}: has no column {self.task.attribute!r}, and so no groups.")
         # Kept, since published test sets hold a few.
@@ -145,14 +148,17 @@ def load_data(
     tests = {name: _sampled(task, name, split, max_test) for name, split in tests.items()}
     train = sample(whole_train, max_train)
     _require_every_label(task, train, "Raise --max-train.")
+    validation = _read_validation(reader, task.validation) if task.validation else None
     if not task.synthetic:  # generated rows repeat by design
-        reader.notes += _trained_on(train, tests)
+        reader.notes += _trained_on([*train, *(validation.rows if validation else ())], tests)
     subsets = _filtered_sets(task, tests, reader.notes) | _hard_sets(task, whole_train, tests, reader.notes)
     training_set = Split(train, training_digest(train), train_origin)
-    data = TaskData(task, training_set, whole_train, tests, subsets, reader.notes, max_test)
+    data = TaskData(task, training_set, whole_train, tests, subsets, reader.notes, max_test, validation)
     if task.attribute:
         grouped = {name: data.rows_of(name) for name in tests | subsets if data.groups(name)}
         data.notes.extend(group_notes(task, train, grouped))
+        if validation and not validation.rows[0].attribute:
+            raise InputError(f"The validation set {task.validation} needs the column {task.attribute!r} too.")
     return data
 
 
@@ -160,6 +166,13 @@ def load_tuning_set(task: Task, name: str, data_dir: Path | None = None) -> Spli
     if name not in task.tuning:
         raise unknown(f"tuning set of {task.name}", name, task.tuning)
     return _read_test_set(SetReader(task, data_dir), name, task.tuning[name])
+
+
+def _read_validation(reader: SetReader, name: str) -> Split:
+    rows, origin = reader.read(name, reader.task.tuning[name])
+    if len({row.label for row in rows}) < len(reader.task.labels):
+        raise InputError(f"The validation set {name} ({origin}) needs rows of every label.")
+    return Split(rows, training_digest(rows), origin)
 
 
 def _read_test_set(reader: SetReader, name: str, spec: SplitSpec) -> Split:

@@ -1,12 +1,14 @@
 """Groups for worst-group accuracy. A group is the rows with one label and one value of the task's attribute."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain
 
-from tasks.errors import InputError
-from tasks.rows import Row
+from tasks.errors import InputError, unknown
+from tasks.rows import Row, sample
 from tasks.slices import Breakdown, value_order
 from tasks.spec import LABEL_COLUMN, Task
+from tasks.words import name_key
 
 SMALL_GROUP = 100  # below this, one row moves a group's accuracy by more than a point
 _FEWEST_ROWS_PER_VALUE = 2
@@ -19,6 +21,21 @@ def group_rows(rows: Sequence[Row], task: Task) -> Breakdown:
     numbers = {key: number for number, key in enumerate(keys)}
     groups = [[task.labels[label], value] for label, value in keys]
     return Breakdown((LABEL_COLUMN, task.attribute_name), groups, [numbers[row.label, row.attribute] for row in rows])
+
+
+def cut_groups(rows: Sequence[Row], limits: Mapping[str, Mapping[str, int]], task: Task) -> list[Row]:
+    """The rows, with a fixed random sample of each group that `limits` names by its label and attribute."""
+    members: dict[str, list[int]] = defaultdict(list)
+    for position, row in enumerate(rows):
+        members[f"{name_key(task.labels[row.label])}, {row.attribute}"].append(position)
+    for label, by_value in limits.items():
+        for value, limit in by_value.items():
+            if (group := f"{name_key(label)}, {name_key(value)}") not in members:
+                raise unknown("group to cut", group, members)
+            if limit < 1:
+                raise InputError(f"cut_groups must keep at least 1 row of a group, not {limit}.")
+            members[group] = list(sample(members[group], limit))
+    return [rows[position] for position in sorted(chain(*members.values()))]
 
 
 def require_groups(task: Task, rows: Sequence[Row]) -> None:

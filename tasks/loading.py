@@ -11,10 +11,13 @@ from tasks.spec import DATA_FILE, HUB_PREFIX, STORE_FOLDERS, Columns, Task, buil
 from tasks.task_files import builtin_task, users_task
 
 
-def load_task(name_or_path: str, columns: Columns | None = None, also_test: Sequence[str] = ()) -> Task:
+def load_task(
+    name_or_path: str, columns: Columns | None = None, also_test: Sequence[str] = (), preset: str | None = None
+) -> Task:
     """A built-in task by its name, or a user's from a TOML file, a data file or hf:OWNER/NAME.
 
     `also_test` has built-in test sets and data files to add. `columns` are those of whichever data files are named.
+    A `preset` may have its own source of training rows.
     """
     columns, path = columns or Columns(), Path(name_or_path).expanduser()
     if columns.text and (columns.claim or columns.evidence):
@@ -38,4 +41,7 @@ def load_task(name_or_path: str, columns: Columns | None = None, also_test: Sequ
     if path.stem.lower() in STORE_FOLDERS or path.stem.startswith("."):
         raise InputError(f"{path}: a task cannot be called {path.stem!r}. Rename the file.")
     task = builtin_task(name_or_path) if name_or_path in builtin_names() else users_task(path)
-    return with_test_sets(replace(task, attribute=columns.attribute or task.attribute), also_test, columns)
+    sources = task.train.sources
+    of_preset, others = (tuple(source for source in sources if source.preset == name) for name in (preset, None))
+    train = replace(task.train, sources=of_preset or others or sources)
+    return with_test_sets(replace(task, train=train, attribute=columns.attribute or task.attribute), also_test, columns)

@@ -48,7 +48,7 @@ def plant(data: TaskData, planted: Planted) -> TaskData:
         rows = _with_cues(base.rows, _in_turn(base.rows, allowed), planted, as_attribute=False)
         content = digest([base.digest, [(row.claim, row.evidence) for row in rows]])
         tests[kind] = replace(base, rows=rows, digest=content, origin=f"{name} rows, {described}")
-    return replace(data, task=task, train=train, tests=tests, subsets={}, notes=[])
+    return replace(data, task=task, train=train, tests=tests, subsets={}, notes=[], validation=None)
 
 
 def planted_name(task: str, place: Place) -> str:
@@ -85,6 +85,7 @@ def _planted_task(task: Task, tested_on: str, planted: Planted) -> Task:
         test=dict.fromkeys(TEST_SETS, spec),
         named_in_distribution=ALIGNED,
         tuning={},
+        validation=None,  # its rows have no cue
         attribute="cue" if len(task.labels) ** 2 <= MOST_SLICES else None,  # for the methods that read groups
     )
 

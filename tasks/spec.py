@@ -20,6 +20,8 @@ LABEL_COLUMN = "label"  # in `slices` and `sample_by`: the gold label, whatever 
 DATA_FILE = re.compile(r"(?i).*\.(csv|tsv|txt|jsonl|ndjson|json|parquet|xlsx|xlsm|xls|ods|numbers|gz)")
 ArchitectureName = Literal["cls", "kernelgat"]
 Selection = Literal["last-epoch", "best-epoch"]
+BiasHead = Literal["pooled", "tokens"]
+PresetName = Literal["laptop"]
 ROW_ORIGINS = ("sources", "held_out", "subset_of", "missed_by_probe", "missed_by_encoder")  # a set has one of these
 SINGLE_TEXT_BIAS = "words"
 _RECIPE_RANGES = {"epochs": (1, 1000), "batch_size": (1, 65536), "max_length": (8, 65536), "lora": (1, 1024)}
@@ -39,6 +41,7 @@ class Recipe:
     architecture: ArchitectureName = "cls"
     lora: int | None = None  # the adapters' rank; None trains the whole encoder
     select: Selection = "last-epoch"
+    bias_head: BiasHead = "pooled"  # what a joint method's claim or evidence head reads
 
     def __post_init__(self) -> None:
         for name, (low, high) in _RECIPE_RANGES.items():
@@ -53,6 +56,23 @@ class Recipe:
     @property
     def head_rate(self) -> float:
         return self.lr if self.head_lr is None else self.head_lr
+
+
+@dataclass(frozen=True)
+class Preset:
+    """The flags that a preset stands for. A task's own leaves None where the general one holds."""
+
+    model: str | None = None
+    epochs: int | None = None
+    lr: float | None = None
+    head_lr: float | None = None
+    bias_head: BiasHead | None = None
+    max_train: int | None = None
+    max_test: int | None = None
+
+    def __post_init__(self) -> None:
+        if any(limit is not None and limit < 2 for limit in (self.max_train, self.max_test)):
+            raise InputError("max_train and max_test must be at least 2.")
 
 
 @dataclass(frozen=True)
@@ -73,6 +93,7 @@ class Source:
     split: str | None = None
     generate: Literal["train", "dev", "symmetric"] | None = None
     note: str = ""  # what a caption says about this copy of the data
+    preset: PresetName | None = None  # under that preset it is the only source, and otherwise none
 
     def __post_init__(self) -> None:
         if [bool(self.files), bool(self.split), bool(self.generate)].count(True) != 1:
@@ -117,6 +138,7 @@ class SplitSpec:
     text: str | None = None  # the field of a single text, in place of `claim` and `evidence`
     merge_labels: dict[str, tuple[str, ...]] = field(default_factory=dict)  # as the task's, for this set alone
     skip_other_labels: bool = False
+    cut_groups: dict[str, dict[str, int]] = field(default_factory=dict)  # by label and attribute: the rows to keep
     home: Home | None = field(default=None, metadata={"key": None})
 
     def __post_init__(self) -> None:
@@ -126,7 +148,7 @@ class SplitSpec:
             raise InputError("Give either sources, held_out, subset_of, missed_by_probe or missed_by_encoder.")
         if self.text and (self.claim or self.evidence):
             raise InputError("text is for single texts, and claim and evidence for pairs. Give one or the other.")
-        for key in ("where", "merge_labels", "skip_other_labels"):
+        for key in ("where", "merge_labels", "skip_other_labels", "cut_groups"):
             if getattr(self, key) and not self.sources:
                 raise InputError(f"{key} needs sources.")
         if self.skip_labels and not (self.sources or self.subset_of):
@@ -186,6 +208,8 @@ class Task:
     named_in_distribution: str | None = field(default=None, metadata={"key": "in_distribution"})  # "" for none
     extends: str | None = None  # a built-in task or a task file, whose keys hold where this one gives none
     parent_files: tuple[Path, ...] = ()  # the user's task files that `file` extends
+    validation: str | None = None  # the tuning set that DFR is fitted on, and that chooses the best epoch
+    laptop: Preset = Preset()  # where --preset laptop differs for this task
 
     def __post_init__(self) -> None:
         self._check_labels()
@@ -229,6 +253,14 @@ class Task:
             self.coarse_labels_of(split)
             if absent := [test for test in split.contaminates if test not in self.test]:
                 raise unknown("test set", absent[0], self.test)
+        if self.validation is not None:
+            if self.validation not in self.tuning:
+                raise unknown("tuning set for validation", self.validation, self.tuning)
+            if self.tuning[self.validation].contaminates or self.tuning[self.validation].coarse_labels:
+                raise InputError(
+                    f"DFR trains on the validation rows, so [tuning.{self.validation}] can have neither "
+                    "contaminates nor coarse_labels."
+                )
 
     def _check_attribute(self) -> None:
         if self.attribute is not None and not self.attribute:

@@ -13,11 +13,10 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 from typer import Option
 
-from bench.planning.presets import PRESETS
 from bench.wording import printable
 from tasks import InputError
 from tasks.network import NotFetched, downloads_off
-from tasks.spec import ArchitectureName, Columns, Recipe, Selection
+from tasks.spec import ArchitectureName, BiasHead, Columns, PresetName, Recipe, Selection
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -82,7 +81,7 @@ class TrainingFlags:
     group: Group = None
     attribute: Attribute = None
     out: Annotated[Path, Option(help="Where runs and tables go.")] = Path("results")
-    preset: Annotated[Literal["laptop"] | None, Option(help="A small encoder and fewer rows, for a CPU.")] = None
+    preset: Annotated[PresetName | None, Option(help="A small encoder and fewer rows, for a CPU.")] = None
     max_train: Annotated[int | None, Option(min=2, help="Train on a fixed random sample of this many rows.")] = None
     max_test: Annotated[int | None, Option(min=2, help="Test on a fixed sample of each set that is larger.")] = None
     epochs: Annotated[int | None, Option(help="Passes over the training rows.")] = None
@@ -93,7 +92,10 @@ class TrainingFlags:
     lora: Annotated[
         int | None, Option(metavar="RANK", help="Train LoRA adapters of this rank, not the whole encoder.")
     ] = None
-    select: Annotated[Selection | None, Option(help="best-epoch is chosen on rows held out from training.")] = None
+    select: Annotated[Selection | None, Option(help="best-epoch is chosen on validation rows.")] = None
+    bias_head: Annotated[
+        BiasHead | None, Option(help="What a joint method's bias head reads: the pooled vector, or token states.")
+    ] = None
     architecture: Annotated[ArchitectureName | None, Option(help="kernelgat reads each evidence sentence.")] = None
     address: Annotated[str | None, Option(help="Join the running Ray cluster at this address.")] = None
     executor: Annotated[Literal["ray", "inline"], Option(help="inline runs in this process, without Ray.")] = "ray"
@@ -109,14 +111,9 @@ class TrainingFlags:
     def setup(self) -> "Setup":
         from bench.planning.request import Setup
 
-        keys = "max_train", "max_test", *(field.name for field in fields(Recipe))
-        given = {key: value for key in keys if (value := getattr(self, key)) is not None}
-        usual, preset = PRESETS.get(self.preset or "", {}), str(self.preset or "")
-        if preset and (changed := [f"--{key.replace('_', '-')}" for key in given if given[key] != usual.get(key)]):
-            preset += f", changed by {', '.join(changed)}"
-        recipe, columns = usual | given, Columns(**{name: getattr(self, name) for name in Columns._fields})
-        max_train, max_test = recipe.pop("max_train", None), recipe.pop("max_test", None)
-        return Setup(self.data_dir, max_train, recipe, columns, max_test, preset)
+        recipe = {field.name: value for field in fields(Recipe) if (value := getattr(self, field.name)) is not None}
+        columns = Columns(**{name: getattr(self, name) for name in Columns._fields})
+        return Setup(self.data_dir, self.max_train, recipe, columns, self.max_test, self.preset)
 
     def execution(self, deadline: float = math.inf, runs_per_gpu: int = 1, log: str | None = None) -> "Execution":
         from bench.execution.launch import Execution

@@ -30,7 +30,8 @@ class Upload:
         """`flags` are `run`'s, by the names of its parameters. Returns those that the job must be given otherwise."""
         names, added = _task_names(flags), added_sets(flags.get("also_test") or ())
         columns = Columns(*map(flags.get, Columns._fields))
-        tasks = [load_task(name, columns, _local(added)) for name in _local(names)]
+        preset = None if flags.get("max_train") else flags.get("preset")
+        tasks = [load_task(name, columns, _local(added), preset) for name in _local(names)]
         data_dir = flags["data_dir"] and str(flags["data_dir"])
         changed = {
             "data_dir": self._add_data(tasks, data_dir, every_task=len(tasks) == len(names)),

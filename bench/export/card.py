@@ -32,6 +32,7 @@ class Card:
     trainings: dict[str, dict[str, Any]]
     files: dict[str, str] = field(default_factory=dict)  # the SHA-256 of each one that the export wrote, by its path
     bias_sources: list[str] = field(default_factory=list)  # digests of the bias model's code, if that is a user's
+    bias_head: str = "pooled"
 
     @property
     def single_text(self) -> bool:

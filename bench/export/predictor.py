@@ -135,7 +135,7 @@ class Predictor:
             AutoModel.from_config(AutoConfig.from_pretrained(folder)).float().eval(),
             self._tokens(tokenizer),
         )
-        model = build_model(encoder, trained, len(self.labels), self.card.architecture)
+        model = build_model(encoder, trained, len(self.labels), self.card.architecture, self.card.bias_head)
         model.load_weights(weights)
         # Proven on the trained weights: on random ones, a wrong layout may not show.
         if packing := prove_packing(encoder.cpu(), proof_examples(tokens), tokens.pad_id):

@@ -1,7 +1,7 @@
 """Which run `export` means: the one in the latest table that agrees with the flags given."""
 
 import re
-from dataclasses import replace
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +17,7 @@ from methods import BiasModel, plugins
 from tasks import InputError, Task
 from tasks.spec import Recipe, builtin_names
 
-_RECIPE_TERMS = ("epochs", "lr", "head_lr", "batch_size", "architecture", "max_length", "lora", "select")
+_RECIPE_TERMS = [field.name for field in fields(Recipe) if field.name != "model"]
 _HUB_COMMIT_LENGTH = 40
 
 
@@ -65,7 +65,7 @@ def select_task(setup: Setup, typed: str | None, out: Path) -> Task:
 
 def select_experiment(setup: Setup, task: Task, out: Path, console: Console) -> tuple[Experiment, Protocol | None]:
     protocols = ScoreStore(out).protocols()
-    protocol = next((one for one in protocols if one.task == task.name and _agrees(one, setup)), None)
+    protocol = next((one for one in protocols if one.task == task.name and _agrees(one, setup.flags(task))), None)
     if protocol is None:
         console.print(f"Note: {out} has no table of {task.name} with this recipe, so the model has not been scored.")
         return setup.experiment(task, console), None
@@ -77,7 +77,7 @@ def select_experiment(setup: Setup, task: Task, out: Path, console: Console) -> 
             raise InputError(f"The table's encoder is a folder called {protocol.encoder}. Give its path with --model.")
         recipe = replace(recipe, model=protocol.encoder)
     sampled = protocol.train_rows < protocol.available_train_rows
-    setup = replace(setup, max_train=protocol.train_rows if sampled else None, max_test=protocol.max_test)
+    setup = replace(setup, max_train=protocol.train_rows if sampled else None, max_test=protocol.max_test, preset=None)
     experiment = setup.experiment(replace(task, recipe=recipe), console)
     if changed := [term for term, value in experiment.training_terms.items() if protocol.terms.get(term) != value]:
         raise InputError(
@@ -101,13 +101,14 @@ def _recipe_terms(protocol: Protocol) -> dict[str, Any]:
     return {term: protocol.terms.get(term, getattr(Recipe, term)) for term in _RECIPE_TERMS}
 
 
-def _agrees(protocol: Protocol, setup: Setup) -> bool:
-    model = setup.recipe.get("model")
+def _agrees(protocol: Protocol, flags: dict[str, Any]) -> bool:
+    model, max_train = flags.get("model"), flags.get("max_train")
+    flags = flags | ({"bias_head": Recipe.bias_head} if protocol.single_text else {})  # which have no such head
     return (
-        all(setup.recipe.get(term, value) == value for term, value in _recipe_terms(protocol).items())
+        all(flags.get(term, value) == value for term, value in _recipe_terms(protocol).items())
         and (model is None or protocol.encoder in (model, _folder_name(model)))
-        and setup.max_test in (None, protocol.max_test)
-        and (setup.max_train is None or protocol.train_rows == min(setup.max_train, protocol.available_train_rows))
+        and flags.get("max_test") in (None, protocol.max_test)
+        and (max_train is None or protocol.train_rows == min(max_train, protocol.available_train_rows))
     )
 
 

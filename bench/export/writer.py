@@ -69,7 +69,7 @@ def _write(experiment: Experiment, trial: Trial, store: StageStore, folder: Path
     trainings: dict[str, dict[str, Any]] = {}
     bias = method.bias_model if isinstance(method, MethodWithBias) else None
     if trial.own and is_plain(method, recipe.architecture):
-        model = build_model(encoder, method, len(task.labels), recipe.architecture)
+        model = build_model(encoder, method, len(task.labels), recipe.architecture, recipe.bias_head)
         with naming_damage(weights := store.weights_file(trial.own)):
             model.load_weights(weights.read_bytes())
         tokens = TokenCache(tokenizer, recipe.max_length, task.first)
@@ -106,6 +106,7 @@ def _write(experiment: Experiment, trial: Trial, store: StageStore, folder: Path
         seed=trial.seed,
         trainings=trainings,
         bias_sources=source_digests(bias) if bias else [],
+        bias_head=recipe.bias_head,
     )
 
 

@@ -31,14 +31,16 @@ class Encoder(nn.Module):
         # GPT-2 takes them too, and would add the embedding of the word with that number.
         self._takes_types = "token_type_ids" in inspect.signature(model.forward).parameters and not self.is_decoder
 
-    def forward(self, grid: Tensor, first: Tensor, depths: Collection[float] = ()) -> Encoded:
+    def forward(self, grid: Tensor, first: Tensor, depths: Collection[float] = (), *, pooled: bool = True) -> Encoded:
+        """Unless the `pooled` vector is wanted, it may stop at the greatest depth, and pool that layer."""
         layers = {depth: max(1, round(depth * self.config.num_hidden_layers)) for depth in depths}
+        last = self.config.num_hidden_layers if pooled else max(layers.values())
         inputs = {"input_ids": grid[0]} | ({"token_type_ids": grid[1]} if self._takes_types else {})
-        pooled, states = self._encode(inputs, grid, first, layers.values())
-        return Encoded(pooled, {depth: states(layer) for depth, layer in layers.items()})
+        vectors, states = self._encode(inputs, grid, first, layers.values(), last)
+        return Encoded(vectors, {depth: states(layer) for depth, layer in layers.items()})
 
     def _encode(
-        self, inputs: dict[str, Tensor], grid: Tensor, first: Tensor, layers: Collection[int]
+        self, inputs: dict[str, Tensor], grid: Tensor, first: Tensor, layers: Collection[int], last: int
     ) -> tuple[Tensor, TokenStates]:
         owners = grid[3]
         mask, options = (owners > 0).long(), {"use_cache": False} if self.is_decoder else {}

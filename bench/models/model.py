@@ -9,8 +9,8 @@ import safetensors.torch
 import torch
 from torch import Tensor, nn
 
-from bench.models.architectures import ARCHITECTURES
 from bench.models.batches import Batcher, Inputs, layout_of, on_device
+from bench.models.bias_heads import heads_of
 from bench.models.devices import best_device
 from bench.models.encoder import Encoder
 from bench.models.tokens import TokenCache
@@ -19,7 +19,7 @@ from methods.base import Array
 from methods.heads import Encodings, Network, views_of
 from tasks import Row
 
-_CPU_TOKENS, _GPU_TOKENS = 2048, 16384  # in a batch of an evaluation
+_CPU_TOKENS, _GPU_TOKENS = 4096, 16384  # in a batch of an evaluation
 
 
 class Model(nn.Module):
@@ -39,17 +39,18 @@ class Model(nn.Module):
         self.network = Network(heads, encoder.width, classes, seed)
         self.to(device)
 
-    def encode(self, inputs: Inputs) -> Encodings:
+    def encode(self, inputs: Inputs, views: Sequence[View] = ()) -> Encodings:
         """In fp32, as the heads are: methods subtract logits and probabilities that lie close together."""
         encodings: dict[str, Tensor | tuple[Tensor, ...]] = {}
-        for view in self.views:
-            depths = [read.depth for read in self._read if read.text == view.text and read.depth]
+        for view in views or self.views:
+            depths = [read.depth for read in self._read if read.text == view.text]
+            pools = None in depths or view.text in ("pair", "sentences")  # `features` and KernelGAT read it too
             with (
                 torch.set_grad_enabled(torch.is_grad_enabled() and view.trains_encoder),
                 # A graph cannot hold autocast's cache.
                 torch.autocast(self.device.type, torch.bfloat16, cache_enabled=False) if self.bf16 else nullcontext(),
             ):
-                pooled, tokens = self.encoder(*layout_of(inputs, view), depths)
+                pooled, tokens = self.encoder(*layout_of(inputs, view), [*filter(None, depths)], pooled=pools)
             encodings[view.key] = pooled = pooled.float()
             graph = (pooled, inputs["claim lengths"], inputs["sentence counts"]) if view.text == "sentences" else ()
             for depth, (states, present) in tokens.items():
@@ -59,25 +60,32 @@ class Model(nn.Module):
     def forward(self, inputs: Inputs) -> dict[str, Tensor]:
         return self.network(self.encode(inputs))
 
+    @torch.no_grad()
     def evaluate(self, rows: Sequence[Row], tokens: TokenCache) -> dict[str, Tensor]:
-        """Every head's output for each row, on the model's device."""
-        return self._by_row(self, rows, tokens)
+        """Every head's output for each row, on the model's device.
+
+        It goes view by view, since rows that differ often share their claim or their evidence.
+        """
+        outputs: dict[str, Tensor] = {}
+        for view in self.views:
+            outputs |= self._by_row(lambda encodings: self.network(encodings, {}), view, rows, tokens)
+        return self.network({}, outputs)
 
     def features(self, rows: Sequence[Row], tokens: TokenCache) -> Array:
         """Each row's pooled encoding of the pair."""
         if PAIR.text not in (view.text for view in self.views):
             raise ValueError("features() gives the encoding of the pair, which none of these heads reads")
-        pooled = self._by_row(lambda inputs: {"": cast(Tensor, self.encode(inputs)[PAIR.key])}, rows, tokens)
+        pooled = self._by_row(lambda encodings: {"": cast(Tensor, encodings[PAIR.key])}, PAIR, rows, tokens)
         return pooled[""].cpu().numpy()
 
     @torch.no_grad()
     def _by_row(
-        self, compute: Callable[[Inputs], dict[str, Tensor]], rows: Sequence[Row], tokens: TokenCache
+        self, compute: Callable[[Encodings], dict[str, Tensor]], view: View, rows: Sequence[Row], tokens: TokenCache
     ) -> dict[str, Tensor]:
         self.eval()
-        batcher = Batcher(tokens, self.views, packed=self.encoder.packed)
+        batcher = Batcher(tokens, [view], packed=self.encoder.packed)
         batches, places = batcher.evaluation(rows, _CPU_TOKENS if self.device.type == "cpu" else _GPU_TOKENS)
-        parts = [compute(on_device(inputs, self.device)) for inputs in batches]
+        parts = [compute(self.encode(on_device(inputs, self.device), [view])) for inputs in batches]
         order = torch.from_numpy(places).to(self.device)
         return {name: torch.cat([part[name] for part in parts])[order] for name in parts[0]}
 
@@ -97,6 +105,6 @@ class Model(nn.Module):
         self.load_state_dict(safetensors.torch.load(weights), strict=strict)
 
 
-def build_model(stock: Any, method: Method, classes: int, architecture: str, seed: int = 0) -> Model:
+def build_model(stock: Any, method: Method, classes: int, architecture: str, bias_head: str = "pooled") -> Model:
     """A method's untrained model around a transformers encoder, on the best device and in fp32."""
-    return Model(Encoder(stock), ARCHITECTURES[architecture].heads(method), classes, seed, best_device())
+    return Model(Encoder(stock), heads_of(method, architecture, bias_head), classes, 0, best_device())

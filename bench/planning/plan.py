@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from bench.models.bias_heads import bias_heads
 from bench.names import OWN
 from methods import Generation, Method, View
 from methods.bias.base import BiasModel, MethodWithBias
@@ -55,7 +56,13 @@ class Experiment:
     planted: Planted | None = None
 
     def for_work(self, work: Method | Generation) -> "Experiment":
-        """The row `clean` trains on the rows before planting, so one stage serves every strength."""
+        """The experiment with the rows that this work learns from.
+
+        `clean` gets the rows before planting, so one stage serves every strength.
+        """
+        if self.data.validation and isinstance(work, Method) and work.trains_on_validation:
+            data = replace(self.data, train=self.data.validation, validation=None)
+            return replace(self, data=data, recipe=replace(self.recipe, select="last-epoch"))
         if self.planted and isinstance(work, Clean):
             return replace(self, data=replace(self.data, train=self.planted.clean), planted=None)
         return self
@@ -67,19 +74,22 @@ class Experiment:
 
     @property
     def validation(self) -> Split | None:
-        """The training rows that are held out to choose the best epoch."""
+        """The rows that choose the best epoch: the task's validation rows, or else held-out training rows."""
         return self._train_and_validation[1]
 
     @property
     def scored_sets(self) -> list[Split]:
-        """Those on which every training stores logits."""
-        return [*self.data.tests.values(), *([self.validation] if self.validation else [])]
+        """The sets on which a training's logits can be wanted, besides the training rows."""
+        validation = self.data.validation or self.validation
+        return [*self.data.tests.values(), *([validation] if validation else [])]
 
     @cached_property
     def _train_and_validation(self) -> tuple[Split, Split | None]:
         whole = self.data.train
         if self.recipe.select == "last-epoch":
             return whole, None
+        if self.data.validation:
+            return whole, self.data.validation
         rest, held = hold_out(whole.rows, VALIDATION_SHARE)
         if not held or len({row.label for row in rest}) < len(self.data.task.labels):
             raise InputError(
@@ -111,6 +121,8 @@ class Experiment:
         }
         if recipe.lora:
             terms["lora"] = recipe.lora
+        if recipe.bias_head != Recipe.bias_head and not self.data.task.single_text:
+            terms["bias_head"] = recipe.bias_head
         if self.validation:
             terms |= {"select": recipe.select, "validation_digest": self.validation.digest}
         return terms
@@ -209,7 +221,7 @@ def row_fingerprint(experiment: Experiment, method: Method, changes: RecipeChang
 
 def _stage(experiment: Experiment, work: Method | Generation, seed: int, changes: RecipeChanges | None = None) -> Stage:
     terms: object
-    experiment, recipe = experiment.for_work(work), experiment.recipe
+    table, experiment, recipe = experiment, experiment.for_work(work), experiment.recipe
     changes = {name: value for name, value in (changes or {}).items() if value != getattr(recipe, name)}
     needs: dict[str, Stage] = {}
     encoder, schedule, sources = None, None, source_digests(work)
@@ -219,7 +231,7 @@ def _stage(experiment: Experiment, work: Method | Generation, seed: int, changes
     elif isinstance(work, FittedBias):
         seed, terms = 0, _fitting_terms(experiment, work)
     else:
-        needs = {name: _stage(experiment, need, seed, changes) for name, need in work.needs().items()}
+        needs = {name: _stage(table, need, seed, changes) for name, need in work.needs().items()}
         if idle := [
             need.work.name for need in needs.values() if isinstance(need.work, Method) and not need.work.trains
         ]:
@@ -238,7 +250,10 @@ def _stage(experiment: Experiment, work: Method | Generation, seed: int, changes
             own["encoder_revision"] = encoder.revision
         if isinstance(work, MethodWithBias):
             sources += source_digests(work.bias_model)
-        terms = experiment.training_terms | own, {name: need.key for name, need in needs.items()}
+        own = experiment.training_terms | own
+        if not (work.trains and bias_heads(work.network())):
+            own.pop("bias_head", None)
+        terms = own, {name: need.key for name, need in needs.items()}
     settings = work.hashed_settings(training_only=True)
     key = digest([work.name, work.version, settings, seed, terms, *sources])
     return Stage(key, work, seed, needs, encoder, schedule, changes if schedule else {})

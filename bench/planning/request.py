@@ -15,6 +15,7 @@ from bench.planning.choices import Choice, apply_settings, choose_methods
 from bench.planning.lists import task_names
 from bench.planning.plan import Experiment
 from bench.planning.planting import with_cue_bias
+from bench.planning.presets import laptop_flags
 from bench.planning.suites import SUITES
 from bench.wording import counted
 from methods.pretrained.checkpoints import find_checkpoint
@@ -37,22 +38,24 @@ class Setup:
     recipe: Mapping[str, Any] = field(default_factory=dict)
     columns: Columns | None = None
     max_test: int | None = None
-    preset: str = ""  # as a caption names it
+    preset: str | None = None  # it fills in what the flags leave open
     also_test: Sequence[str] = ()
     plant_in: Place | None = None  # if a shortcut is to be planted
 
     def task(self, name: str, **recipe: Any) -> Task:
-        task = load_task(name, self.columns, self.also_test)
+        # With --max-train, the user may want more rows than the preset's own source has.
+        task = load_task(name, self.columns, self.also_test, None if self.max_train else self.preset)
         task = with_cue_bias(task, self.plant_in) if self.plant_in else task
-        task = replace(task, recipe=replace(task.recipe, **{**recipe, **self.recipe}))
+        recipe |= {key: value for key, value in self.flags(task).items() if hasattr(task.recipe, key)}
+        task = replace(task, recipe=replace(task.recipe, **recipe))
         ARCHITECTURES[task.recipe.architecture].check_task(task)
         return task
 
     def experiment(self, task: Task, console: Console) -> Experiment:
-        data_dir = self.data_dir and self.data_dir.expanduser()
+        data_dir, flags = self.data_dir and self.data_dir.expanduser(), self.flags(task)
         try:
             encoder = find_checkpoint(task.recipe.model)
-            data = load_data(task, data_dir, self.max_train, self.max_test)
+            data = load_data(task, data_dir, flags.get("max_train"), flags.get("max_test"))
         except NotFetched:
             _look_for_every_set(task, data_dir)
             raise
@@ -64,7 +67,17 @@ class Setup:
             console.print(f"Note: {note}")
         if head := encoder.dropped_head:
             console.print(f"Note: {encoder.name} is a {head}. Its head is dropped, and each method trains a new one.")
-        return Experiment(data, task.recipe, encoder, self.preset)
+        return Experiment(data, task.recipe, encoder, self._preset_caption(task))
+
+    def flags(self, task: Task) -> dict[str, Any]:
+        """The recipe's values and the limits on rows, as the user or else the preset gave them."""
+        given = {"max_train": self.max_train, "max_test": self.max_test, **self.recipe}
+        return (laptop_flags(task) if self.preset else {}) | {key: one for key, one in given.items() if one is not None}
+
+    def _preset_caption(self, task: Task) -> str:
+        usual = laptop_flags(task)
+        changed = [f"--{key.replace('_', '-')}" for key, one in self.flags(task).items() if one != usual.get(key)]
+        return f"{self.preset}, changed by {', '.join(changed)}" if self.preset and changed else self.preset or ""
 
 
 @dataclass(frozen=True)

@@ -67,6 +67,7 @@ def describe_training(protocol: Protocol) -> str:
     reader = ARCHITECTURES[protocol.terms.get("architecture", "cls")].title
     head_rate = f" (heads {terms['head_lr']:g})" if terms["head_lr"] != terms["lr"] else ""
     reader += f", LoRA rank {terms['lora']}" if terms.get("lora") else ""
+    reader += ", bias heads on token states" if terms.get("bias_head") == "tokens" else ""
     most = "the best of " if terms.get("select") == "best-epoch" else ""
     return (
         f"{protocol.encoder} ({reader}), {most}{counted(terms['epochs'], 'epoch')}, "

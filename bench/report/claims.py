@@ -204,6 +204,8 @@ def _obstacles(experiment: PublishedExperiment, stored: Results) -> list[str]:
         found.append(f"it trains on {protocol.train_rows:,} rows, not {whole:,}")
     if terms.get("lora"):
         found.append("it trains LoRA adapters, not the whole encoder")
+    if terms.get("bias_head") == "tokens":
+        found.append("its bias heads read token states, not the pooled vector")
     if not experiment.recipe:
         return found
     for term, value in experiment.recipe.items():

@@ -26,7 +26,7 @@ from bench.models.cost import EVALUATION_FLOPS, TRAINING_FLOPS, weights_per_toke
 from bench.models.devices import best_device, device_name, prepare_process, uses_bf16
 from bench.models.tokens import TokenCache
 from bench.planning.plan import Experiment
-from bench.planning.presets import PRESETS
+from bench.planning.presets import LAPTOP
 from bench.speed.contenders import Contenders
 from bench.speed.steps import time_evaluation, time_steps
 from bench.training.fast.encoder import inspect_encoder
@@ -61,7 +61,7 @@ def speed(
     prepare_process(threads=1)
     parts, on_gpu = set(only or Part), best_device().type == "cuda"
     if not on_gpu:
-        model, max_train = model or PRESETS["laptop"]["model"], max_train or PRESETS["laptop"]["max_train"]
+        model, max_train = model or LAPTOP.model, max_train or LAPTOP.max_train
     if parts != {Part.COMMANDS}:
         setup = options.TrainingFlags(model, data_dir, max_train=max_train, architecture="cls").setup()
         experiment = setup.experiment(setup.task(task), plain_console())

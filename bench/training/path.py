@@ -9,12 +9,13 @@ import torch
 
 from bench.models.architectures import ARCHITECTURES
 from bench.models.batches import Batcher
+from bench.models.bias_heads import heads_of
 from bench.models.encoder import Encoder, load_model
 from bench.models.lora import add_adapters
 from bench.models.model import Model
 from bench.models.tokens import TokenCache
 from bench.training.loop import Loop
-from methods import Method, TrainingSet
+from methods import Head, Method, TrainingSet
 from methods.pretrained.checkpoints import Checkpoint
 from tasks.spec import Recipe
 
@@ -35,10 +36,13 @@ class PlainPath:
 
         It starts from the `weights` of an earlier training, if they are given.
         """
-        model = Model(Encoder(self._pretrained(seed)), self.architecture.heads(method), self.classes, seed, self.device)
+        model = Model(Encoder(self._pretrained(seed)), self.heads(method), self.classes, seed, self.device)
         if weights is not None:
             model.load_weights(weights, strict=False)
         yield Loop(model, method, self.recipe), Batcher(self.tokens, model.views, packed=False)
+
+    def heads(self, method: Method) -> dict[str, Head]:
+        return heads_of(method, self.recipe.architecture, self.recipe.bias_head)
 
     def record(self, loop: Loop) -> dict[str, Any]:
         """How a training that has ended was computed. Its notes say where it fell back to something slower."""

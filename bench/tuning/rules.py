@@ -43,7 +43,8 @@ def make_rule(name: str, experiment: Experiment, data_dir: Path | None, notes: l
     task = experiment.data.task
     # No candidate is judged on a derived test set, so nothing is trained to make one.
     read = {test: spec for test, spec in task.test.items() if spec.sources or spec.held_out}
-    data = replace(experiment.data, task=replace(task, test=read, tuning={}), subsets={})
+    validation = {name: spec for name, spec in task.tuning.items() if name == task.validation}
+    data = replace(experiment.data, task=replace(task, test=read, tuning=validation), subsets={})
     name = next((rule for rule in (*HELD_OUT_RULES, *task.tuning) if rule.lower() == name.lower()), name)
     if name in HELD_OUT_RULES and (name != WORST_GROUP or name not in task.tuning):  # a task file had it first
         return _held_out_rule(name, replace(experiment, data=data), notes)

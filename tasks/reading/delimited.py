@@ -28,7 +28,12 @@ def delimited_records(
     csv.field_size_limit(max(csv.field_size_limit(), LONGEST_ROW))
     sample = list(islice(file.lines(), _SAMPLE_LINES))
     usual_first = ",;\t|" if file.suffix == ".csv" else "\t,;|"
-    fits = {separator: _fit(sample, separator, expect) for separator in usual_first[: 1 if columns else None]}
+    if columns:  # with no header to go by, the first separator that gives every line so many cells
+        enough = (
+            one for one in usual_first if all(line.count(one) + 1 >= len(columns) for line in sample if line.strip())
+        )
+        usual_first = usual_first[0] if ragged else next(enough, usual_first[0])
+    fits = {separator: _fit(sample, separator, expect) for separator in usual_first}
     separator = max(fits, key=fits.__getitem__)
     needed = len(columns) or fits[separator].needed_width
     quoted_header = not columns and bool(sample) and sample[0].startswith('"') and '"\t"' in sample[0]

@@ -45,10 +45,10 @@ class PackedEncoder(Encoder):
             quicken_dropout(model)
 
     def _encode(
-        self, inputs: dict[str, Tensor], grid: Tensor, first: Tensor, layers: Collection[int]
+        self, inputs: dict[str, Tensor], grid: Tensor, first: Tensor, layers: Collection[int], last: int
     ) -> tuple[Tensor, TokenStates]:
         inputs, owners = inputs | {"position_ids": grid[2] + self.packing.first_position}, grid[3]
-        batch = self.model, inputs, owners, first, self.model.config.num_hidden_layers in layers
+        batch = self.model, inputs, owners, first, last, last in layers
         if not self.packing.own_layers:
             output = self.model(**inputs, attention_mask=self._stock_mask(owners), output_hidden_states=bool(layers))
             first_states = output.last_hidden_state.flatten(0, 1).index_select(0, first)

@@ -22,11 +22,17 @@ def can_compute(model: Any) -> bool:
 
 
 def run_layers(
-    model: Any, inputs: Mapping[str, Tensor], owners: Tensor, first: Tensor, every_token: bool, run_layer: Layer
+    model: Any,
+    inputs: Mapping[str, Tensor],
+    owners: Tensor,
+    first: Tensor,
+    last: int,
+    every_token: bool,
+    run_layer: Layer,
 ) -> tuple[Tensor, TokenStates]:
-    """The examples' last first-token states, and all token states: the last layer's only if `every_token`."""
+    """The first-token states of layer `last`, and all token states up to it: its own only if `every_token`."""
     states = [embed(model, inputs)]
-    layers, mask = list(model.encoder.layer), additive(block_mask(owners)).to(states[0].dtype)
+    layers, mask = list(model.encoder.layer)[:last], additive(block_mask(owners)).to(states[0].dtype)
     for layer in layers if every_token else layers[:-1]:
         states.append(run_layer(layer, states[-1], mask))
     padded = token_states(states, owners, first)

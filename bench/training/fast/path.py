@@ -84,8 +84,7 @@ class FastPath(PlainPath):
     def started(
         self, method: Method, seed: int, data: TrainingSet, *, graphs: bool = True, weights: bytes | None = None
     ) -> Iterator[tuple[Loop, Batcher]]:
-        heads = self.architecture.heads(method)
-        model = Model(self._new_encoder(seed), heads, self.classes, seed, self.device, self.bf16)
+        model = Model(self._new_encoder(seed), self.heads(method), self.classes, seed, self.device, self.bf16)
         if weights is not None:
             model.load_weights(weights, strict=False)
         graphed = graphs and self.recorder is not None and self._has_few_shapes(method)

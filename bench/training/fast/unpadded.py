@@ -22,7 +22,13 @@ class Group(NamedTuple):
 
 
 def run_unpadded(
-    model: Any, inputs: Mapping[str, Tensor], owners: Tensor, first: Tensor, every_token: bool, linear: Linear
+    model: Any,
+    inputs: Mapping[str, Tensor],
+    owners: Tensor,
+    first: Tensor,
+    last: int,
+    every_token: bool,
+    linear: Linear,
 ) -> tuple[Tensor, TokenStates]:
     """As `run_layers`."""
     starts, example_of_slot = first.unique(return_inverse=True)  # a short last batch repeats an example
@@ -35,7 +41,7 @@ def run_unpadded(
     tokens_of_slot = token_at[first[:, None] + positions * present]
 
     states = [embed(model, {name: values.flatten()[places][None] for name, values in inputs.items()})[0]]
-    layers = list(model.encoder.layer)
+    layers = list(model.encoder.layer)[:last]
     for layer in layers if every_token else layers[:-1]:
         states.append(_layer(layer, states[-1], groups, linear))
 

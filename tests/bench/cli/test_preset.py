@@ -1,23 +1,51 @@
+import pytest
+
 from bench.cli.options import TrainingFlags
-from bench.planning.presets import PRESETS
-from tests.support import run_records
+from tasks.data import load_data
+from tests.support import SHARED_DATA, needs_shared_data, run_records
 
 
 def test_the_laptop_preset_fills_in_the_flags_that_were_not_given():
     setup = TrainingFlags(max_train=500, lr=5e-5, epochs=1, preset="laptop").setup()
-    recipe = setup.task("fever").recipe
+    recipe, flags = (task := setup.task("fever")).recipe, setup.flags(task)
     assert (recipe.model, recipe.epochs) == ("cross-encoder/ms-marco-MiniLM-L6-v2", 1)
-    assert (recipe.lr, recipe.head_rate, setup.max_train, setup.max_test) == (5e-5, 1e-3, 500, 3000)
-    assert setup.preset == "laptop, changed by --max-train, --lr"
+    assert (recipe.lr, recipe.head_rate, flags["max_train"], flags["max_test"]) == (5e-5, 1e-3, 500, 3000)
 
 
-def test_the_caption_names_the_preset_and_export_finds_its_table(run, cli, out, task_file, monkeypatch):
-    monkeypatch.setitem(PRESETS, "laptop", {"lr": 2e-3, "max_train": 40, "max_test": 20})
-    assert run("--methods", "bert", "--preset", "laptop", "--keep-weights").status == 0
+@pytest.mark.parametrize(("task", "head", "rows"), [("fever", "pooled", 4000), ("snli", "tokens", 10000)])
+def test_the_preset_differs_by_task_and_the_papers_recipe_keeps_their_head(task, head, rows):
+    laptop = TrainingFlags(preset="laptop").setup()
+    assert (laptop.task(task).recipe.bias_head, laptop.flags(laptop.task(task))["max_train"]) == (head, rows)
+    assert TrainingFlags().setup().task(task).recipe.bias_head == "pooled"
+
+
+def test_only_the_preset_reads_its_own_source_and_it_reads_no_other():
+    def addresses(**flags):
+        return [source.url or "" for source in TrainingFlags(**flags).setup().task("snli").train.sources]
+
+    (sample,) = addresses(preset="laptop")
+    assert sample.endswith("/snli/train.csv")
+    assert sample not in addresses() + addresses(preset="laptop", max_train=50_000)
+
+
+@needs_shared_data
+def test_the_published_snli_sample_is_read_as_its_converted_copy():
+    def rows(**flags):
+        data = load_data(TrainingFlags(**flags).setup().task("snli"), SHARED_DATA)
+        return [(row.claim, row.evidence, row.label) for row in data.train.rows]
+
+    published = rows(preset="laptop")
+    assert len(published) == 18_000
+    assert len(set(published) - set(rows())) <= 1
+
+
+def test_the_caption_names_the_preset_and_export_finds_its_table(run, cli, out, task_file, encoder_folder):
+    task_file.write_text(task_file.read_text() + "laptop = { lr = 2e-3, max_train = 40, max_test = 20 }")
+    assert run("--methods", "poe", "--preset", "laptop", "--model", encoder_folder, "--keep-weights").status == 0
     caption = (out / "towns/table.md").read_text()
-    assert "(preset laptop)" in caption
-    assert "dev 20 (sampled from 40" in caption
+    for part in ("(preset laptop, changed by --model)", "dev 20 (sampled from 40", "bias heads on token states"):
+        assert part in caption
     assert {(record["rows"], record["terms"]["lr"]) for record in run_records(out).values()} == {(40, 2e-3)}
-    exported = cli("export", "bert", "--task", task_file, "--out", out, "--executor", "inline").out
+    exported = cli("export", "poe", "--task", task_file, "--out", out, "--executor", "inline").out
     assert "Nothing to train" in exported
     assert "Checked on 20 rows of dev" in exported
