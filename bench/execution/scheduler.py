@@ -164,13 +164,14 @@ class Scheduler:
         return not lacks_weights and self.store.has(stage, self.pending.sets[stage.key])
 
     def _job(self, stage: Stage) -> Job:
-        key, store, experiment, sets = stage.key, self.store, self.experiment, self.pending.sets[stage.key]
+        key, store, sets = stage.key, self.store, self.pending.sets[stage.key]
+        experiment = self.experiment.for_work(stage.work)
         job = Job(
             key,
             stage.work,
             stage.seed,
             Needed(),
-            on_training_rows=experiment.train.text_digest in sets,
+            frozenset(sets),
             keep_weights=key in self.pending.keep_weights,
             graphs=stage.kind not in self.without_graphs,
             encoder=stage.encoder,
@@ -180,7 +181,7 @@ class Scheduler:
         )
         if key in self.pending.only_scored:
             lacking = frozenset(digest for digest in sets if not store.has(stage, [digest]))
-            return replace(job, weights=store.weights_file(stage).read_bytes(), only_score=lacking)
+            return replace(job, weights=store.weights_file(stage).read_bytes(), sets=lacking, only_score=True)
         generated = {name: store.generated(need) for name, need in stage.needs.items() if not need.trains}
         return replace(
             job,

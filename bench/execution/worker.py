@@ -24,6 +24,7 @@ from methods.plugins import explain
 from methods.plugins.objects import pickled, unpickled
 from methods.pretrained.checkpoints import Checkpoint
 from methods.registry import adopt
+from tasks.data import Split
 from tasks.errors import first_line
 
 LESS_MEMORY = "Lower --batch-size, --runs-per-gpu or --max-length, or choose a smaller --model"
@@ -35,7 +36,7 @@ class Job:
     work: Method | Generation
     seed: int
     needed: Needed
-    on_training_rows: bool
+    sets: frozenset[str]  # the text digests of those to score
     keep_weights: bool = False
     graphs: bool = True  # whether its steps may be captured as CUDA graphs
     encoder: Checkpoint | None = None  # if it is not the experiment's
@@ -43,7 +44,7 @@ class Job:
     schedule: Schedule | None = None  # by default the recipe's
     needed_on_validation: Needed = field(default_factory=Needed)
     weights: bytes | None = None  # those that it starts from
-    only_score: frozenset[str] | None = None  # train nothing, and score the sets that have these text digests
+    only_score: bool = False  # from its `weights`, with no training
     log: bool = False  # whether its curves are wanted
 
     def __reduce__(self) -> tuple[Callable[[bytes], "Job"], tuple[bytes]]:
@@ -98,7 +99,7 @@ class Worker:
             work, experiment = hooks.fresh(job.work), self.experiment
             if isinstance(work, Generation):
                 return hooks.generate(work, experiment.train.rows, experiment.data.task, job.seed)
-            return self._train(work, job, report) if job.only_score is None else self._score(work, job)
+            return self._score(work, job) if job.only_score else self._train(work, job, report)
         except BrokenCapture as error:
             return Failure(f"Capturing a CUDA graph failed ({error})", traceback.format_exc(), broke_capture=True)
         except (Exception, SystemExit) as error:  # a plug-in may call sys.exit
@@ -116,7 +117,7 @@ class Worker:
             job.seed,
             job.needed,
             lambda share: report(Progress(share, dict(curves))),
-            on_training_rows=job.on_training_rows,
+            self._splits(job),
             keep_weights=job.keep_weights,
             graphs=job.graphs,
             schedule=job.schedule,
@@ -128,11 +129,14 @@ class Worker:
 
     def _score(self, method: Method, job: Job) -> Scored:
         assert job.weights is not None
-        splits = self.experiment.train, *self.experiment.scored_sets
-        wanted = [split for split in splits if split.text_digest in (job.only_score or ())]
         if isinstance(method, FittedBias):
-            return score_bias(method, job.weights, wanted)
-        return self._runner_for(job).score(method, job.seed, job.weights, wanted)
+            return score_bias(method, job.weights, self._splits(job))
+        return self._runner_for(job).score(method, job.seed, job.weights, self._splits(job))
+
+    def _splits(self, job: Job) -> list[Split]:
+        return [
+            split for split in (self.experiment.train, *self.experiment.scored_sets) if split.text_digest in job.sets
+        ]
 
 
 @cache

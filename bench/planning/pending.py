@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 
 from bench.planning.plan import Experiment, Stage, Trial
 from bench.wording import counted
-from methods.baselines import Baseline
 
 
 @dataclass(frozen=True)
@@ -42,7 +41,6 @@ def pending(
     `weights_of` holds the keys of the trainings whose weights are wanted.
     """
     tests = {name: split.text_digest for name, split in experiment.data.tests.items()}
-    for_training = [split.text_digest for split in (experiment.train, experiment.validation) if split]
     todo: dict[str, Stage] = {}
     stored: dict[str, Stage] = {}
     sets: dict[str, set[str]] = {}
@@ -59,10 +57,9 @@ def pending(
             only_scored.add(stage.key)
         else:
             keep_weights.update([stage.start.key] if stage.start else [])
+            own = experiment.for_work(stage.work)
             for need in stage.needs.values():
-                want(need, for_training)
-            if type(stage.work) is Baseline:  # a later student of it should not make the baseline train again
-                sets[stage.key].update(for_training)
+                want(need, [split.text_digest for split in (own.train, own.validation) if split])
         stored.pop(stage.key, None)
         todo[stage.key] = stage
 

@@ -48,8 +48,8 @@ class TrainingRunner:
         seed: int,
         needed: Needed,
         report: Callable[[float], None],
+        splits: Sequence[Split],
         *,
-        on_training_rows: bool,
         keep_weights: bool = False,
         graphs: bool = True,
         schedule: Schedule | None = None,
@@ -57,8 +57,8 @@ class TrainingRunner:
         needed_on_validation: Needed | None = None,
         log: Callable[[Curves], None] | None = None,
     ) -> TrainingResult:
-        """`weights` are those of the training that it starts from."""
-        experiment, recipe, tokens = self.experiment, self.experiment.recipe, self.tokens
+        """Train, and score the `splits`. `weights` are those of the training that it starts from."""
+        experiment, recipe = self.experiment, self.experiment.recipe
         started, path = time.perf_counter(), self._path(graphs=graphs)
         prepared = hooks.prepare(method, experiment.train.rows, needed, seed)
         schedule = schedule or Schedule.of(recipe, method.recipe_changes())
@@ -80,8 +80,7 @@ class TrainingRunner:
             fit_ended = time.perf_counter()
 
         arrays = self._finish(loop, prepared, seed)
-        splits = [*experiment.scored_sets, *([experiment.train] if on_training_rows else [])]
-        logits = {split.text_digest: loop.model.predict(split.rows, tokens) for split in splits}
+        logits = self._logits(loop.model, splits)
         record = {
             "encoder": experiment.encoder.name,
             "terms": experiment.training_terms | schedule._asdict(),
@@ -104,8 +103,17 @@ class TrainingRunner:
         path, data = self._path(graphs=False), TrainingSet(self.experiment.train.rows[:1])
         with path.started(method, seed, data, graphs=False, weights=weights) as (loop, _):
             model = loop.model
-        logits = {split.text_digest: model.predict(split.rows, self.tokens) for split in splits}
-        return Scored(logits, self._truncated_shares(model, splits))
+        return Scored(self._logits(model, splits), self._truncated_shares(model, splits))
+
+    def _logits(self, model: Model, splits: Sequence[Split]) -> dict[str, dict[str, Array]]:
+        """By the sets' text digests. The test sets go through the model as one, since they share rows."""
+        tests = [split for split in splits if split is not self.experiment.train]
+        logits = {split.text_digest: model.predict(split.rows, self.tokens) for split in splits if split not in tests}
+        joined, start = model.predict([row for split in tests for row in split.rows], self.tokens) if tests else {}, 0
+        for split in tests:
+            logits[split.text_digest] = {head: one[start : start + len(split.rows)] for head, one in joined.items()}
+            start += len(split.rows)
+        return logits
 
     def _finish(self, loop: Loop, prepared: TrainingSet, seed: int) -> dict[str, Array]:
         model = loop.model

@@ -69,8 +69,15 @@ class Unlearning(Method):
         return super().loss(heads, replace(batch, label=(batch.label + (batch.epoch >= 2)) % 2))
 
 
+class Rechecked(Method):
+    """Has the logits of `Unlearning` on the validation rows stored."""
+
+    def needs(self):
+        return {"first": Unlearning()}
+
+
 def test_the_best_epoch_is_chosen_on_rows_that_training_never_saw(sweep):
-    done = sweep(Unlearning(), epochs=5, lr=1e-2, select="best-epoch")
+    done = sweep(Unlearning(), Rechecked(), epochs=5, lr=1e-2, select="best-epoch")
     stage, train, validation = done.trials[0].own, done.experiment.train, done.experiment.validation
     assert sorted([*train.rows, *validation.rows]) == sorted(done.experiment.data.train.rows)
     assert not {row.claim for row in train.rows} & {row.claim for row in validation.rows}
@@ -153,6 +160,14 @@ def test_a_stage_starts_from_an_earlier_ones_weights_and_sees_its_features(sweep
     np.testing.assert_equal(outputs(done, stage).logits, outputs(done, stage.start).logits)
     on_training_rows = done.store.outputs(stage.start, done.experiment.train.text_digest).logits["pair"]
     assert outputs(done, stage).arrays["logits"] == pytest.approx(on_training_rows, abs=1e-5)
+
+
+def test_a_training_is_scored_only_on_the_sets_that_something_reads(sweep):
+    done = sweep("bert", "poe-temps")
+    train, dev = done.experiment.train.text_digest, done.experiment.data.tests["dev"].text_digest
+    stages = {stage.work.name: stage for trial in done.trials for stage in trial.trainings}
+    scored = {name: [path.stem for path in done.store.folder(one).glob("logits/*")] for name, one in stages.items()}
+    assert scored == {"bert": [dev], "claim-fold": [train], "poe-temps": [dev]}
 
 
 class Student(Method):

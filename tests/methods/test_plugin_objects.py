@@ -159,7 +159,7 @@ def test_another_process_gives_the_same_digest_and_runs_a_job_without_the_cell_o
         CELL + "import cell_helper\nclass Helped(MyLoss):\n    def value(self): return cell_helper.power() * scale()"
     )
     own, helped = digests(kernel.MyLoss), digests(kernel.Helped)
-    (tmp_path / "job").write_bytes(pickle.dumps(Job("key", kernel.Helped(2.0), 1, Needed(), False, False)))
+    (tmp_path / "job").write_bytes(pickle.dumps(Job("key", kernel.Helped(2.0), 1, Needed(), frozenset())))
     program = f"""
 import pickle
 from methods import hooks, plugins

@@ -38,7 +38,8 @@ def worker(task_file):
 
 
 def train(runner, method, seed=1, **options):
-    return runner.run(method, seed, Needed(), lambda share: None, on_training_rows=True, **options)
+    splits = [runner.experiment.train, *runner.experiment.scored_sets]
+    return runner.run(method, seed, Needed(), lambda share: None, splits, **options)
 
 
 @pytest.mark.parametrize(
