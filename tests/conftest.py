@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from tests.support import save_encoder, write_task
+from tests.support import ROOT, save_encoder, write_task
 
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 os.environ["DEBIAS_BENCH_PRECISION"] = "fp32"  # so that tests compute alike on every processor
@@ -14,6 +14,13 @@ os.environ["DEBIAS_BENCH_PRECISION"] = "fp32"  # so that tests compute alike on 
 def pytest_make_parametrize_id(val, argname):
     """An archive's bytes hold the time, and every test process must give a test the same name."""
     return argname if isinstance(val, bytes) else None
+
+
+def pytest_itemcollected(item):
+    """Mark the tests that may train: those that have an encoder, and those of training and workers."""
+    folders = (ROOT / "tests/bench" / name for name in ("training", "execution"))
+    if "encoder_folder" in item.fixturenames or any(map(item.path.is_relative_to, folders)):
+        item.add_marker("trains")
 
 
 @pytest.fixture(autouse=True)

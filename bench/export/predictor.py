@@ -1,9 +1,10 @@
 """Predict with an exported folder."""
 
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import safetensors.numpy
@@ -32,15 +33,11 @@ Input = str | tuple[str, str | Sequence[str]]
 """A single text, or a claim with its evidence, which is a text or a list of sentences."""
 
 
-class _LabelAndScores(NamedTuple):
+@dataclass(frozen=True)
+class Prediction:
     label: str
     scores: dict[str, float]  # by label; the largest wins
-
-
-class Prediction(_LabelAndScores):
-    """The probabilities are an attribute, not a field, so it still unpacks as a label and its scores."""
-
-    probabilities: dict[str, float] | None = None  # None if the method's scores give none
+    probabilities: dict[str, float] | None  # None if the method's scores give none
 
 
 class Predictor:
@@ -99,10 +96,8 @@ class Predictor:
         def by_label(values: Array) -> dict[str, float]:
             return dict(zip(self.labels, values.tolist(), strict=True))
 
-        prediction = Prediction(self.labels[int(predicted_labels(scores))], by_label(scores))
-        if (probabilities := self.probabilities(scores)) is not None:
-            prediction.probabilities = by_label(probabilities)
-        return prediction
+        label, probabilities = self.labels[int(predicted_labels(scores))], self.probabilities(scores)
+        return Prediction(label, by_label(scores), None if probabilities is None else by_label(probabilities))
 
     def _tokens(self, tokenizer: Any) -> TokenCache:
         """A new one for each call, or a server's memory would grow with every text."""

@@ -46,7 +46,7 @@ def make_rule(name: str, experiment: Experiment, data_dir: Path | None, notes: l
     validation = {name: spec for name, spec in task.tuning.items() if name == task.validation}
     data = replace(experiment.data, task=replace(task, test=read, tuning=validation), subsets={})
     name = next((rule for rule in (*HELD_OUT_RULES, *task.tuning) if rule.lower() == name.lower()), name)
-    if name in HELD_OUT_RULES and (name != WORST_GROUP or name not in task.tuning):  # a task file had it first
+    if name in HELD_OUT_RULES:
         return _held_out_rule(name, replace(experiment, data=data), notes)
     if name not in task.tuning:
         raise unknown(f"selection rule for {task.name}", name, [*HELD_OUT_RULES, *task.tuning])

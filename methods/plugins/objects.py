@@ -128,7 +128,7 @@ class _Hasher:
                 return [*value.items()]
             case KeysView() | ValuesView() | ItemsView():
                 return [*value]
-            case _ if type(value) in (list, tuple):
+            case list() | tuple() if type(value) in (list, tuple):
                 return [type(value), *value]
         reduce = copyreg.dispatch_table.get(type(value))
         if isinstance(reduced := reduce(value) if reduce else value.__reduce_ex__(4), str):  # a global, by its name

@@ -5,7 +5,7 @@ import os
 import re
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -41,10 +41,7 @@ class Checkpoint:
         # With kernels, model.train() on a GPU fetches code from the Hub. Shapes are checked below, to name the tensor.
         options = {"dtype": "float32", "use_kernels": False, **options}
         options |= {"ignore_mismatched_sizes": True, "output_loading_info": True}
-        try:
-            model, loading = self._load(auto_class, local_files_only=True, **options)
-        except OSError:
-            model, loading = self._load(auto_class, **options)
+        model, loading = self._load(auto_class, **options)
         copy_into_memory(model)
         self._require_unchanged()
         new_head = model.base_model is model or "num_labels" in options
@@ -56,9 +53,7 @@ class Checkpoint:
     def tokenizer(self) -> Any:
         from transformers import AutoTokenizer
 
-        with suppress(OSError, ValueError):
-            return self._with_vocabulary(self._load(AutoTokenizer, local_files_only=True))
-        return self._with_vocabulary(self._load(AutoTokenizer))
+        return self._load(AutoTokenizer)
 
     def files(self) -> list[Path]:
         """What another machine needs to load it, once this one has."""
@@ -77,10 +72,13 @@ class Checkpoint:
         logging.disable_progress_bar()
         os.environ["DISABLE_SAFETENSORS_CONVERSION"] = "1"  # else loading a .bin file asks the Hub to convert it
         self._require_unchanged()
-        if not (options.get("local_files_only") or Path(self._source).is_dir()):
-            require_network(_on_the_hub(self.name))
+        load = partial(auto_class.from_pretrained, self._source, revision=self.revision, **options)
         try:
-            return auto_class.from_pretrained(self._source, revision=self.revision, **options)
+            if not Path(self._source).is_dir():
+                with suppress(OSError, ValueError):
+                    return self._with_vocabulary(load(local_files_only=True))
+                require_network(_on_the_hub(self.name))
+            return self._with_vocabulary(load())
         finally:
             self._require_unchanged()
 
@@ -92,12 +90,12 @@ class Checkpoint:
                 "Restore its files, or run the command again to train from the new ones."
             )
 
-    def _with_vocabulary(self, tokenizer: Any) -> Any:
+    def _with_vocabulary(self, loaded: Any) -> Any:
         """Without its files, transformers silently builds a tokeniser to which every word is unknown."""
-        names = tokenizer.vocab_files_names.values()
+        names = getattr(loaded, "vocab_files_names", {}).values()
         if names and not any(map(self._has_file, ("tokenizer.json", *names))):
             raise OSError("it has no tokeniser files")
-        return tokenizer
+        return loaded
 
     def _has_file(self, name: str) -> bool:
         from huggingface_hub import try_to_load_from_cache

@@ -61,9 +61,8 @@ def test_only_a_file_with_no_column_of_the_users_own_is_replaced(predict, tmp_pa
     assert to.read_text() == edited
 
 
-def test_in_python_a_prediction_is_still_a_pair_and_has_probabilities_if_there_are_any():
+def test_in_python_a_prediction_has_probabilities_if_there_are_any():
     (plain,), (clever,) = (bench.load_predictor(MODELS / name)([("Ada", "Bo")]) for name in ("bert", "clever"))
-    label, scores = plain
-    assert max(plain.probabilities, key=plain.probabilities.get) == label
-    assert np.allclose(list(plain.probabilities.values()), softmax(list(scores.values())))
+    assert max(plain.probabilities, key=plain.probabilities.get) == plain.label
+    assert np.allclose(list(plain.probabilities.values()), softmax(list(plain.scores.values())))
     assert clever.probabilities is None
