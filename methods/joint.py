@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy
 
 from methods.base import Batch, Generation, Method, Needed, TrainingSet, Unavailable
-from methods.bias.base import DEFAULT_BIAS, MethodWithBias, takes_bias
+from methods.bias.base import DEFAULT_BIAS, MethodWithBias
 from methods.heads import Head, Heads, mlp_head
 from methods.registry import register
 from methods.settings import tunable
@@ -35,7 +35,7 @@ class JointBiasMethod(MethodWithBias):
         return {name: values for name, values in space.items() if name != "beta" or self.bias_model.joint}
 
     def check_bias(self) -> None:
-        if self.bias in (DEFAULT_BIAS, type(self).bias) or not takes_bias(self):
+        if self.bias in (DEFAULT_BIAS, type(self).bias):
             return
         joint = self.bias_model.joint
         hooks = ("loss",) if joint else ("loss", "needs", "prepare")
@@ -65,10 +65,6 @@ class JointBiasMethod(MethodWithBias):
         main = self.main_loss({"bias": bias, "claim": bias, **heads}, batch)  # plug-ins know it by either name
         return main + self.beta * cross_entropy(bias, batch.label, reduction="none") if model.joint else main
 
-    def bias_logits(self, heads: Heads) -> Tensor:
-        """Also where a subclass's own `loss` calls `main_loss` with the network's heads alone."""
-        return heads["bias"] if "bias" in heads else heads["claim"]
-
     def main_loss(self, heads: Heads, batch: Batch) -> Tensor:
         raise NotImplementedError
 
@@ -80,7 +76,7 @@ class ProductOfExperts(JointBiasMethod):
     alpha: float = tunable(1.0, [0.5, 1, 1.5, 2], minimum=0)
 
     def main_loss(self, heads: Heads, batch: Batch) -> Tensor:
-        return cross_entropy(heads["pair"] + self.alpha * self.bias_logits(heads), batch.label, reduction="none")
+        return cross_entropy(heads["pair"] + self.alpha * heads["bias"], batch.label, reduction="none")
 
 
 @register("dfl", title="DFL")
@@ -95,7 +91,7 @@ class DebiasedFocalLoss(JointBiasMethod):
 
     def main_loss(self, heads: Heads, batch: Batch) -> Tensor:
         # At exactly 0, a power below 1 has an infinite gradient.
-        difficulty = (1 - gold_probability(self.bias_logits(heads), batch.label)).clamp(min=1e-12)
+        difficulty = (1 - gold_probability(heads["bias"], batch.label)).clamp(min=1e-12)
         return difficulty**self.gamma * cross_entropy(heads["pair"], batch.label, reduction="none")
 
 
@@ -104,4 +100,4 @@ class Rubi(JointBiasMethod):
     """Mask the pair logits with the sigmoid of the bias model's logits (after Cadene et al. 2019)."""
 
     def main_loss(self, heads: Heads, batch: Batch) -> Tensor:
-        return cross_entropy(heads["pair"] * self.bias_logits(heads).sigmoid(), batch.label, reduction="none")
+        return cross_entropy(heads["pair"] * heads["bias"].sigmoid(), batch.label, reduction="none")

@@ -8,7 +8,7 @@ from typing import Any, Literal
 from tasks.data import Split, TaskData
 from tasks.errors import InputError
 from tasks.files import digest
-from tasks.rows import Row, shuffled, training_digest, with_columns
+from tasks.rows import Row, shuffled, training_digest
 from tasks.spec import MOST_SLICES, SplitSpec, Task
 
 Place = Literal["claim", "evidence"]
@@ -126,5 +126,5 @@ def _with_cues(rows: Sequence[Row], cues: Sequence[int], planted: Planted, *, as
             changed = row._replace(claim=f"{word} {row.claim}")
         else:
             changed = row._replace(evidence=(" ".join([word, *row.evidence[:1]]), *row.evidence[1:]))
-        cued.append(with_columns(changed, dict(row.columns), word.lower() if as_attribute else ""))
+        cued.append(changed._replace(attribute=word.lower() if as_attribute else ""))
     return cued

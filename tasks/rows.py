@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from statistics import mode
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from tasks.files import digest
 
@@ -27,6 +27,8 @@ class Row(NamedTuple):
     label: int
     cluster: str = ""  # test rows of one cluster are not independent
     weight: float | None = None  # the file's own `weight` field, which only ReW can be told to read
+    attribute: str = ""  # its value of the task's attribute, if there is one: in lower case, or "(empty)"
+    kept: tuple[tuple[str, str], ...] = ()  # `columns`, in a form that can be hashed and cannot be changed
 
     @property
     def evidence_text(self) -> str:
@@ -35,33 +37,11 @@ class Row(NamedTuple):
     @property
     def columns(self) -> Mapping[str, str]:
         """The text of the task's `keep_columns`, and of those that the set's slices need. A missing value is ""."""
-        return MappingProxyType(getattr(self, "_columns", {}))
-
-    @property
-    def attribute(self) -> str:
-        """Its value of the task's attribute, in lower case. An empty cell is "(empty)", and "" means no attribute."""
-        return getattr(self, "_attribute", "")
+        return MappingProxyType(dict(self.kept))
 
 
-class _RowWithColumns(Row):
-    """The columns and the attribute are no fields, so the row still unpacks, compares and hashes as six fields."""
-
-    _columns: dict[str, str]
-    _attribute: str
-
-    def _replace(self, **changes: Any) -> Row:  # type: ignore[override]
-        return with_columns(Row(*self)._replace(**changes), self._columns, self._attribute)
-
-    __replace__ = _replace
-
-
-def with_columns(row: Row, columns: dict[str, str], attribute: str = "") -> Row:
-    """`columns` is not copied, so that rows with the same values can share one."""
-    if not (columns or attribute):
-        return Row(*row)
-    kept = _RowWithColumns(*row)
-    kept._columns, kept._attribute = columns, attribute
-    return kept
+def with_columns(row: Row, columns: Mapping[str, str], attribute: str = "") -> Row:
+    return row._replace(kept=tuple(columns.items()), attribute=attribute)
 
 
 def training_digest(rows: Sequence[Row]) -> str:

@@ -175,12 +175,10 @@ class SplitSpec:
         return list(dict.fromkeys((entry,) if isinstance(entry, str) else entry for entry in self.slices))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Task:
-    """A task file's content. `name`, `folder`, `file`, `parent_files` and `notes` are no keys of it."""
+    """A task file's content."""
 
-    name: str
-    folder: Path | None  # None for a built-in task
     labels: tuple[str, ...]
     train: SplitSpec
     test: dict[str, SplitSpec]
@@ -197,8 +195,6 @@ class Task:
     thesaurus: dict[str, tuple[str, ...]] = field(default_factory=dict)
     skip_methods: dict[str, str] = field(default_factory=dict)  # those that do not apply, each with the reason
     tuning: dict[str, SplitSpec] = field(default_factory=dict)  # sets to choose settings on, which no table reports
-    file: Path | None = None  # a user's task file
-    notes: tuple[str, ...] = ()  # what was inferred about data that came without one
     caption: str = ""  # a sentence for the caption of its table
     keep_rejected: bool = False  # read rows that look as if an annotator turned them down
     bias: str = "claim"  # the bias model of a method that is given none
@@ -207,9 +203,14 @@ class Task:
     attribute: str | tuple[str, ...] | None = None  # a column, or words to look for in the claim
     named_in_distribution: str | None = field(default=None, metadata={"key": "in_distribution"})  # "" for none
     extends: str | None = None  # a built-in task or a task file, whose keys hold where this one gives none
-    parent_files: tuple[Path, ...] = ()  # the user's task files that `file` extends
     validation: str | None = None  # the tuning set that DFR is fitted on, and that chooses the best epoch
     laptop: Preset = Preset()  # where --preset laptop differs for this task
+    # These are no keys of the file.
+    name: str
+    folder: Path | None  # None for a built-in task
+    file: Path | None = None  # a user's task file
+    parent_files: tuple[Path, ...] = ()  # the user's task files that `file` extends
+    notes: tuple[str, ...] = ()  # what was inferred about data that came without one
 
     def __post_init__(self) -> None:
         self._check_labels()

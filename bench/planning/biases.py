@@ -6,8 +6,8 @@ from pathlib import Path
 
 from bench.planning.choices import Choice, named_method
 from bench.planning.lists import is_plugin_file, listed, task_bias
-from methods import BiasModel, plugins
-from methods.bias.base import DEFAULT_BIAS, bias_models, bias_name, bias_of, find_bias, reference_name, takes_bias
+from methods import BiasModel, MethodWithBias, plugins
+from methods.bias.base import DEFAULT_BIAS, bias_models, bias_name, bias_of, find_bias, reference_name
 from tasks import InputError, Task
 
 
@@ -16,8 +16,8 @@ def with_biases(choices: Sequence[Choice], flags: Sequence[str], task: Task) -> 
     asked = _asked(flags, task)
     rows = []
     for choice in choices:
-        names = asked if takes_bias(choice.method) else []
-        if takes_bias(choice.method) and "bias" in choice.fixed:
+        names = asked if isinstance(choice.method, MethodWithBias) else []
+        if isinstance(choice.method, MethodWithBias) and "bias" in choice.fixed:
             names = _names(choice.method.settings()["bias"])
             # A bias model is no setting that tuning could have chosen otherwise.
             choice = replace(choice, fixed=tuple(name for name in choice.fixed if name != "bias"))

@@ -88,7 +88,7 @@ class MethodWithBias(Method):
 
     @property
     def bias_model(self) -> BiasModel:
-        return find_bias(self.bias if takes_bias(self) else DEFAULT_BIAS)
+        return find_bias(self.bias if isinstance(self.bias, str) else DEFAULT_BIAS)  # an export's may be a number
 
     @property
     def group_labels(self) -> str:  # type: ignore[override]
@@ -98,14 +98,9 @@ class MethodWithBias(Method):
         """Raise `Unavailable` if the method cannot work with this bias model."""
 
 
-def takes_bias(method: Method) -> bool:
-    """Not if a subclass has a number of its own that is called `bias`."""
-    return isinstance(method, MethodWithBias) and isinstance(method.bias, str)
-
-
 def name_with_bias(method: Method) -> str:
     """A row's name without its other settings."""
-    changed = isinstance(method, MethodWithBias) and takes_bias(method) and method.bias != type(method).bias
+    changed = isinstance(method, MethodWithBias) and method.bias != type(method).bias
     return f"{method.name}[{method.describe(['bias'])}]" if changed else method.name
 
 

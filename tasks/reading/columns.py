@@ -18,11 +18,11 @@ class KeptColumns:
         names = (*task.keep_columns, *self._slice_values, *(test.marked_by for test in tests if test.marked_by))
         self._keys = {name: name_key(name) for name in names}
         self._lacking = {*self._slice_values, *(task.keep_columns if split is task.train else ())}
-        self._shared: dict[tuple[str, ...], dict[str, str]] = {}
+        self._shared: dict[tuple[str, ...], tuple[tuple[str, str], ...]] = {}
         self._last: Record | None = None
 
-    def of(self, record: Record) -> dict[str, str]:
-        """By the names as they were given. Rows with the same values share one dictionary."""
+    def of(self, record: Record) -> tuple[tuple[str, str], ...]:
+        """Each column's given name with its text. Rows with the same texts share one tuple."""
         self._last, values = record, dict.fromkeys(self._keys, "")
         for name, key in self._keys.items():
             if has(record, key):
@@ -35,7 +35,7 @@ class KeptColumns:
                     f"{record.where}: the column {name!r} cannot make slices, which allow up to {MOST_SLICES} "
                     f"different values of up to {LONGEST_VALUE} characters."
                 )
-        return self._shared.setdefault(tuple(values.values()), values)
+        return self._shared.setdefault(tuple(values.values()), tuple(values.items()))
 
     def require_all(self) -> None:
         if self._last and self._lacking:

@@ -17,7 +17,7 @@ from tasks.reading.objects import json_lines_records, json_records, parquet_reco
 from tasks.reading.paths import has, lookup
 from tasks.reading.records import DataFile, Record
 from tasks.reading.rejections import rejection
-from tasks.rows import Row, with_columns
+from tasks.rows import Row
 from tasks.spec import SplitSpec, Task
 from tasks.words import name_key
 
@@ -116,8 +116,8 @@ def to_rows(
             given_id = ids.given(record, position)
             group = split.group and text_of(record, split, "group").casefold()
             cluster = group or _cluster(split.cluster or task.first, given_id, claim, evidence)
-            row = Row(ids.unique(given_id), claim, evidence, labels[label], cluster, _weight(record))
-            rows.append(with_columns(row, columns.of(record), attribute.of(record, claim)))
+            further = _weight(record), attribute.of(record, claim), columns.of(record)
+            rows.append(Row(ids.unique(given_id), claim, evidence, labels[label], cluster, *further))
             if not evidence:
                 firsts.setdefault(NO_EVIDENCE, record.where)
             continue
@@ -125,7 +125,7 @@ def to_rows(
         firsts.setdefault(reason, record.where)
     columns.require_all()
     if attribute.lacks_column():
-        rows = [with_columns(row, dict(row.columns)) for row in rows]
+        rows = [row._replace(attribute="") for row in rows]
     return rows, dict(dropped)
 
 

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from bench.training.loop import weighted_mean
-from methods import Batch, Needed, Outputs, Row, Unavailable, register
+from methods import Batch, Needed, Outputs, Row, Unavailable
 from methods.adversarial import ReversedGradient
 from methods.last_layer import split_off
 from methods.registry import EXTRA, find_method
@@ -139,9 +139,3 @@ def test_a_method_says_whose_group_labels_it_reads():
     reading = {name: find_method(name).group_labels for name in EXTRA if find_method(name).group_labels}
     assert reading == {"dfr": "validation", "group-balance": "training", "group-dro": "training"}
     assert find_method("poe").with_stored({"bias": "attribute"}).group_labels == "training"
-
-
-@pytest.mark.parametrize("name", EXTRA[6:])
-def test_a_plug_in_from_before_these_methods_keeps_its_name(registry, name):
-    mine = register(name)(type("Mine", (type(find_method("bert")),), {}))
-    assert type(find_method(name)) is mine

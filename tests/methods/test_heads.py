@@ -27,7 +27,10 @@ def reached(method, loss_of):
 
 @pytest.mark.parametrize("method", [ProductOfExperts(), DebiasedFocalLoss(), Rubi()])
 def test_joint_losses_train_the_claim_head_but_not_the_encoder_through_it(method):
-    assert reached(method, lambda heads: method.main_loss(heads, BATCH)) == ({"pair"}, {"pair", "claim"})
+    assert reached(method, lambda heads: method.main_loss(heads | {"bias": heads["claim"]}, BATCH)) == (
+        {"pair"},
+        {"pair", "claim"},
+    )
     assert reached(method, lambda heads: method.loss(heads, BATCH)) == ({"pair"}, {"pair", "claim"})
 
 

@@ -96,7 +96,7 @@ def test_words_are_looked_for_whole_and_without_punctuation(load):
 def test_an_attribute_changes_no_digest_and_no_split(load_file):
     content = table(["web", "print"] * 10)
     plain, grouped = load_file(content, text="body"), load_file(content, text="body", attribute="source")
-    assert (grouped.train, grouped.tests) == (plain.train, plain.tests)
+    assert (grouped.train.digest, grouped.tests["test"].digest) == (plain.train.digest, plain.tests["test"].digest)
     assert {row.attribute for row in grouped.train.rows} == {"web", "print"}
 
 

@@ -19,7 +19,9 @@ def rows_of(sizes):
 
 
 def data_of(train, dev, **changes):
-    task = Task("mine", None, ("a", "b", "c"), READ, **{"test": {"dev": READ, "other": READ}} | changes)
+    task = Task(
+        name="mine", folder=None, labels=("a", "b", "c"), train=READ, **{"test": {"dev": READ, "other": READ}} | changes
+    )
     tests = {"dev": Split(dev, "dev", "dev.jsonl", task.coarse_labels_of(task.test["dev"]))}
     return TaskData(task, Split(train, training_digest(train), "train.jsonl"), train, tests, {}, [])
 

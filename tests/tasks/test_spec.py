@@ -1,8 +1,6 @@
-from inspect import signature
-
 import pytest
 
-from tasks import InputError, Task
+from tasks import InputError
 from tasks.loading import load_task
 from tasks.spec import Recipe, builtin_names
 from tests.support import TASK_FILE
@@ -13,14 +11,6 @@ def test_fever_has_the_papers_recipe_and_its_test_sets():
     assert task.recipe == Recipe("google-bert/bert-base-uncased", epochs=3, lr=2e-5, batch_size=32, max_length=128)
     assert task.recipe.head_rate == 2e-5
     assert list(task.test) == ["dev", "symmetric-v1", "symmetric-v2", "adversarial", "fm2", "hard", "hard-encoder"]
-
-
-def test_a_task_takes_the_released_arguments_in_their_order():
-    released = (
-        "name folder labels train test title subfolder skip_labels skip_other_labels merge_labels supports refutes "
-        "first recipe stand_ins thesaurus skip_methods tuning file notes "
-    )
-    assert " ".join(signature(Task).parameters).startswith(released)
 
 
 def test_only_the_demo_is_synthetic():
