@@ -25,7 +25,7 @@ from bench.store.scores import Protocol, ScoreStore
 from bench.store.stages import StageStore
 from bench.training.fast.encoder import Inspection, inspect_encoder
 from bench.training.inspection import inspect_experiment
-from methods import BiasModel, Generation, Unavailable, hooks
+from methods import BiasModel, Generation, Method, Unavailable, hooks
 from methods.bias.base import bias_of, name_with_bias
 from methods.plugins import explain
 from methods.pretrained.checkpoints import find_checkpoint
@@ -38,7 +38,7 @@ class Sweep:
     ) -> None:
         self.experiment, self.seeds, self.out, self.console = experiment, seeds, out, console
         self.store = StageStore(out, lambda text: console.print(f"Note: {text}"))
-        self._skipped: set[str] = set()
+        self._skipped: dict[str, tuple[Method, str]] = {}
         self._sound_biases: set[str] = set()
         choices = [replace(choice, method=choice.method.for_task(experiment.data.task)) for choice in choices]
         self.choices = [choice for choice in choices if self._can_run(choice)]
@@ -93,7 +93,8 @@ class Sweep:
 
     def run(self, execution: Execution, *, keep_weights: bool) -> Outcome:
         """Run what is missing, and write the tables if any method is finished."""
-        decider = Decider(self.experiment, self.trials, self.choices, self.store, ScoreStore(self.out))
+        skipped = list(self._skipped.values())
+        decider = Decider(self.experiment, self.trials, self.choices, self.store, ScoreStore(self.out), skipped)
         work = self.pending(self._deciding_stages() if keep_weights else ())
         outcome = self.train(work, execution, decider.decide_ready)
         decider.decide_oracles()
@@ -137,7 +138,7 @@ class Sweep:
                 raise InputError(f"{name} cannot run. {reason}") from None
             if name not in self._skipped:  # a search brings many candidates of one method
                 self.console.print(f"Note: {name} is skipped. {reason}")
-            self._skipped.add(name)
+            self._skipped[name] = choice.method, str(reason)
             return False
         except InputError:
             raise

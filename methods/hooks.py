@@ -12,6 +12,7 @@ import torch
 
 from methods import (
     BiasModel,
+    FeatureBias,
     Generated,
     Generation,
     Method,
@@ -24,10 +25,22 @@ from methods import (
 )
 from methods.base import Array, ScoreKind
 from methods.heads import views_of
-from methods.plugins import fresh
+from methods.plugins import fresh, source_digests
 from tasks import Row, Task
 
-__all__ = ["check", "decide", "finish", "fresh", "generate", "group_labels", "initial_state", "prepare", "score_kind"]
+__all__ = [
+    "check",
+    "decide",
+    "finish",
+    "fresh",
+    "generate",
+    "group_labels",
+    "initial_state",
+    "prepare",
+    "readable",
+    "score_kind",
+    "visible",
+]
 
 T = TypeVar("T")
 _RESERVED_ARRAY_NAMES = ("file", "allow_pickle")  # the arguments of numpy.savez
@@ -38,7 +51,7 @@ def check(method: Method, task: Task, rows: Sequence[Row]) -> None:
         raise Unavailable("It needs a pair of texts, and this task has single texts.")
     if group_labels(method) and task.attribute is None and not isinstance(method, BiasModel):
         raise Unavailable("It needs each row's group. Name the attribute's column with --attribute.")
-    method.check(deepcopy(task), list(rows))
+    method.check(deepcopy(task), visible(method, rows) if isinstance(method, FeatureBias) else list(rows))
     if isinstance(method, MethodWithBias):
         method.check_bias()
 
@@ -47,6 +60,36 @@ def group_labels(method: Method) -> str:
     """Whose attribute it reads, itself or through a training that it needs. Training rows count for more."""
     read = {method.group_labels, *map(group_labels, _needed_methods(method))}
     return next((rows for rows in ("training", "validation") if rows in read), method.group_labels)
+
+
+def readable(work: Method | Generation, kept: Sequence[str] = ()) -> tuple[list[str], bool]:
+    """The columns that its rows hold, and whether they hold the attribute. Its key covers just these.
+
+    `kept` are the task's `keep_columns`, which a user's code may read without naming them.
+    """
+    columns = list(work.columns) if isinstance(work, BiasModel) else []
+    if kept and source_digests(work) and not isinstance(work, FeatureBias):
+        columns += [name for name in kept if name not in columns]
+    return columns, bool(getattr(work, "group_labels", ""))
+
+
+class _WithoutAttribute(Row):
+    __slots__ = ()
+
+    @property
+    def attribute(self) -> str:
+        raise ValueError('To read row.attribute, the class must declare group_labels = "training"')
+
+
+def visible(work: Method | Generation, rows: Sequence[Row], kept: Sequence[str] = ()) -> list[Row]:
+    """The rows with only what the work may read."""
+    columns, attribute = readable(work, kept)
+
+    def restricted(row: Row) -> Row:
+        own = row._replace(kept=tuple(pair for pair in row.kept if pair[0] in columns))
+        return own if attribute or not row.attribute else _WithoutAttribute(*own._replace(attribute=""))
+
+    return [restricted(row) if row.attribute or row.kept else row for row in rows]
 
 
 def _needs_pair(method: Method) -> bool:
@@ -60,15 +103,17 @@ def _needed_methods(method: Method) -> list[Method]:
 
 def generate(generation: Generation, rows: Sequence[Row], task: Task, seed: int) -> Generated:
     _seed_libraries(seed)
-    made = _require(Generated, generation.generate(list(rows), deepcopy(task), seed), "generate() must return")
+    seen = visible(generation, rows, task.keep_columns)
+    made = _require(Generated, generation.generate(seen, deepcopy(task), seed), "generate() must return")
     note = _require(str, made.note or "", "The note of generate() must be")
     return Generated(_rows("generate()", made.rows, len(task.labels)), _arrays("generate()", made.arrays), note)
 
 
-def prepare(method: Method, rows: Sequence[Row], needed: Needed, seed: int) -> TrainingSet:
+def prepare(method: Method, rows: Sequence[Row], needed: Needed, seed: int, kept: Sequence[str] = ()) -> TrainingSet:
     """`rows` are the task's training rows, which hold every label."""
     _seed_libraries(seed)
-    made = _require(TrainingSet, method.prepare(list(rows), _copied(needed), seed), "prepare() must return")
+    seen = visible(method, rows, kept)
+    made = _require(TrainingSet, method.prepare(seen, _copied(needed), seed), "prepare() must return")
     chosen = _rows("prepare()", made.rows, classes=1 + max(row.label for row in rows))
     if not chosen:
         raise ValueError("prepare() gave no rows to train on")

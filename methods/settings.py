@@ -67,10 +67,11 @@ class Configured:
 
     def changes(self, *, training_only: bool = False) -> str:
         """Changed settings as a row's name shows them: `[alpha=0.5]`, or nothing."""
-        values = self.training_settings() if training_only else self.settings()
-        defaults = {field.name: field.default for field in dataclasses.fields(self)}
-        changed = [name for name, value in values.items() if value != defaults[name]]
+        changed = [name for name in self.changed_settings() if name in self.training_settings() or not training_only]
         return f"[{self.describe(changed)}]" if changed else ""
+
+    def changed_settings(self) -> list[str]:
+        return [field.name for field in dataclasses.fields(self) if getattr(self, field.name) != field.default]
 
     def describe(self, names: Iterable[str]) -> str:
         return ",".join(f"{name}={_shown(getattr(self, name))}" for name in names)

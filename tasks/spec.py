@@ -199,6 +199,7 @@ class Task:
     keep_rejected: bool = False  # read rows that look as if an annotator turned them down
     bias: str = "claim"  # the bias model of a method that is given none
     keep_columns: tuple[str, ...] = ()  # what `row.columns` holds
+    bias_columns: tuple[str, ...] = field(default=(), metadata={"key": None})  # those that --bias adds
     coarse_rule: CoarseRule = "argmax"
     attribute: str | tuple[str, ...] | None = None  # a column, or words to look for in the claim
     named_in_distribution: str | None = field(default=None, metadata={"key": "in_distribution"})  # "" for none

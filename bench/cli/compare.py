@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 from bench.cli.console import plain_console
 from bench.cli.stored import CoarseRule, OneProtocol, OneTask, Out, Test, one_protocol, with_rule
-from tasks.files import write_text
+from tasks.errors import InputError
 
 
 def compare(
@@ -24,15 +24,16 @@ def compare(
     """Show A minus B on each test set: interval, p, the smallest detectable difference, and rows that flipped."""
     from bench.judging.results import Results
     from bench.report.comparison import Comparison
-    from bench.store.own_files import FLIPS, require_ours
+    from bench.store.own_files import write_file
     from bench.store.scores import ScoreStore
 
     console, out = plain_console(), out.expanduser()
-    if flips:
-        require_ours([flips.expanduser()], FLIPS, "Name a new file for --flips.")
+    if flips and flips.expanduser().is_dir():
+        raise InputError(f"--flips {flips} is a folder. Name a file.")
     stored = Results(ScoreStore(out), with_rule(one_protocol(out, task, protocol), coarse_rule))
     comparison = Comparison(stored, a, b, test)
     comparison.show(console, examples)
     if flips:
-        write_text(flips.expanduser(), comparison.flips_as_csv())
+        for note in write_file(flips.expanduser(), comparison.flips_as_csv()):
+            console.print(note)
         console.print(f"\nWrote the flipped rows to {flips}")

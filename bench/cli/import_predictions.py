@@ -34,10 +34,11 @@ def import_predictions(
     """
     from bench.judging.predictions import is_right
     from bench.judging.results import Results
-    from bench.report import importing, require_room_for, write_report
+    from bench.report import importing, write_report
     from bench.report.answers import AnswerReader, which_column
     from bench.report.captions import merged_labels
     from bench.report.prediction_files import read_predictions, write_sets
+    from bench.store.scales import scale_of
     from bench.store.scores import ScoreStore
 
     if (name is None) == (write_set is None):
@@ -63,10 +64,9 @@ def import_predictions(
     readers = {one: AnswerReader(labels, gold, prediction) for one, gold in stored.sets.items()}
     rows_read = read_predictions(file, [label for reader in readers.values() for label in reader.names], prediction)
     matched = importing.match(rows_read, readers, test_set, seed)
-    all_right = all(is_right(scores, stored.sets[one]).all() for (one, _), scores in matched.items())
+    all_right = all(is_right(one, stored.sets[key[0]], scale_of(one)).all() for key, one in matched.items())
     if all_right and (unread := max(reader.unread for reader in readers.values())):
         raise which_column(str(file), ["label", *unread])
-    require_room_for(out, [stored.protocol])
     added = importing.save(stored, name, matched, replace=replace)
     write_report(out, stored.protocol, console)
     console.print(f"Imported {name}: {added}.")

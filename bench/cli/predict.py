@@ -10,7 +10,6 @@ from typer import Argument, Option
 from bench.cli import options
 from bench.wording import printable
 from tasks import InputError
-from tasks.files import write_text
 from tasks.spec import Columns
 
 
@@ -27,7 +26,7 @@ def predict(
     """Label new rows with an exported model, keeping their other columns. Needs no Ray and no network."""
     from bench.export.card import read_card
     from bench.export.prediction_table import PredictionTable
-    from bench.store.own_files import PREDICTIONS, require_ours
+    from bench.store.own_files import write_file
     from tasks.own_data import read_unlabelled
 
     folder, file, to = folder.expanduser(), file.expanduser(), to and to.expanduser()
@@ -36,8 +35,6 @@ def predict(
     if to and to.exists() and (to.is_dir() or to.samefile(file)):
         raise InputError(f"--to {to} is {'a folder' if to.is_dir() else 'the file to read'}. Name a new file.")
     table = PredictionTable(rows, records, card)
-    if to:
-        require_ours([to], PREDICTIONS + b"|" + table.form(), "Name a new file for --to.")
     if empty := [row.id for row in rows if not (row.claim and (row.evidence or card.single_text))]:
         lacking = "a text" if card.single_text else "a claim or evidence"
         typer.echo(f"Note: {len(empty):,} of the rows lack {lacking} (first: {empty[0]}).", err=True)
@@ -52,7 +49,8 @@ def predict(
     scores = predictor.scores(rows)
     written = table.render(scores, predictor.probabilities(scores))
     if to:
-        write_text(to, written)
+        for note in write_file(to, written):
+            typer.echo(note, err=True)
         typer.echo(f"Wrote {len(rows):,} predictions to {to}")
     else:
         sys.stdout.write(written)

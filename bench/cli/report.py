@@ -35,7 +35,7 @@ def report(
     """Rebuild the tables, figures and report.html from stored runs. Needs no GPU, model or data."""
     from bench.judging.results import Options
     from bench.judging.strongest import strongest_protocol
-    from bench.report import require_room_for, write_laid_out, write_report, write_suite_report
+    from bench.report import write_laid_out, write_report, write_suite_report
     from bench.report.captions import describe_protocols
     from bench.report.layout import Layout
     from bench.report.papers import experiment_of, experiments
@@ -47,12 +47,12 @@ def report(
         if suite not in (suites := sorted({experiment.paper.name for experiment in experiments()})):
             raise unknown("suite", suite, suites)
         if task is not None or protocol is not None:
-            raise InputError("--suite takes each of its tasks' protocol last run. Leave out --task and --protocol.")
+            raise InputError("--suite shows what run --suite ran. Leave out --task and --protocol.")
         if table or metric != "accuracy":
             raise InputError("--suite writes a paper's own tables of accuracy. Leave out --table and --metric.")
         if not any((experiment := experiment_of(one)) and experiment.paper.name == suite for one in stored):
             raise InputError(f"{out} holds no task of the {suite} suite. Use run --suite {suite} first.")
-        return write_suite_report(out, suite, stored, console, options)
+        return write_suite_report(out, suite, ScoreStore(out).suite_first(suite, stored), console, options)
 
     if table:
         layouts = [Layout.read(path.expanduser()) for path in table]
@@ -69,7 +69,6 @@ def report(
         shown = [strongest_protocol(ScoreStore(out), own) if protocol else own[0] for own in by_task.values()]
     elif protocol != "list" and not (shown := [one for one in stored if one.id == protocol]):
         raise unknown("protocol", str(protocol), ["list", STRONGEST, *(one.id for one in stored)])
-    require_room_for(out, shown)
     for one in shown:
         write_report(out, one, console, options)
     if len(shown) < len(stored):

@@ -51,10 +51,10 @@ def run(
     from bench.planning.lists import added_sets
     from bench.planning.planting import parse_strengths, planted_experiments
     from bench.planning.request import describe, suite_requests, task_requests
-    from bench.report import require_room, write_suite_report
+    from bench.report import write_suite_report
+    from bench.store.scores import ScoreStore
     from bench.sweep import Sweep
     from bench.tuning.store import with_tuned_settings
-    from tasks.planted import planted_name
 
     strengths, place = ([], None) if plant is None else (parse_strengths(plant), plant_in or "claim")
     setup = replace(flags.setup(), also_test=added_sets(also_test or []), plant_in=place)
@@ -63,11 +63,6 @@ def run(
         requests = task_requests(setup, task, methods or [], settings or [], bias or [])
     else:
         requests = suite_requests(setup, suite.lower(), task, methods or [], settings or [], bias or [])
-
-    if not prepare_only:
-        tasks = {planted_name(one.task.name, place) if place else one.task.name: one.task for one in requests}
-        sliced = [name for name, one in tasks.items() if any(split.slices for split in one.test.values())]
-        require_room(out, tasks, suite and suite.lower(), sliced=sliced)
 
     sweeps, lacking = [], []
     for request in requests:
@@ -100,6 +95,7 @@ def run(
             outcomes.append(sweep.run(execution, keep_weights=keep_weights))
             context.ensure_object(list).append((sweep.protocol, outcomes[-1]))  # for bench.run
     if suite and (protocols := [sweep.protocol for sweep in sweeps if sweep.protocol]):
+        ScoreStore(out).save_suite(suite.lower(), protocols)
         write_suite_report(out, suite.lower(), protocols, console)
     if prepare_only and not dry_run:
         console.print(f"Downloads and generated rows are in {cache_folder()}")

@@ -46,8 +46,6 @@ def submit(
         run, upload = root.command.get_command(root, "run"), Upload()
         flags = run.make_context("run", list(context.args), parent=root).params
         arguments = _spell(run.params, flags | upload.add_request(flags))
-        if to:
-            _require_room(to.expanduser(), flags)
         with_tuning = bool(flags.get("tuned")) and upload.add_tuning(Path(out))
         out = out.removeprefix(ON_CLUSTER)
         out = out if out.startswith("~") else str(_CLUSTER_HOME / out)
@@ -70,21 +68,6 @@ def submit(
             console.print("--status, --stop and --fetch take the same id.")
             exit_status = 0 if no_wait else _follow(server, job, to, again)
     raise typer.Exit(exit_status)
-
-
-def _require_room(to: Path, flags: dict[str, Any]) -> None:
-    from bench.execution.upload import ON_CLUSTER
-    from bench.planning.suites import SUITES
-    from bench.report import require_room
-    from tasks.own_data import task_name
-    from tasks.planted import planted_name
-
-    suite = (flags["suite"] or "").lower()
-    typed = flags["task"] or ",".join(part.task for part in SUITES.get(suite, ())) or "demo"
-    names = [task_name(name.strip().removeprefix(ON_CLUSTER)) for name in typed.split(",")]
-    if flags["plant"] is not None:
-        names = [planted_name(name, flags["plant_in"] or "claim") for name in names]
-    require_room(to, names, suite, "--to")
 
 
 def _spell(parameters: list[Any], flags: dict[str, Any]) -> list[str]:

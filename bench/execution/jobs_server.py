@@ -12,14 +12,14 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from importlib.util import find_spec
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 from bench.execution.local_ray import environment, importing_ray
 from bench.execution.on_head import TABLES_MARK
 from bench.execution.ray_jobs import TOKEN_REFUSED, worker_variables
 from bench.execution.upload import Upload
-from bench.store.own_files import REPORT, require_ours
+from bench.store.own_files import write_files
 from tasks.errors import InputError, first_line
 
 _OUT_KEY = "debias-bench-out"
@@ -79,9 +79,12 @@ class JobsServer:
         if not mark:
             raise InputError(f"The tables cannot be read on the head node: {log.strip().rpartition(chr(10))[2]}")
         with zipfile.ZipFile(io.BytesIO(base64.b64decode(packed.partition("\n")[0]))) as archive:
-            fresh = [name for name in archive.namelist() if not _holds(folder / name, archive.read(name))]
-            require_ours([folder / name for name in fresh], REPORT, f"Use --fetch {job} with another --to.")
-            archive.extractall(folder, fresh)
+            for part in {PurePosixPath(name).parent for name in archive.namelist()}:
+                if part.is_absolute() or ".." in part.parts:
+                    raise InputError(f"The tables from the head node are refused: {part} would lie outside {folder}.")
+                names = (path for name in archive.namelist() if (path := PurePosixPath(name)).parent == part)
+                for note in write_files(folder / part, {one.name: archive.read(str(one)) for one in names}, add=True):
+                    print(note)
             return sorted({name.partition("/")[0] for name in archive.namelist()})
 
     def _errand(self, command: Sequence[str]) -> str:
@@ -105,10 +108,6 @@ class JobsServer:
             runtime = {"working_dir": str(packed), "env_vars": worker_variables()}
             entrypoint = " && ".join(map(shlex.join, commands))
             return self.client.submit_job(entrypoint=entrypoint, runtime_env=runtime, **options)
-
-
-def _holds(path: Path, content: bytes) -> bool:
-    return path.is_file() and path.read_bytes() == content
 
 
 @contextmanager

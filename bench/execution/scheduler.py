@@ -180,7 +180,7 @@ class Scheduler:
             log=self.curves_folder is not None,
         )
         if key in self.pending.only_scored:
-            lacking = frozenset(digest for digest in sets if not store.has(stage, [digest]))
+            lacking = store.lacking(stage, sets)
             return replace(job, weights=store.weights_file(stage).read_bytes(), sets=lacking, only_score=True)
         generated = {name: store.generated(need) for name, need in stage.needs.items() if not need.trains}
         return replace(

@@ -130,7 +130,7 @@ class Worker:
     def _score(self, method: Method, job: Job) -> Scored:
         assert job.weights is not None
         if isinstance(method, FittedBias):
-            return score_bias(method, job.weights, self._splits(job))
+            return score_bias(method, job.weights, self._splits(job), self.experiment.data.task.keep_columns)
         return self._runner_for(job).score(method, job.seed, job.weights, self._splits(job))
 
     def _splits(self, job: Job) -> list[Split]:

@@ -4,6 +4,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
+from bench.store import migrate
 from bench.store.formats import naming_damage, read_json, write_json
 from tasks import InputError
 from tasks.spec import Columns
@@ -50,4 +51,4 @@ def read_card(folder: Path) -> Card:
     if not (path := folder / CARD_FILE).is_file():
         raise InputError(f"{folder} is not a folder that export wrote: it has no {CARD_FILE}.")
     with naming_damage(path):
-        return Card(**read_json(path))
+        return Card(**migrate.card(read_json(path), folder))

@@ -30,7 +30,8 @@ def compare_with_table(
         return f"Checked on {len(rows)} rows of {name}: its predictions are those scored in the table."
     return (
         f"Note: on {differing} of {len(rows)} rows of {name}, it predicts otherwise than the run in the table. "
-        "A training repeats exactly only on the same CPU and software. The run command now scores this model."
+        "It was trained again, and a training repeats exactly only on the same CPU and software. The table is "
+        "unchanged. To export the very model of a table, run with --keep-weights from the start."
     )
 
 

@@ -28,11 +28,6 @@ class PredictionTable:
         # Another model's probabilities must not pass for this one's, even if it has none.
         self._keep(_input_columns(records), taken=self._names(with_probabilities=True))
 
-    def form(self) -> bytes:
-        """A pattern for this table as any method would head it. Another column may hold the user's own work."""
-        headers = (render(self._names(with_probabilities=given), []).removesuffix("\n") for given in (True, False))
-        return b"|".join(re.escape(header.encode()) + rb"\r?\n" for header in headers)
-
     def render(self, scores: Array, probabilities: Array | None) -> str:
         numbers = [*scores.T, *(() if probabilities is None else probabilities.T)]
         columns = [

@@ -5,11 +5,10 @@ import shutil
 from dataclasses import replace
 from pathlib import Path
 
-from bench.export.card import CARD_FILE, METHOD_FILE, Card, read_card
+from bench.export.card import CARD_FILE, Card, read_card
 from bench.store.formats import Damaged
-from methods.plugins.sources import read_code
 from tasks import InputError
-from tasks.files import checksum, digest
+from tasks.files import checksum
 
 
 def replace_export(card: Card, fresh: Path, folder: Path) -> Card:
@@ -42,14 +41,7 @@ def _written_earlier(folder: Path) -> set[str]:
     except Damaged:
         return set()
     present = {path.relative_to(folder).as_posix() for path in folder.rglob("*") if not path.is_symlink()}
-    if card.files:
-        return {name for name in present & card.files.keys() if _holds(folder / name, card.files[name])}
-    # A card of format 2 lists no files, but they follow from it.
-    weights = [training["file"] for training in card.trainings.values()] or ["model.safetensors"]
-    names = present & {"config.json", "tokenizer.json", "tokenizer_config.json", *weights}
-    if card.trainings and METHOD_FILE in present and digest(read_code(folder / METHOD_FILE)) in card.sources:
-        names.add(METHOD_FILE)
-    return names
+    return {name for name in present & card.files.keys() if _holds(folder / name, card.files[name])}
 
 
 def _holds(path: Path, sha256: str) -> bool:

@@ -97,8 +97,7 @@ def _last_task(out: Path) -> str:
 
 
 def _recipe_terms(protocol: Protocol) -> dict[str, Any]:
-    """One that came after the first release is stored only if it is not the default."""
-    return {term: protocol.terms.get(term, getattr(Recipe, term)) for term in _RECIPE_TERMS}
+    return {term: protocol.terms[term] for term in _RECIPE_TERMS}
 
 
 def _agrees(protocol: Protocol, flags: dict[str, Any]) -> bool:

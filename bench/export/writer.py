@@ -82,7 +82,7 @@ def _write(experiment: Experiment, trial: Trial, store: StageStore, folder: Path
             if stage in trial.deciding_trainings:
                 file = f"training-{number}-{slug(role)}.safetensors"
                 shutil.copyfile(store.weights_file(stage), folder / file)
-                arrays = read_arrays(store.folder(stage) / "arrays.npz")
+                arrays = read_arrays(store.weights_file(stage).parent / "arrays.npz")
                 trainings[role] = {"file": file, "arrays": {name: values.tolist() for name, values in arrays.items()}}
                 if stage.encoder:
                     trainings[role]["encoder"] = own = f"encoder-{number}"

@@ -1,6 +1,5 @@
 """Find the rows of one method that differ in one setting."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -26,7 +25,7 @@ def ablations(rows: Sequence[RowSummary]) -> Iterator[Ablation]:
         if not (row.is_reference or row.method.imported):
             by_method[row.method.method].append(row)
     for own in by_method.values():
-        for setting in dict.fromkeys(name for row in own for name in _changes(row) if name != _NO_ABLATION):
+        for setting in dict.fromkeys(name for row in own for name in row.method.changes if name != _NO_ABLATION):
             if found := _ablation([row for row in own if setting in row.method.settings], setting):
                 yield found
 
@@ -34,7 +33,7 @@ def ablations(rows: Sequence[RowSummary]) -> Iterator[Ablation]:
 def _ablation(rows: Sequence[RowSummary], setting: str) -> Ablation | None:
     curves: dict[str, dict[str, RowSummary]] = defaultdict(dict)
     for row in rows:
-        others = ",".join(change for name, change in _changes(row).items() if name != setting)
+        others = ",".join(change for name, change in row.method.changes.items() if name != setting)
         curves[row.method.method + (others and f"[{others}]")][_shown(row.method.settings[setting])] = row
     if not (curves := {name: curve for name, curve in curves.items() if len(curve) > 1}):
         return None
@@ -43,12 +42,6 @@ def _ablation(rows: Sequence[RowSummary], setting: str) -> Ablation | None:
     ordered = [*numbers, *sorted(values.keys() - numbers)]
     first = rows[0].method
     return Ablation(first.method, first.title.partition("[")[0], setting, ordered, len(numbers) > 1, curves)
-
-
-def _changes(row: RowSummary) -> dict[str, str]:
-    """From the name, since a row stored by an earlier version may lack a later setting."""
-    listed = row.name.partition("[")[2].removesuffix("]")
-    return {change.partition("=")[0]: change for change in re.split(r",(?=\w+=)", listed) if change}
 
 
 def _shown(value: object) -> str:

@@ -10,21 +10,20 @@ from bench.judging.predictions import is_right
 from bench.judging.protocols import describe_protocol, save_sets, with_encoder_subsets
 from bench.names import BASELINE, CLAIM_ONLY, OWN
 from bench.planning.choices import Choice
-from bench.planning.plan import Experiment, Trial, row_fingerprint
+from bench.planning.plan import Experiment, Trial
 from bench.store.formats import Arrays, read_json
-from bench.store.scores import BIAS_HEAD, MethodRecord, ScoreStore
+from bench.store.scales import BIAS_HEAD, SCALE, Scale, scale_of
+from bench.store.scores import MethodRecord, ScoreStore, newest_inputs
 from bench.store.stages import StageStore
 from methods import BiasModel, Method, Needed, Outputs, View, hooks
 from methods.base import Array
-from methods.bias.base import bias_of
+from methods.bias.base import bias_of, name_with_bias
 from methods.clean import Clean
-from methods.plugins import explain, source_digests
+from methods.plugins import explain
 from methods.registry import table_position
 from tasks import InputError
 from tasks.data import Split
 from tasks.files import digest
-
-_OTHER_CODE = "other"
 
 
 class DecisionError(Exception):
@@ -38,11 +37,19 @@ def final_scores(method: Method, own: Outputs, needed: Needed, shape: tuple[int,
         raise DecisionError(f"failed in decide(). {explain(error)}.") from error
 
 
-def stored_outputs(stages: StageStore, trial: Trial, split: Split) -> tuple[Outputs, Needed]:
-    """What the trial's method decides from."""
-    own = stages.outputs(trial.own, split.text_digest) if trial.own else Outputs()
-    needs = {name: stage for name, stage in trial.needs.items() if stage in trial.deciding_trainings}
-    return own, Needed({name: stages.outputs(stage, split.text_digest) for name, stage in needs.items()})
+def scale_for(method: Method, scores: Array) -> Scale:
+    """The declared scale. An oracle decides by other methods, so it declares none."""
+    return "logits" if hooks.score_kind(method) == "logits" and not method.alternatives() else scale_of(scores)
+
+
+def stored_outputs(stages: StageStore, trial: Trial, split: Split, sets: Collection[str]) -> tuple[Outputs, Needed]:
+    """What the trial's method decides from, on one of the table's `sets`."""
+    outputs = {
+        role: stages.outputs(stage, split.text_digest, sets)
+        for role, stage in trial.roles.items()
+        if stage in trial.deciding_trainings
+    }
+    return outputs.pop(OWN) if trial.own else Outputs(), Needed(outputs)
 
 
 class Decider:
@@ -55,18 +62,22 @@ class Decider:
         choices: Sequence[Choice],
         stages: StageStore,
         scores: ScoreStore,
+        skipped: Sequence[tuple[Method, str]] = (),
     ) -> None:
+        """`skipped` holds the methods that cannot run, each with the reason."""
         self.experiment, self.stages, self.scores = experiment, stages, scores
         self.choices = {choice.method.name + choice.method.changes(): choice for choice in choices}
         self.data, self.waiting, self.hard_set_filter = experiment.data, list(trials), experiment.hard_set_filter
+        self.skipped, self.first_trials = skipped, [trial for trial in trials if trial.seed == 1]
+        self.sets = [split.text_digest for split in self.data.tests.values()]
         self.planned_seeds = max((trial.seed for trial in trials), default=0)
         self.protocol = describe_protocol(experiment, self.data)
         self.oracle_trials: list[Trial] = []
         self.failures: list[str] = []
         self.scored = False
         # A damaged record is about to be written again, or the report will name it.
-        self.earlier = {method.name: method for method in scores.records(self.protocol, skip_damaged=True)}
-        self.compared: set[str] = set()  # the methods whose earlier rows have been compared with their code
+        records = scores.records(self.protocol, skip_damaged=True)
+        self.earlier, self.newest = {one.name: one for one in records if not one.skipped}, newest_inputs(records)
         if taken := [name for name in self.choices if name in self.earlier and self.earlier[name].imported]:
             raise InputError(f"{taken[0]} is the name of imported predictions in this table. Rename the method.")
 
@@ -115,7 +126,9 @@ class Decider:
             except DecisionError as error:
                 self.failures.append(f"{trials[0].method.name}{trials[0].method.changes()} {error}")
                 return
-            right = is_right(scores, split)  # seeds x alternatives x rows
+            right = np.array(  # seeds x alternatives x rows
+                [[is_right(one, split, scale_for(trials[0].method, one)) for one in seed] for seed in scores]
+            )
             parts = {name: (split.digest, list(range(len(split.rows))))}
             parts |= {
                 part: (one.digest, one.positions) for part, one in self.data.subsets.items() if one.parent == name
@@ -131,12 +144,16 @@ class Decider:
             self._save(trial, record, {key: by_seed[index] for key, by_seed in best.items()})
 
     def _scores(self, methods: Sequence[Method], trial: Trial, split: Split) -> list[Array]:
-        outputs, shape = stored_outputs(self.stages, trial, split), (len(split.rows), len(self.protocol.labels))
+        outputs = stored_outputs(self.stages, trial, split, self.sets)
+        shape = len(split.rows), len(self.protocol.labels)
         return [final_scores(method, *outputs, shape) for method in methods]
 
     def _record(self, trial: Trial) -> MethodRecord:
         method, choice = trial.method, self.choices[trial.method.name + trial.method.changes()]
         earlier = self.earlier.get(method.name + method.changes())
+        inputs = dict(trial.inputs)
+        if (choice.selection or method.name == BASELINE) and (baseline := self.choices.get(BASELINE)):
+            inputs["baseline"] = digest(baseline.recipe)  # a tuned method is compared only with the tuned baseline
         if earlier and method.changes() and not choice.selection:  # typing a tuned value does not undo the tuning
             choice = replace(choice, selection=earlier.selection, contaminated=earlier.contaminated)
             choice = replace(choice, group_labels=earlier.group_labels == "validation")
@@ -151,15 +168,16 @@ class Decider:
             planned_seeds=self.planned_seeds,
             selection=choice.selection,
             contaminated=list(choice.contaminated),
-            code=_code(method),
             reference=isinstance(method, BiasModel | Clean),
             group_labels=hooks.group_labels(method) or ("validation" if choice.group_labels else ""),
             recipe=dict(trial.recipe_changes),
             bias_head=_bias_head(trial),
+            changes={name: method.describe([name]) for name in method.changed_settings()},
+            inputs=inputs,
         )
 
     def _learn_truncation(self, baseline: Trial) -> None:
-        shares = read_json(self.stages.folder(baseline.trainings[-1]) / "run.json").get("truncated", {})
+        shares = read_json(self.stages.folder(baseline.trainings[-1], self.sets) / "run.json").get("truncated", {})
         splits = {"train": self.data.train, **self.data.tests}
         truncated = {name: shares[split.text_digest] for name, split in splits.items() if split.text_digest in shares}
         self.protocol = replace(self.protocol, truncated=truncated)
@@ -169,31 +187,30 @@ class Decider:
     def _save(self, trial: Trial, record: MethodRecord, scores: Arrays) -> None:
         if not self.scored:  # only now, so that a run which finishes nothing does not displace the last table
             self._save_protocol()
+            self._save_unscored()
             self.scored = True
-        if trial.method.name not in self.compared and source_digests(trial.method):
-            self._record_code_of_earlier_rows(trial.method)
-            self.compared.add(trial.method.name)
+        scores = {**scores, **{SCALE + key: np.array(scale_for(trial.method, one)) for key, one in scores.items()}}
         if record.bias_head and (dev := self.data.tests.get(self.protocol.in_distribution or "")):
-            heads = self.stages.outputs(trial.roles[record.bias_head["role"]], dev.text_digest).logits
+            heads = self.stages.outputs(trial.roles[record.bias_head["role"]], dev.text_digest, self.sets).logits
             scores = {**scores, BIAS_HEAD + dev.digest: heads[record.bias_head["head"]].astype(np.float16)}
-        trainings = {role: self.stages.folder(stage).name for role, stage in trial.roles.items()}
+        trainings = {
+            role: self.stages.folder(stage, self.sets if stage in trial.deciding_trainings else ()).name
+            for role, stage in trial.roles.items()
+        }
         self.scores.save_scores(self.protocol, record, trial.seed, scores, trainings)
 
-    def _record_code_of_earlier_rows(self, method: Method) -> None:
-        """Format 2 did not record a row's code, but its fingerprint tells whether this code gave it."""
-        for row in self.scores.records(self.protocol, skip_damaged=True):
-            if row.method == method.name and row.code in ("", _OTHER_CODE) and not row.imported:
-                code = _code(method) if self._could_give(method, row) else _OTHER_CODE
-                self.scores.save_record(self.protocol, replace(row, code=code))
+    def _save_unscored(self) -> None:
+        """Record what is known before any score: the skipped methods, and inputs that outdate earlier entries.
 
-    def _could_give(self, method: Method, row: MethodRecord) -> bool:
-        try:
-            fingerprint = row_fingerprint(self.experiment, method.with_stored(row.settings), row.recipe)
-            if row.oracle:
-                fingerprint = _oracle_fingerprint(fingerprint, list(self.scores.scores_by_seed(self.protocol, row)))
-        except Exception:  # the settings are another version's
-            return False
-        return fingerprint == row.fingerprint
+        So an edited method's earlier scores leave the table even if its training fails.
+        """
+        for method, reason in self.skipped:
+            name, position = name_with_bias(method), table_position(method.name)
+            record = MethodRecord(name, method.title, {}, position, "skipped", self.protocol.last_run, skipped=reason)
+            self.scores.save_record(self.protocol, record)
+        for record in map(self._record, self.first_trials):
+            if any(self.newest.get(name, value) != value for name, value in record.inputs.items()):
+                self.scores.save_record(self.protocol, record)
 
     def _save_protocol(self) -> None:
         save_sets(self.data, self.scores)
@@ -212,10 +229,6 @@ def _bias_head(trial: Trial) -> dict[str, str]:
                 if head.reads.text == "claim":
                     return {"role": role, "head": name, "model": CLAIM_ONLY}
     return {}
-
-
-def _code(method: Method) -> str:
-    return digest([method.version, source_digests(method)])[:8]
 
 
 def _oracle_fingerprint(fingerprint: str, seeds: list[int]) -> str:

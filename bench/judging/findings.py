@@ -61,7 +61,7 @@ class Findings:
     def __init__(self, summary: Summary) -> None:
         self.summary, stored = summary, summary.stored
         dev, measures = stored.protocol.in_distribution, main_measures(summary)
-        hard = [one for one in measures if stored.flatters(one.test_set)]
+        hard = [one for one in measures if stored.is_hard_set(one.test_set)]
         fair = [one for one in measures if one not in hard and (one.test_set != dev or one.metric == "worst_group")]
         fair.sort(key=lambda one: one.metric != summary.options.metric)
         self.is_fair = bool(fair)  # or else there are only hard sets, or only the in-distribution one

@@ -7,19 +7,21 @@ from datetime import UTC, datetime
 import numpy as np
 
 from bench.judging.predictions import is_right
+from bench.names import DEFAULT_TERMS, PUBLISHED_HARD_SET
 from bench.planning.plan import Experiment, Stage
 from bench.store.scores import Protocol, ScoreStore
 from bench.store.stages import StageStore
 from bench.store.texts import save_texts
 from tasks.data import Split, Subset, TaskData
 from tasks.files import digest
+from tasks.spec import SplitSpec
 
 
 def describe_protocol(experiment: Experiment, data: TaskData) -> Protocol:
     """`data` is the experiment's, with whichever derived test sets are known by now."""
     task = data.task
     sets: dict[str, Split | Subset] = {**data.tests, **data.subsets}
-    described = {name: {"digest": sets[name].digest, "origin": sets[name].origin} for name in task.test if name in sets}
+    described = {name: _described(sets[name], spec) for name, spec in task.test.items() if name in sets}
     for (name, kind), content in _breakdowns(data).items():
         described[name][kind] = digest(content)
     counts = Counter(row.label for row in data.train.rows)
@@ -34,7 +36,7 @@ def describe_protocol(experiment: Experiment, data: TaskData) -> Protocol:
         train_rows=len(data.train.rows),
         available_train_rows=data.available_train_rows,
         encoder=experiment.encoder.name,
-        terms=experiment.training_terms,
+        terms=DEFAULT_TERMS | experiment.training_terms,
         test_sets=described,
         last_run=datetime.now(UTC).isoformat(timespec="microseconds"),
         train_label_counts=[counts[label] for label in range(len(task.labels))],
@@ -44,8 +46,14 @@ def describe_protocol(experiment: Experiment, data: TaskData) -> Protocol:
         coarse_rule=task.coarse_rule,
         in_distribution=task.in_distribution if task.in_distribution in sets else None,
         single_text=task.single_text,
+        inputs=experiment.keys.data_inputs,
         planted=experiment.planted.description if experiment.planted else {},
     )
+
+
+def _described(test_set: Split | Subset, spec: SplitSpec) -> dict[str, str]:
+    is_hard = spec.missed_by_probe or spec.missed_by_encoder or PUBLISHED_HARD_SET in test_set.origin
+    return {"digest": test_set.digest, "origin": test_set.origin, "kind": "hard" if is_hard else "plain"}
 
 
 def with_encoder_subsets(data: TaskData, claim_only: Stage, stages: StageStore) -> TaskData:
@@ -54,7 +62,7 @@ def with_encoder_subsets(data: TaskData, claim_only: Stage, stages: StageStore) 
     for name, spec in data.task.test.items():
         if parent := spec.missed_by_encoder:
             split = data.tests[parent]
-            logits = stages.outputs(claim_only, split.text_digest).logits["claim"]
+            logits = stages.outputs(claim_only, split.text_digest, [split.text_digest]).logits["claim"]
             if missed := np.flatnonzero(~is_right(logits, split)).tolist():
                 origin = f"{parent} rows that a claim-only encoder of another seed misses"
                 subsets[name] = Subset(parent, missed, digest([split.digest, missed]), origin)

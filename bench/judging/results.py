@@ -16,13 +16,13 @@ from bench.judging.predictions import predicted_labels
 from bench.judging.stats import Difference, Metrics
 from bench.judging.thresholds import Scores, without_prior
 from bench.names import BASELINE, CLAIM_ONLY, PRIOR_SHIFT, Metric, Test
-from bench.store.scores import BIAS_HEAD, Indices, MethodRecord, Protocol, ScoreStore, StoredTraining
+from bench.store.scales import BIAS_HEAD, SCALE, Scale
+from bench.store.scores import Indices, MethodRecord, Protocol, ScoreStore, StoredTraining
 from tasks.errors import InputError, unknown
 from tasks.slices import Breakdown
 
 Sides = tuple[NDArray[Any], NDArray[Any]]
 COLLAPSED_FROM, COLLAPSED_UNDER = 0.9, 0.7  # a label's share of a run's answers, and of the gold labels
-_PUBLISHED_HARD_SET = "snli_1.0_test_hard"  # by its file, since any task may add it under any name
 
 
 @dataclass(frozen=True)
@@ -39,9 +39,12 @@ class Results:
         self.sets = {
             name: store.gold_set(one["digest"], protocol.coarse_rule) for name, one in protocol.test_sets.items()
         }
-        records = sorted(_noting_left_out(store, protocol), key=lambda row: (row.name != CLAIM_ONLY, not row.reference))
+        self.entries = store.entries(protocol)
+        records = sorted(self.entries.shown, key=lambda row: (row.name != CLAIM_ONLY, not row.reference))
         self._arrays = {method.name: store.scores_by_seed(protocol, method) for method in records}
-        self.methods = {method.name: method for method in records if self._arrays[method.name]}
+        self.methods = {
+            method.name: method for method in records if any(self.scores(method.name, one) for one in self.sets)
+        }
         if BASELINE in self.methods and PRIOR_SHIFT not in self.methods and protocol.train_label_counts:
             self._add_prior_shift()
         self._groups = {name: store.breakdowns(protocol, name, "groups") for name in self.sets}
@@ -59,10 +62,13 @@ class Results:
             row, **{name: getattr(baseline, name) for name in ("planned_seeds", "contaminated", "group_labels")}
         )
         self._arrays[PRIOR_SHIFT] = {
-            seed: {digest: without_prior(logits, counts) for digest, logits in arrays.items()}
+            seed: {
+                key: np.array("logits") if key.startswith(SCALE) else without_prior(one, counts)
+                for key, one in arrays.items()
+            }
             for seed, arrays in self._arrays[BASELINE].items()
         }
-        references = {name: method for name, method in self.methods.items() if method.is_reference}
+        references = {name: method for name, method in self.methods.items() if method.reference}
         self.methods = references | {PRIOR_SHIFT: row} | self.methods
 
     def require(self, method: str) -> None:
@@ -92,7 +98,7 @@ class Results:
         gold, label = self.sets[test_set], self.protocol.majority_label
         if gold.coarse:
             counts = np.array([self.protocol.train_label_counts])
-            label = predicted_labels(counts / counts.sum(), gold)[0]
+            label = predicted_labels(counts / counts.sum(), gold, "probabilities")[0]
         return np.full_like(gold.gold, label)
 
     def scores(self, method: str, test_set: str) -> dict[int, NDArray[Any]]:
@@ -102,7 +108,11 @@ class Results:
 
     def predictions(self, method: str, test_set: str) -> dict[int, Indices]:
         """Positions in `labels(test_set)`, for each seed."""
-        return {seed: predicted_labels(one, self.sets[test_set]) for seed, one in self.scores(method, test_set).items()}
+        runs, gold = self.scores(method, test_set).items(), self.sets[test_set]
+        return {seed: predicted_labels(one, gold, self._scale(method, test_set, seed)) for seed, one in runs}
+
+    def _scale(self, method: str, test_set: str, seed: int) -> Scale:
+        return self.sets[test_set].scale_in(self._arrays[method][seed])
 
     def collapses(self, method: str) -> dict[int, tuple[str, float]]:
         """The seeds that give nearly all in-distribution rows one label, with that label and its share."""
@@ -172,7 +182,8 @@ class Results:
         return 1.0 * (predicted == gold)
 
     def _movable_scores(self, method: str, test_set: str) -> dict[int, Scores]:
-        return {seed: read for seed, one in self.scores(method, test_set).items() if (read := Scores.read(one))}
+        runs = self.scores(method, test_set).items()
+        return {seed: read for seed, one in runs if (read := Scores.read(one, self._scale(method, test_set, seed)))}
 
     def _auroc(self, method: str, test_set: str) -> dict[int, Terms]:
         gold = self.sets[test_set]
@@ -198,10 +209,9 @@ class Results:
         """By seed and role."""
         return {seed: self.store.trainings(self.protocol, self.methods[method], seed) for seed in self._arrays[method]}
 
-    def flatters(self, test_set: str) -> bool:
-        """Whether it is made of a claim-only model's errors, as its origin says in every stored format."""
-        origin = self.protocol.test_sets[test_set]["origin"]
-        return (self.sets[test_set].is_subset and origin.endswith("misses")) or _PUBLISHED_HARD_SET in origin
+    def is_hard_set(self, test_set: str) -> bool:
+        """Whether it is made of a claim-only model's errors."""
+        return self.protocol.test_sets[test_set]["kind"] == "hard"
 
     def smallest_group(self, test_set: str) -> int | None:
         return int(np.bincount(groups.slice_of_row).min()) if (groups := self.groups(test_set)) else None
@@ -260,18 +270,3 @@ class Results:
         dev = self.sets[self.protocol.in_distribution]
         first = 0 if dev.scored_as == gold.scored_as else gold.clusters.max() + 1
         return np.concatenate([gold.clusters, first + dev.clusters])
-
-
-def _noting_left_out(store: ScoreStore, protocol: Protocol) -> list[MethodRecord]:
-    """The table's rows. A method's first one names, for the caption, those that only other code of it has given."""
-    rows = store.methods(protocol)
-    shown = {row.name for row in rows}
-    left_out: dict[str, set[str]] = {}
-    for row in store.records(protocol):
-        if row.name not in shown:
-            left_out.setdefault(row.method, set()).add(row.name)
-    for index, row in enumerate(rows):
-        if names := left_out.pop(row.method, None):
-            note = f"Left out until run again, as the method's code has changed: {', '.join(sorted(names))}."
-            rows[index] = replace(row, caveat=f"{row.caveat} {note}".strip())
-    return rows

@@ -34,7 +34,7 @@ def _has_same_data(one: Protocol, other: Protocol) -> bool:
         return protocol.labels, protocol.train_origin, protocol.available_train_rows, [*protocol.test_sets]
 
     def whole_sets(protocol: Protocol) -> list[str]:
-        return [one["digest"] for one in protocol.test_sets.values() if not one["origin"].endswith("misses")]
+        return [one["digest"] for one in protocol.test_sets.values() if one["kind"] != "hard"]
 
     same_training = one.train_rows != other.train_rows or one.terms.get("train_digest") == other.terms.get(
         "train_digest"

@@ -59,7 +59,7 @@ class RowSummary:
 
     @property
     def is_reference(self) -> bool:
-        return self.method.is_reference
+        return self.method.reference
 
     @property
     def has_collapsed(self) -> bool:
@@ -157,7 +157,7 @@ def summarise(
     """
     names = [name for name in methods or stored.methods if name in stored.methods]
     rows = [RowSummary(stored.methods[name], {}, stored.has_idle_head(name)) for name in names]
-    majority = RowSummary(MethodRecord(MAJORITY, "Majority class", {}, 0, "", ""), {})
+    majority = RowSummary(MethodRecord(MAJORITY, "Majority class", {}, 0, "", "", reference=True), {})
     families = {}
     for name in filter(stored.sets.__contains__, test_sets or stored.sets):
         results = {row.name: result for row in rows if (result := _result(stored, row.name, name, options))}
@@ -165,7 +165,7 @@ def summarise(
             continue
         for row in (row for row in rows if row.name in results):
             row.results[name] = results[row.name]
-        methods_here = (method for method in results if not stored.methods[method].is_reference)
+        methods_here = (method for method in results if not stored.methods[method].reference)
         families[name] = [method for method in methods_here if _is_testable(stored, method, name, options)]
         _correct_for_family([results[method] for method in families[name]])
         if constant := _majority_result(stored, name, options.metric, results.get(options.against)):

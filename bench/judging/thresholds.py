@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bench.judging.predictions import are_differences, are_shares
+from bench.store.scales import Scale
 from tasks.coarse import CoarseLabels
 
 _BELOW_ALL = 100  # logits: where a label that is ruled out stands, since infinities cannot be moved
@@ -21,15 +21,15 @@ class Scores:
     are_logits: bool  # or else differences of probabilities
 
     @classmethod
-    def read(cls, stored: NDArray[Any]) -> "Scores | None":
+    def read(cls, stored: NDArray[Any], scale: Scale) -> "Scores | None":
         """None if they are only answers, as a file of imported labels gives."""
         values = stored.astype(float, order="F")  # sums over a few labels are much quicker so
-        if are_shares(values):
-            if _are_answers(values):
-                return None
+        if scale == "answers":
+            return None
+        if scale == "probabilities":
             with np.errstate(divide="ignore"):
                 values = np.log(values)
-        elif are_differences(values):
+        elif scale == "differences":
             return cls(values, are_logits=False)
         return cls(np.maximum(values, values[np.isfinite(values)].min() - _BELOW_ALL), are_logits=True)
 
@@ -54,12 +54,6 @@ class Scores:
 
     def answers(self, offsets: NDArray[Any], coarse: CoarseLabels | None = None) -> NDArray[Any]:
         return replace(self, values=self.values + offsets).merged(coarse).values.argmax(axis=1)
-
-
-def _are_answers(shares: NDArray[Any]) -> bool:
-    """Each row rules some labels out, and shares its whole evenly among the rest."""
-    is_zero = shares == 0
-    return bool(is_zero.any(axis=1).all() and (is_zero | (shares == shares.max(axis=1, keepdims=True))).all())
 
 
 def without_prior(logits: NDArray[Any], label_counts: Sequence[int]) -> NDArray[Any]:

@@ -37,7 +37,7 @@ def with_reference_rows(choices: Sequence[Choice], flags: Sequence[str], task: T
 def keeping_columns(task: Task, choices: Sequence[Choice]) -> Task:
     """The task, with rows that hold the columns which these bias models read."""
     columns = [name for choice in choices if (model := bias_of(choice.method)) for name in model.columns]
-    return replace(task, keep_columns=tuple(dict.fromkeys([*task.keep_columns, *columns])))
+    return replace(task, bias_columns=tuple(dict.fromkeys(columns)))
 
 
 def _asked(flags: Sequence[str], task: Task) -> list[str]:

@@ -1,28 +1,24 @@
 """The stage graph. A stage is named by a hash of what determines it, so nothing is trained twice."""
 
 from collections.abc import Mapping, Sequence
-from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from bench.models.bias_heads import bias_heads
 from bench.names import OWN
-from methods import Generation, Method, View
-from methods.bias.base import BiasModel, MethodWithBias
+from bench.planning.keys import Key, Keys, fingerprint
+from methods import Generation, Method
+from methods.bias.base import BiasModel
 from methods.bias.claim import HardSetFilter
 from methods.bias.fitted import FittedBias
 from methods.clean import Clean
-from methods.plugins import source_digests
 from methods.pretrained.checkpoints import Checkpoint, find_checkpoint
 from tasks.data import Split, TaskData
 from tasks.errors import InputError
-from tasks.files import digest
 from tasks.planted import Planted
 from tasks.rows import hold_out, training_digest
 from tasks.spec import Recipe
 
-TRAINING_VERSION = 1  # raise it when a change to the loop makes every stored run stale
 VALIDATION_SHARE = 0.1  # of the training rows, where the best epoch is chosen
 RecipeChanges = Mapping[str, Any]
 """Other values for a recipe's `epochs`, `lr` or `head_lr`."""
@@ -99,37 +95,16 @@ class Experiment:
         return Split(rest, training_digest(rest), whole.origin), Split(held, training_digest(held), whole.origin)
 
     @cached_property
-    def attributes_digest(self) -> str:
-        return digest([row.attribute for row in self.data.train.rows])
+    def keys(self) -> Keys:
+        return Keys(self.data, self.recipe, self.encoder, self.train, self.validation, self.scored_sets)
 
-    @cached_property
+    @property
     def training_terms(self) -> dict[str, Any]:
-        """Everything that determines a training, other than the method and the seed."""
-        recipe = self.recipe
-        terms = {
-            "training_version": TRAINING_VERSION,
-            "train_digest": self.data.train.digest,
-            "classes": len(self.data.task.labels),
-            "first": self.data.task.first,
-            "encoder_revision": self.encoder.revision,
-            "architecture": recipe.architecture,
-            "epochs": recipe.epochs,
-            "lr": recipe.lr,
-            "head_lr": recipe.head_rate,
-            "batch_size": recipe.batch_size,
-            "max_length": recipe.max_length,
-        }
-        if recipe.lora:
-            terms["lora"] = recipe.lora
-        if recipe.bias_head != Recipe.bias_head and not self.data.task.single_text:
-            terms["bias_head"] = recipe.bias_head
-        if self.validation:
-            terms |= {"select": recipe.select, "validation_digest": self.validation.digest}
-        return terms
+        return self.keys.training_terms
 
     @property
     def protocol_id(self) -> str:
-        return digest([self.training_terms, {name: split.digest for name, split in self.data.tests.items()}])[:8]
+        return self.keys.protocol_id
 
     @cached_property
     def hard_set_filter(self) -> "Stage | None":
@@ -140,13 +115,17 @@ class Experiment:
 
 @dataclass(frozen=True)
 class Stage:
-    key: str
+    named: Key
     work: Method | Generation
     seed: int  # 0 for a stage that serves every seed
     needs: Mapping[str, "Stage"]
     encoder: Checkpoint | None = None  # if it is not the experiment's
     schedule: Schedule | None = None  # of a stage that trains an encoder
     recipe_changes: RecipeChanges = field(default_factory=dict)  # its row's
+
+    @property
+    def key(self) -> str:
+        return self.named.key
 
     @property
     def trains(self) -> bool:
@@ -182,6 +161,7 @@ class Trial:
     needs: Mapping[str, Stage]
     fingerprint: str  # alike for all seeds; keeps two versions of a method from being pooled
     recipe_changes: RecipeChanges = field(default_factory=dict)
+    inputs: Mapping[str, str] = field(default_factory=dict)  # of all stages behind it
 
     @property
     def trainings(self) -> list[Stage]:
@@ -204,73 +184,35 @@ def plan_trials(
 
     `recipes` holds each method's changes to the recipe, which the trainings that it needs inherit.
     """
-    rows = list(zip(methods, recipes or [{}] * len(methods), strict=True))
-    fingerprints = [row_fingerprint(experiment, *row) for row in rows]
-    trials = []
+    trials, fingerprints = [], dict[int, str]()
     for seed in range(1, seeds + 1):
-        for (method, changes), fingerprint in zip(rows, fingerprints, strict=True):
+        for index, (method, changes) in enumerate(zip(methods, recipes or [{}] * len(methods), strict=True)):
             stage = _stage(experiment, method, seed, changes)
             needs = {name: need for name, need in stage.needs.items() if need.trains}
-            trials.append(Trial(method, seed, stage if method.trains else None, needs, fingerprint, changes))
+            trial = Trial(method, seed, stage if method.trains else None, needs, "", changes, stage.named.inputs)
+            own = fingerprint(method, stage.named, [one.named for one in trial.deciding_trainings])
+            trials.append(replace(trial, fingerprint=fingerprints.setdefault(index, own)))
     return trials
 
 
-def row_fingerprint(experiment: Experiment, method: Method, changes: RecipeChanges | None = None) -> str:
-    return digest([method.hashed_settings(), _stage(experiment, method, 1, changes).key])[:8]
-
-
 def _stage(experiment: Experiment, work: Method | Generation, seed: int, changes: RecipeChanges | None = None) -> Stage:
-    terms: object
-    table, experiment, recipe = experiment, experiment.for_work(work), experiment.recipe
-    changes = {name: value for name, value in (changes or {}).items() if value != getattr(recipe, name)}
-    needs: dict[str, Stage] = {}
-    encoder, schedule, sources = None, None, source_digests(work)
+    keys, recipe = experiment.for_work(work).keys, experiment.recipe
     if isinstance(work, Generation):
         seed = seed if work.per_seed else 0
-        terms = experiment.train.digest, work.fingerprint(deepcopy(experiment.data.task))
-    elif isinstance(work, FittedBias):
-        seed, terms = 0, _fitting_terms(experiment, work)
-    else:
-        needs = {name: _stage(table, need, seed, changes) for name, need in work.needs().items()}
-        if idle := [
-            need.work.name for need in needs.values() if isinstance(need.work, Method) and not need.work.trains
-        ]:
-            raise TypeError(f"needs() names {idle[0]}, which trains nothing. Name the methods that it combines")
-        if work.starts_from and not (work.starts_from in needs and uses_encoder(needs[work.starts_from].work)):
-            raise TypeError(f"starts_from is {work.starts_from!r}, and needs() gives no encoder's training that name")
-        # Its own changes follow from its name and settings, so only the row's enter the key.
-        own: dict[str, object] = Schedule.of(replace(recipe, **changes), changes)._asdict()
-        schedule = Schedule.of(recipe, {**changes, **work.recipe_changes()})
-        if work.trains and _reads_claim_alone(work):
-            own["architecture"] = "cls"
-        if work.group_labels:
-            own["attributes"] = experiment.attributes_digest
-        if isinstance(work, BiasModel) and work.encoder is not None:
-            encoder = find_checkpoint(work.encoder)
-            own["encoder_revision"] = encoder.revision
-        if isinstance(work, MethodWithBias):
-            sources += source_digests(work.bias_model)
-        own = experiment.training_terms | own
-        if not (work.trains and bias_heads(work.network())):
-            own.pop("bias_head", None)
-        terms = own, {name: need.key for name, need in needs.items()}
-    settings = work.hashed_settings(training_only=True)
-    key = digest([work.name, work.version, settings, seed, terms, *sources])
-    return Stage(key, work, seed, needs, encoder, schedule, changes if schedule else {})
-
-
-def _fitting_terms(experiment: Experiment, model: FittedBias) -> object:
-    """Logits are filed under a set's texts, so the columns of the test sets count here too."""
-    splits = experiment.train, *experiment.scored_sets
-    columns = [digest([row.columns[name] for row in split.rows]) for name in model.columns for split in splits]
-    if model.group_labels:
-        columns += [digest([row.attribute for row in split.rows]) for split in splits]
-    return experiment.train.digest, len(experiment.data.task.labels), columns
-
-
-def _reads_claim_alone(method: Method) -> bool:
-    """Then the architecture, which is about the evidence, makes no difference to it."""
-    return all(head.reads.text == "claim" for head in method.network().values() if isinstance(head.reads, View))
+        return Stage(keys.generation(work, seed), work, seed, {})
+    if isinstance(work, FittedBias):
+        return Stage(keys.fit(work), work, 0, {})
+    changes = {name: value for name, value in (changes or {}).items() if value != getattr(recipe, name)}
+    needs = {name: _stage(experiment, need, seed, changes) for name, need in work.needs().items()}
+    if idle := [need.work.name for need in needs.values() if isinstance(need.work, Method) and not need.work.trains]:
+        raise TypeError(f"needs() names {idle[0]}, which trains nothing. Name the methods that it combines")
+    if work.starts_from and not (work.starts_from in needs and uses_encoder(needs[work.starts_from].work)):
+        raise TypeError(f"starts_from is {work.starts_from!r}, and needs() gives no encoder's training that name")
+    encoder = find_checkpoint(work.encoder) if isinstance(work, BiasModel) and work.encoder is not None else None
+    # Its own changes follow from its name and settings, so only the entry's enter the key.
+    in_key = Schedule.of(replace(recipe, **changes), changes)._asdict()
+    named = keys.training(work, seed, in_key, {name: need.named for name, need in needs.items()}, encoder)
+    return Stage(named, work, seed, needs, encoder, Schedule.of(recipe, {**changes, **work.recipe_changes()}), changes)
 
 
 def uses_encoder(work: Method | Generation) -> bool:

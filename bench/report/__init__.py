@@ -1,8 +1,10 @@
 """Tables, figures and a page from stored scores. Needs no GPU, Ray, model, data or method's code."""
 
+import shlex
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from rich.console import Console
 
@@ -21,14 +23,11 @@ from bench.report.planted import recovery_section
 from bench.report.section import Section
 from bench.report.slice_tables import groups_section, slices_section
 from bench.report.table import Style, Table
-from bench.report.tables import data_table, metrics_table, score_table
-from bench.store.own_files import REPORT, has_form, require_ours
+from bench.report.tables import data_table, metrics_table, score_table, with_skipped
+from bench.store.own_files import write_files, written
 from bench.store.scores import Protocol, ScoreStore
-from tasks.files import write_text
 
 _DEFAULTS = Options()
-_TABLE_FILES = [f"{name}.{kind}" for name in ("table", "metrics", "data", "published") for kind in ("tex", "md")]
-_SECTION_KINDS = ("tex", "md", "csv")
 
 # By the stem of their files, in the page's order. Each is given the summary of accuracy.
 SECTIONS: dict[str, Callable[[Summary], Section | None]] = {
@@ -40,29 +39,8 @@ SECTIONS: dict[str, Callable[[Summary], Section | None]] = {
 }
 
 
-def require_room(
-    out: Path, tasks: Iterable[str] = (), suite: str | None = None, flag: str = "--out", sliced: Iterable[str] = ()
-) -> None:
-    """Stop if a file of the user's lies where those tasks' reports, or the suite's, would be written.
-
-    `sliced` are the tasks with slices. The names of a section that few reports have are free until one has it.
-    """
-    names = ["report.html", "scores.csv", "summary.csv", "controls.tex", "controls.md", *_TABLE_FILES, *_figure_files()]
-    paths = [out / task / name for task in tasks for name in names]
-    paths += [out / task / f"slices.{kind}" for task in sliced for kind in _SECTION_KINDS]
-    if suite:
-        paths += [out / suite / name for name in ("report.html", *_suite_tables(suite))]
-    require_ours(paths, REPORT, f"Move it, or give another {flag}.")
-
-
-def require_room_for(out: Path, protocols: Sequence[Protocol]) -> None:
-    sliced = [one.task for one in protocols if any("slices" in described for described in one.test_sets.values())]
-    require_room(out, [one.task for one in protocols], sliced=sliced)
-
-
 def write_report(out: Path, protocol: Protocol, console: Console, options: Options = _DEFAULTS) -> None:
     """Print the protocol's table, and write its report to `out/<task>/`."""
-    require_room_for(out, [protocol])
     stored, folder = Results(ScoreStore(out), protocol), out / protocol.task
     summary = checked_summary(stored, options)
     accuracy = summary if options.metric == "accuracy" else summarise(stored, replace(options, metric="accuracy"))
@@ -78,8 +56,6 @@ def write_report(out: Path, protocol: Protocol, console: Console, options: Optio
         files |= _published_files("published", f"{protocol.task}-published", judged, beside)
     for name, section in sections.items():
         files |= _section_files(name, f"{protocol.task}-{name}", section)
-    optional = [*_TABLE_FILES, *(f"{name}.{kind}" for name in SECTIONS for kind in _SECTION_KINDS)]
-    _replace_files(folder, files, optional)
     terminal.show_conclusion(table.heading, by_names, console)
     for section in (section for section in sections.values() if section.leads):
         terminal.show_section(section, console)
@@ -87,7 +63,6 @@ def write_report(out: Path, protocol: Protocol, console: Console, options: Optio
     _show_tallies(published, console)
 
     drawings = figures.draw(summary)
-    figures.write(folder / "figures", drawings, stored)
     content = page.Page(
         title=table.heading,
         subtitle=f"{captions.describe_training(protocol)}. Protocol {protocol.id}.",
@@ -101,16 +76,19 @@ def write_report(out: Path, protocol: Protocol, console: Console, options: Optio
         conclusion=conclusion,
         single_text=protocol.single_text,
     )
-    write_text(folder / "report.html", page.render(content))
+    shown = written(folder)["protocol"]
+    _write(folder / "figures", {f"{name}.pdf": drawing.pdf for name, drawing in drawings.items()}, console)
+    _write(folder, files | {"report.html": page.render(content)}, console, protocol=protocol.id)
     names = ["report.html", "table.tex", "table.md", "scores.csv", "summary.csv"]
     names += [name for name in files if name.partition(".")[0] in sections]
     if console.is_terminal:  # the conclusion has scrolled away by now
         console.print(f"\n{by_names[0]}", style="bold", soft_wrap=False)
     console.print(f"\nWrote {', '.join(names)} and more to {folder}")
+    _note_replaced(out, shown, protocol, console)
 
 
 def main_table(summary: Summary) -> Table:
-    return score_table(summary, main_measures(summary), Style())
+    return with_skipped(score_table(summary, main_measures(summary), Style()), summary.stored.entries.skipped)
 
 
 def overview_html(summary: Summary) -> str:
@@ -124,7 +102,7 @@ def write_laid_out(
     """Print the table that a user's file describes, and write it to `out/<task>/tables/`."""
     table = layout.table(Results(ScoreStore(out), protocol), options)
     files = _table_files({layout.name: table}, "{}")
-    _replace_files(folder := out / protocol.task / "tables", files)
+    _write(folder := out / protocol.task / "tables", files, console, add=True)
     terminal.show(table, console, titles=True)
     console.print(f"\nWrote {' and '.join(files)} to {folder}")
 
@@ -136,7 +114,6 @@ def write_suite_report(
 
     Of two like protocols, it takes the first. Returns those that it took.
     """
-    require_room(out, suite=suite)
     folder, wanted = out / suite, [experiment for experiment in experiments() if experiment.paper.name == suite]
     found = [(one, next(filter(one.is_run_by, protocols), None)) for one in wanted]
     parts = [(experiment, Results(ScoreStore(out), protocol)) for experiment, protocol in found if protocol]
@@ -152,7 +129,7 @@ def write_suite_report(
         published.append(_beside_paper(experiment, stored, options))
         stem = f"{experiment.name}-published"
         files |= _published_files(stem, f"{suite}-{stem}", *published[-1])
-    _replace_files(folder, files | _table_files(tables | details, f"{suite}-{{}}"), _suite_tables(suite))
+    files |= _table_files(tables | details, f"{suite}-{{}}")
     for table in tables.values():
         terminal.show(table, console)
     _show_tallies(published, console)
@@ -161,7 +138,7 @@ def write_suite_report(
     gaps = f" No results for: {absent}." if absent else ""
     subtitle = f"The tables of {paper.citation}, from our runs.{gaps}"
     content = page.Page(f"{paper.title} suite", subtitle, [*tables.values()], published, details=[*details.values()])
-    write_text(folder / "report.html", page.render(content))
+    _write(folder, files | {"report.html": page.render(content)}, console)
     console.print(f"\nWrote report.html and the {paper.title} paper's tables to {folder}.{gaps}")
     return [stored.protocol for _, stored in parts]
 
@@ -194,30 +171,22 @@ def _published_files(stem: str, label: str, judged: Review, table: Table) -> dic
     return {f"{stem}.tex": latex.render(table, label), f"{stem}.md": text}
 
 
-def _figure_files() -> list[str]:
-    return [f"figures/{name}.pdf" for name in figures.NAMES]
-
-
 def _show_tallies(published: Iterable[tuple[Review, Table]], console: Console) -> None:
     for judged, _ in published:
         console.print(f"\n{judged.heading}. {judged.tally}", soft_wrap=False)
 
 
-def _suite_tables(suite: str) -> list[str]:
-    return [
-        f"{experiment.name}{ending}.{kind}"
-        for experiment in experiments()
-        if experiment.paper.name == suite
-        for ending in ("", "-data", "-published", *(f"-{name}" for name in experiment.tables))
-        for kind in ("tex", "md")
-    ]
+def _write(folder: Path, files: Mapping[str, str | bytes], console: Console, **how: Any) -> None:
+    for note in write_files(folder, files, **how):
+        console.print(note)
 
 
-def _replace_files(folder: Path, files: Mapping[str, str], optional: Iterable[str] = ()) -> None:
-    """`optional` files are removed: left from another protocol, they would pass for this one's."""
-    require_ours([folder / name for name in files], REPORT, "Move it, and use the report command.")
-    for name in optional:
-        if name not in files and has_form(folder / name, REPORT):
-            (folder / name).unlink()
-    for name, text in files.items():
-        write_text(folder / name, text)
+def _note_replaced(out: Path, shown: str, protocol: Protocol, console: Console) -> None:
+    """Say so if the table of the protocol `shown` has gone, and more was done than to add columns to it."""
+    earlier = next((one for one in ScoreStore(out).protocols(protocol.task) if one.id == shown), protocol)
+    if earlier.id != protocol.id and not (
+        protocol.shares_methods_with(earlier) and earlier.digests <= protocol.digests
+    ):
+        command = ["python", "-m", "bench", "report", f"--out={out}", f"--task={protocol.task}", "--protocol", shown]
+        console.print(f"Note: this replaces the table of {captions.describe_protocols([earlier, protocol])[0]}.")
+        console.print(f"Its runs stay stored. To bring it back: {shlex.join(command)}")

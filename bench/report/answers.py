@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from bench.judging.predictions import predicted_labels
+from bench.store.scales import scale_of
 from bench.store.scores import GoldSet
 from tasks.errors import InputError
 from tasks.reading.fields import listed_fields, text
@@ -76,7 +77,8 @@ class AnswerReader:
         """Under the sum rule, a merged label may win without holding the highest score."""
         if not (coarse := self.gold.coarse):
             return False
-        return coarse.members(predicted_labels(np.array([scores]), self.gold)[0]) == members
+        row = np.array([scores])
+        return coarse.members(predicted_labels(row, self.gold, scale_of(row))[0]) == members
 
     def _certain(self, members: list[int]) -> list[float]:
         return [(label in members) / len(members) for label in range(len(self.training_keys))]

@@ -19,6 +19,7 @@ from bench.report.table import (
     SEEN_MARK,
     Style,
 )
+from bench.store.migrate import UNKNOWN
 from bench.store.scores import Protocol
 from bench.wording import counted, listed
 from tasks.groups import SMALL_GROUP
@@ -40,6 +41,16 @@ _DEFINITIONS: dict[Metric, str] = {
     "{dev} has it. So it reads the label shares of {dev}.",
     "worst_group": "Worst-group accuracy is each seed's lowest accuracy on any group, averaged over the seeds.",
 }
+_CHANGED = {  # by the kind of an entry's input
+    "code": "the code of {} has changed",
+    "attribute": "the attribute has changed",
+    "column": "the column {} has changed",
+    "features": "the features of {} have changed",
+    "encoder": "the encoder {} has changed",
+    "generation": "the inputs of {} have changed",
+    "validation": "the validation rows have changed",
+    "baseline": "the baseline is not the one that was tuned with them (use --tuned)",
+}
 MOST_WORDS = 60
 TOO_FEW_SEEDS = "Two seeds say little about the variance between seeds, so a p from two is only a hint."
 _ON_PUBLISHED_HARD = {"fever": " On the CLEVER paper's hard set, always answering REFUTES scores 79.5."}
@@ -59,16 +70,16 @@ def fitted(sentences: Iterable[str]) -> tuple[str, tuple[str, ...]]:
 
 def heading(protocol: Protocol) -> str:
     synthetic = " (synthetic data)" if protocol.synthetic else ""
-    return protocol.title + ARCHITECTURES[protocol.terms.get("architecture", "cls")].in_heading + synthetic
+    return protocol.title + ARCHITECTURES[protocol.terms["architecture"]].in_heading + synthetic
 
 
 def describe_training(protocol: Protocol) -> str:
     terms = protocol.terms
-    reader = ARCHITECTURES[protocol.terms.get("architecture", "cls")].title
+    reader = ARCHITECTURES[protocol.terms["architecture"]].title
     head_rate = f" (heads {terms['head_lr']:g})" if terms["head_lr"] != terms["lr"] else ""
-    reader += f", LoRA rank {terms['lora']}" if terms.get("lora") else ""
-    reader += ", bias heads on token states" if terms.get("bias_head") == "tokens" else ""
-    most = "the best of " if terms.get("select") == "best-epoch" else ""
+    reader += f", LoRA rank {terms['lora']}" if terms["lora"] else ""
+    reader += ", bias heads on token states" if terms["bias_head"] == "tokens" else ""
+    most = "the best of " if terms["select"] == "best-epoch" else ""
     return (
         f"{protocol.encoder} ({reader}), {most}{counted(terms['epochs'], 'epoch')}, "
         f"learning rate {terms['lr']:g}{head_rate}, batch {terms['batch_size']}, {terms['max_length']} tokens"
@@ -143,7 +154,7 @@ def score_caption(summary: Summary, measures: Sequence[Measure], style: Style) -
     counts = _seed_counts(summary)
     metrics = listed(list(dict.fromkeys(one.summary.metric_title for one in measures)))
     preset = f" (preset {protocol.preset})" if protocol.preset else ""
-    stopping = ", at its best epoch on validation rows" if protocol.terms.get("select") == "best-epoch" else ""
+    stopping = ", at its best epoch on validation rows" if protocol.terms["select"] == "best-epoch" else ""
     deviation = " ± standard deviation" if style.deviations else ""
     seeds = f"mean{deviation} over {span(counts, 'seed')} (n)" if max(counts) > 1 else "from 1 seed"
     described = [
@@ -272,6 +283,18 @@ def bias_head_notes(summary: Summary) -> list[str]:
     ]
 
 
+def absence_notes(stored: Results) -> list[str]:
+    """Name the methods that are stored but left out, and those that could not run."""
+    names: dict[str, list[str]] = {}
+    for name, inputs in stored.entries.left_out.items():
+        changed = next((one for one, value in inputs.items() if value != UNKNOWN), "")
+        kind, _, which = changed.partition("@")[0].partition(":")
+        reason = _CHANGED.get(kind, "an earlier release did not record their inputs").format(which)
+        names.setdefault(f"Left out until run again, as {reason}", []).append(name)
+    notes = [f"{reason}: {', '.join(sorted(left_out))}." for reason, left_out in names.items()]
+    return notes + [f"{method.title} was not run. {method.skipped}" for method in stored.entries.skipped]
+
+
 def _collapse(summary: Summary, method: str) -> str:
     runs = summary.stored.collapses(method).values()
     label, share = max(runs, key=lambda run: run[1])
@@ -285,8 +308,8 @@ def method_notes(summary: Summary) -> list[str]:
         imported = "Imported predictions, not trained by this recipe. Seeds are not paired with any other row's."
         imported += " Welch's test stands in for the paired one." if summary.options.test == "paired" else ""
         recipe = _own_recipe(method.recipe)
-        if recipe and baseline and not (baseline.selection or baseline.recipe):
-            recipe += " The baseline was not tuned, so the comparison is not a fair one."
+        if baseline and baseline.recipe and not (method.selection or method.reference or method.imported):
+            recipe += "Not tuned, unlike the baseline."
         for sentence in filter(None, (method.caveat, method.selection, recipe, imported if method.imported else "")):
             titles.setdefault(sentence, []).append(method.title)
     return [f"{', '.join(names)}: {sentence}" for sentence, names in titles.items()]
@@ -300,7 +323,7 @@ def _own_recipe(changes: Mapping[str, Any]) -> str:
 
 
 def _hard_set_notes(stored: Results, titles: Mapping[str, str]) -> list[str]:
-    protocol, hard = stored.protocol, [name for name in stored.sets if name in titles and stored.flatters(name)]
+    protocol, hard = stored.protocol, [name for name in stored.sets if name in titles and stored.is_hard_set(name)]
     shortcut, subtracted = ("a simple model's", "such a") if protocol.single_text else ("claim-only", "a claim-only")
     constants = []
     for name in hard:

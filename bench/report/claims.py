@@ -185,7 +185,7 @@ def _direction(difference: Difference) -> tuple[Direction, str]:
 
 def _doubts(claim: Claim, stored: Results, test: Test, metric: Metric) -> Iterator[str]:
     """What a gain may owe to other things than the method's debiasing."""
-    if stored.flatters(claim.test_set):
+    if stored.is_hard_set(claim.test_set):
         yield "on a circular set"
     if collapsed := [name for name in claim.rows if stored.collapses(name)]:
         yield f"with a collapsed run of {' and '.join(collapsed)}"
@@ -202,9 +202,9 @@ def _obstacles(experiment: PublishedExperiment, stored: Results) -> list[str]:
         found.append(f"its encoder is {protocol.encoder}, not BERT-base")
     if protocol.train_rows < _LEAST_SHARE_OF_ROWS * (whole := experiment.train_rows or protocol.available_train_rows):
         found.append(f"it trains on {protocol.train_rows:,} rows, not {whole:,}")
-    if terms.get("lora"):
+    if terms["lora"]:
         found.append("it trains LoRA adapters, not the whole encoder")
-    if terms.get("bias_head") == "tokens":
+    if terms["bias_head"] == "tokens":
         found.append("its bias heads read token states, not the pooled vector")
     if not experiment.recipe:
         return found
@@ -213,7 +213,7 @@ def _obstacles(experiment: PublishedExperiment, stored: Results) -> list[str]:
             found.append(f"its {_TERMS[term]} is {terms[term]:g}, not {value:g}")
     if terms["head_lr"] != terms["lr"]:
         found.append("its heads have a learning rate of their own")
-    if terms.get("select") == "best-epoch":
+    if terms["select"] == "best-epoch":
         found.append("it keeps the best epoch, not the last")
     compared = {method for method, _ in experiment.figures} | {claim.method for claim in experiment.claims}
     if tuned := [name for name, row in stored.methods.items() if name in compared and row.recipe]:

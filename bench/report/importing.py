@@ -14,6 +14,7 @@ from bench.report.answers import AnswerReader
 from bench.report.csv_files import as_text
 from bench.report.prediction_files import PredictionRow
 from bench.store.formats import Arrays
+from bench.store.scales import SCALE, with_scales
 from bench.store.scores import GoldSet, MethodRecord
 from bench.wording import counted
 from tasks.errors import InputError, unknown
@@ -125,8 +126,8 @@ def save(stored: Results, name: str, matched: Matched, *, replace: bool) -> str:
         _refuse_overwriting(stored, name, by_seed)
     held = stored.store.scores_by_seed(stored.protocol, record)
     for seed, new in by_seed.items():
-        outdated = {gold.digest for gold in stored.sets.values() if gold.scored_as in new}  # subsets follow a parent
-        kept = {key: scores for key, scores in held.get(seed, {}).items() if key not in outdated}
+        outdated = {*new, *(gold.digest for gold in stored.sets.values() if gold.scored_as in new)}  # and subsets
+        kept = {key: scores for key, scores in held.get(seed, {}).items() if key.removeprefix(SCALE) not in outdated}
         stored.store.save_scores(stored.protocol, record, seed, kept | new)
     seeds = Counter(test_set for test_set, _ in matched)
     return ", ".join(f"{test_set} ({counted(count, 'seed')})" for test_set, count in seeds.items())
@@ -135,8 +136,8 @@ def save(stored: Results, name: str, matched: Matched, *, replace: bool) -> str:
 def _refuse_overwriting(stored: Results, name: str, by_seed: Mapping[int, Arrays]) -> None:
     for test_set, gold in stored.sets.items():
         for seed, earlier in stored.predictions(name, test_set).items():
-            new = by_seed.get(seed, {})
-            if gold.is_scored_in(new) and (earlier != predicted_labels(gold.pick(new), gold)).any():
+            new = with_scales(by_seed.get(seed, {}))
+            if gold.is_scored_in(new) and (earlier != predicted_labels(gold.pick(new), gold, gold.scale_in(new))).any():
                 raise InputError(
                     f"{name} has other predictions for {test_set}, seed {seed}. "
                     "Add these as a further run with --seed, or overwrite those with --replace."

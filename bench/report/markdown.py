@@ -7,7 +7,6 @@ from tabulate import tabulate
 
 from bench.report.claims import Review
 from bench.report.table import Cell, Table
-from bench.store.own_files import MARKDOWN_START
 from bench.wording import printable
 
 _EMPHASIS = {"best": "**{}**", "second": "<ins>{}</ins>", None: "{}"}
@@ -15,8 +14,7 @@ _SPECIAL = re.compile(r"[\\`*_<>|&$~#]|(?<=\])[(\[:]")
 
 
 def document(*parts: str) -> str:
-    """A whole file, whose first line shows that it is ours to replace."""
-    return "\n".join([f"{MARKDOWN_START}\n", *filter(None, parts)])
+    return "\n".join(filter(None, parts))
 
 
 def paragraph(text: str) -> str:

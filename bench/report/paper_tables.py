@@ -8,7 +8,7 @@ from bench.report import captions
 from bench.report.claims import Review
 from bench.report.papers import PublishedExperiment
 from bench.report.table import ORACLE_MARK, Cell, Table, TableRow
-from bench.report.tables import accuracy_table, cell_marks, marked_title, percent, points, seeds_shown
+from bench.report.tables import accuracy_table, cell_marks, marked_title, percent, points, seeds_shown, with_skipped
 
 _DIGITS = 2  # as both papers print
 _RELATIVE_GAINS = {"clever": "Improvement (%)", "clever-oracle": f"Improvement{ORACLE_MARK} (%)"}
@@ -24,6 +24,7 @@ def arranged_tables(experiment: PublishedExperiment, stored: Results, options: O
         if not summary.rows:
             continue
         table = accuracy_table(summary, digits=_DIGITS, differences=not relative)
+        table = with_skipped(table, (one for one in stored.entries.skipped if one.method in methods))
         if footer := _relative_gains(summary):
             note = f"CLEVER's improvement is in percent of {stored.title(options.against)}'s accuracy, not in points."
             table = replace(table, rows=table.rows + footer, notes=(note, *table.notes))

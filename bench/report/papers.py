@@ -57,7 +57,7 @@ class PublishedExperiment:
         return self.task + (f"-{self.architecture}" if self.architecture != "cls" else "")
 
     def is_run_by(self, protocol: Protocol) -> bool:
-        return (protocol.task, protocol.terms.get("architecture", "cls")) == (self.task, self.architecture)
+        return (protocol.task, protocol.terms["architecture"]) == (self.task, self.architecture)
 
     def gain(self, claim: Claim) -> float:
         """As a share, like every accuracy here."""

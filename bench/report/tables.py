@@ -1,6 +1,7 @@
 """The tables of one protocol: the scores with their tests, the other metrics, and the data."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from itertools import chain
 
 import numpy as np
@@ -22,6 +23,7 @@ from bench.report.table import (
     Table,
     TableRow,
 )
+from bench.store.scores import MethodRecord
 from bench.wording import counted
 
 _METRICS = {"accuracy": "Acc.", "balanced_accuracy": "Bal.", "macro_f1": "F1"}
@@ -40,13 +42,19 @@ def score_table(summary: Summary, measures: Sequence[Measure], style: Style) -> 
         for row in summary.rows
     ]
     caption, rest = captions.fitted(captions.score_caption(summary, measures, style))
-    notes = (" ".join(rest), *captions.mark_notes(summary))
+    notes = (" ".join(rest), *captions.absence_notes(summary.stored), *captions.mark_notes(summary))
     if style.notes:
         notes += (*captions.bias_head_notes(summary),)
         notes += (*captions.warning_notes(summary, measures), *captions.method_notes(summary))
         notes += (*captions.setup_notes(summary, measures),)
     heading = captions.heading(summary.stored.protocol)
     return Table(heading, list(cells), columns, rows, caption, tuple(filter(None, notes)))
+
+
+def with_skipped(table: Table, skipped: Iterable[MethodRecord]) -> Table:
+    """Add a line for each method that could not run."""
+    cells = {group: [Cell("not run"), *[Cell()] * (len(table.columns) - 1)] for group in table.groups}
+    return replace(table, rows=[*table.rows, *(TableRow(one.name, one.title, cells, "0") for one in skipped)])
 
 
 def score_cells(measure: Measure, style: Style) -> dict[str, list[Cell]]:

@@ -5,6 +5,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -35,9 +36,9 @@ def make_results(out: Path, methods: int, seeds: int, rows: int) -> None:
         store.save_set(name, {"ids": ids, "gold": labels.tolist(), "clusters": clusters, "text_digest": name})
         save_texts(name, [Row(one, f"Claim {one}.", ("A sentence of evidence. " * 8,), 0) for one in ids])
     store.save_set("hard", {"parent": "dev", "positions": list(range(0, len(gold["dev"]), 4))})
-    sets = {name: {"digest": name, "origin": "random"} for name in (*gold, "hard")}
+    sets = {name: {"digest": name, "origin": "random", "kind": "plain"} for name in (*gold, "hard")}
     protocol = Protocol("random", "fever", "Random", True, ["S", "R"], 0, "random", 9, 9, "none", _TERMS, sets, "")
-    store.save_protocol(protocol)
+    store.save_protocol(protocol := replace(protocol, in_distribution="dev"))
 
     confidence = np.linspace(0.55, 0.95, 9)
     bins = {
@@ -56,7 +57,11 @@ def make_results(out: Path, methods: int, seeds: int, rows: int) -> None:
             for key, values in scores.items():
                 write_arrays(stage / "logits" / f"{key}.npz", {"pair": values, "claim": values[::-1]})
             store.save_scores(
-                protocol, MethodRecord(name, name, {}, position, "0", ""), seed, scores, {OWN: stage.name}
+                protocol,
+                MethodRecord(name, name, {}, position, "0", "", reference=name == "claim-only"),
+                seed,
+                scores,
+                {OWN: stage.name},
             )
 
 
@@ -73,7 +78,7 @@ def main(
         started = time.perf_counter()
         log = subprocess.run(command, capture_output=True, text=True, check=True).stderr
         seconds, spent = time.perf_counter() - started, os.times()
-        figures, size = len(list(out.glob("fever/figures/*"))), (out / "fever" / "report.html").stat().st_size
+        figures, size = len(list(out.glob("fever/figures/*.pdf"))), (out / "fever" / "report.html").stat().st_size
     heavy = _HEAVY & {line.rpartition("|")[2].strip() for line in log.splitlines()}
     print(f"{methods} methods x {seeds} seeds x {rows:,} rows: {figures} figures, and a page of {size / 1000:.0f} kB")
     print(f"{seconds:.1f} s, which is {seconds / _LIMIT:.2f} of the {_LIMIT} s limit")

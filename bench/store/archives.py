@@ -8,7 +8,6 @@ from tempfile import TemporaryDirectory
 from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile, ZipInfo
 
 from bench.store.formats import read_json, slug
-from bench.store.own_files import require_ours
 from tasks.errors import InputError, first_line
 from tasks.files import digest, written_whole
 
@@ -19,11 +18,11 @@ _UNREADABLE = (BadZipFile, zlib.error, EOFError, RuntimeError, ValueError, FileE
 
 def require_room_for_archive(path: Path) -> None:
     """An archive of ours is replaced, unless the user has changed it since."""
-    form = b"(?!)"  # which no file has
     with suppress(OSError, BadZipFile), ZipFile(path) as archive:
-        if archive.comment == _seal(archive):
-            form = b"PK"
-    require_ours([path], form, "Move it, or give --bundle another name.")
+        if archive.comment == _seal(archive) and not path.is_symlink():
+            return
+    if path.exists() or path.is_symlink():
+        raise InputError(f"{path} is not a bundle as we wrote it, so it is left as it is. Give --bundle another name.")
 
 
 def pack(folder: Path, path: Path) -> None:

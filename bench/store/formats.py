@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from tasks.errors import InputError, first_line
 from tasks.files import write_text, written_whole
 
-FORMAT = 3  # each format has added only optional fields and files, so one reader serves all
+FORMAT = 4  # migrate.py fills what the files of earlier formats lack
 Arrays = Mapping[str, NDArray[Any]]
 
 

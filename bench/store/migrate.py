@@ -1,16 +1,42 @@
-"""Fill the fields that older files lack, in memory, as they are read."""
+"""Fill the fields that older files lack, in memory, as they are read. No other module knows an older shape.
 
-from collections.abc import Mapping
+It goes by missing fields and not by the format's number, since one format had several shapes. A field whose default
+in its dataclass is right for older files needs no line here.
+"""
+
+import re
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from bench.names import CLAIM_ONLY, OWN
-from bench.store.formats import read_arrays, read_json
+from bench.names import BASELINE, CLAIM_ONLY, DEFAULT_TERMS, OWN, PUBLISHED_HARD_SET
+from bench.store.formats import Damaged, read_arrays, read_json
+from tasks.files import checksum, digest
+
+UNKNOWN = "unknown"  # an input that was not recorded: its entry is shown until a run records that input
+_BUILT_IN_BIASES = ("claim", "evidence", "overlap", "words", "shallow", "weak")
+_REPORT_STEMS = "table metrics data published recovery controls groups slices literature scores summary"
+
+
+def protocol(content: dict[str, Any]) -> dict[str, Any]:
+    content.setdefault("in_distribution", next(iter(content["test_sets"]), None))
+    content["terms"] = {"architecture": "cls", **DEFAULT_TERMS} | content["terms"]
+    for described in content["test_sets"].values():
+        is_hard = described["origin"].endswith("misses") or PUBLISHED_HARD_SET in described["origin"]
+        described.setdefault("kind", "hard" if is_hard else "plain")
+    return content
 
 
 def method(content: dict[str, Any], folder: Path, stages: Path) -> dict[str, Any]:
+    content.setdefault("reference", content["name"] == CLAIM_ONLY)
+    if "changes" not in content:
+        listed = content["name"].partition("[")[2].removesuffix("]")
+        content["changes"] = {one.partition("=")[0]: one for one in re.split(r",(?=\w+=)", listed) if one}
     if "bias_head" not in content:
         content["bias_head"] = _bias_head(content, folder, stages)
+    if "inputs" not in content:
+        content["inputs"] = {} if content.get("imported") else dict(_inputs(content, folder))
+    content.pop("code", None)
     return content
 
 
@@ -22,9 +48,56 @@ def _bias_head(method: Mapping[str, Any], folder: Path, stages: Path) -> dict[st
     trainings = read_json(seed)["trainings"]
     for role in [OWN] if OWN in trainings else trainings:
         logits = min((stages / trainings[role]).glob("logits/*.npz"), default=None)
-        if "pair" in (heads := read_arrays(logits) if logits else {}):
-            if "claim" in heads:
-                return {"role": role, "head": "claim", "model": CLAIM_ONLY}
-            if "bias" in heads:
-                return {"role": role, "head": "bias", "model": f"{method['settings'].get('bias')}-only"}
+        try:
+            heads = read_arrays(logits) if logits else {}
+        except Damaged:  # a table needs no logits
+            heads = {}
+        if {"pair", "claim"} <= heads.keys():
+            return {"role": role, "head": "claim", "model": CLAIM_ONLY}
+        if {"pair", "bias"} <= heads.keys():
+            return {"role": role, "head": "bias", "model": f"{method['settings'].get('bias')}-only"}
     return {}
+
+
+def _inputs(method: Mapping[str, Any], folder: Path) -> Iterator[tuple[str, str]]:
+    yield f"code:{method['name'].partition('[')[0]}", method.get("code") or UNKNOWN
+    if method.get("group_labels"):
+        yield "attribute", UNKNOWN
+    if isinstance(typed := method["settings"].get("bias"), str):
+        bias, _, argument = typed.partition(":")
+        if bias == "attribute":
+            yield f"column:{argument}" if argument else "attribute", UNKNOWN
+        elif bias not in _BUILT_IN_BIASES:
+            yield f"features:{bias}-only", UNKNOWN
+    if method["name"] == BASELINE:
+        yield "baseline", digest(method.get("recipe", {}))
+    elif method.get("recipe"):  # it ran beside the tuned baseline
+        baselines = (read_json(path) for path in folder.parent.glob(f"{BASELINE}-*/method.json"))
+        tuned = [one for one in baselines if one["name"] == BASELINE and one.get("selection")]
+        last = max(tuned, key=lambda one: one["last_run"], default={})
+        yield "baseline", digest(last.get("recipe", {}))
+
+
+def card(content: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """An export of format 2 lists no files, but they follow from its card."""
+    if "files" not in content:
+        weights = [training["file"] for training in content["trainings"].values()] or ["model.safetensors"]
+        names, code = ["config.json", "tokenizer.json", "tokenizer_config.json", *weights], folder / "method.py"
+        if content["trainings"] and code.is_file() and digest(code.read_text("utf-8", "replace")) in content["sources"]:
+            names.append(code.name)
+        content["files"] = {name: checksum(folder / name) for name in names if (folder / name).is_file()}
+    return content
+
+
+def written(folder: Path) -> dict[str, Any]:
+    """What a report without checksums holds. Any of its files may have been edited, so none has a checksum."""
+    page = (folder.parent if folder.name == "figures" else folder) / "report.html"
+    if not page.is_file():
+        return {"files": {}, "protocol": ""}
+    patterns = ["*.pdf"] if folder.name == "figures" else [f"{stem}.*" for stem in _REPORT_STEMS.split()]
+    paths = (path for pattern in patterns for path in folder.glob(pattern))
+    shown = re.search(rb"\. Protocol (\w+)\.</p>", page.read_bytes())
+    return {
+        "files": {path.name: UNKNOWN for path in paths if path.suffix in (".tex", ".md", ".csv", ".pdf")},
+        "protocol": shown[1].decode() if shown else "",
+    }

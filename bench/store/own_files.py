@@ -1,48 +1,72 @@
-"""Tell the files that we write from a user's, so that only ours are ever replaced or deleted.
+"""Write files for the user. We know ours by their checksums, and move any other file aside instead of replacing it."""
 
-A file is known by its form, and not by a list kept beside it, so it stays known when it is copied or merged into
-another folder. A pattern must go on matching what every release wrote.
-"""
-
-import re
-from collections.abc import Iterable
+import hashlib
+import os
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from itertools import count
 from pathlib import Path
+from typing import Any
 
-from tasks.errors import InputError
+from bench.store import migrate
+from bench.store.formats import Damaged, read_json, write_json
+from bench.wording import listed
+from tasks.files import cache_folder, checksum, write_text, written_whole
 
-MARKDOWN_START = "<!-- Written by debias-bench -->"
-FLIPS = rb"test_set,id,gold,a_right,b_right,(claim,evidence|text)\r?\n"
-PREDICTIONS = rb'(test_set,)?id,claim,prediction(,score_[^,\n]*|,"score_([^"]|"")*")+\r?\n'
-REPORT = b"|".join(
-    [
-        rb"method,test_set,seed,accuracy,balanced_accuracy,macro_f1(,auroc,matched_accuracy,worst_group)?\r?\n",
-        rb"method,test_set,n_seeds,mean,std,delta,ci_low,ci_high,p,p_holm(,metric)?\r?\n",
-        rb"method,test_set,by,slice,n_rows,n_seeds,mean,std\r?\n",
-        rb"method,strength,test_set,n_seeds,lost,recovered,ci_low,ci_high\r?\n",
-        rb"% Needs \\usepackage\{booktabs\}\s+(%.*\n)*\\begin\{table\*\}\[tp\]\s+\\centering\\footnotesize\\setlength",
-        rb"### .*\s+(\|.*\n)+\r?\n.*(: accuracy in percent, |: accuracy \(Acc\.\), |: rows by split and label\.)",
-        re.escape(MARKDOWN_START.encode()),
-        rb"### The .* claims on .*\s+Holds: \d+; does not hold: ",
-        rb"\s*<!DOCTYPE html>\s+(<.*\n)+<title>[^<]* \xc2\xb7 debias-bench</title>",
-        rb"%PDF-(?s:.*/MediaBox \[ 0 0 489\.6 .* obj\n<< >>\nendobj\nxref)",  # our width, and no maker's name
-    ]
-)
-_BYTES_READ = 2**24
+CHECKSUMS = ".checksums.json"
 
 
-def require_ours(paths: Iterable[Path], form: bytes, fix: str) -> None:
-    """Each path must be free, or hold nothing, or hold a file that starts as the pattern `form` says."""
-    for path in paths:
-        nearest = next(one for one in (path, *path.absolute().parents) if one.exists() or one.is_symlink())
-        if nearest is not path and not nearest.is_dir():
-            raise InputError(f"{path} cannot be written, because {nearest} is not a folder. {fix}")
-        if nearest is path and not has_form(path, form):
-            raise InputError(f"{path} exists and is not a file that this command wrote, so it is left as it is. {fix}")
+def written(folder: Path) -> dict[str, Any]:
+    """The checksums of our `files` in the folder, and the id of the `protocol` that they show."""
+    try:
+        content = read_json(folder / CHECKSUMS)
+        return {"files": dict(content["files"]), "protocol": content["protocol"]}
+    except (Damaged, KeyError, TypeError, ValueError):
+        return migrate.written(folder)
 
 
-def has_form(path: Path, form: bytes) -> bool:
-    if path.is_symlink() or not path.is_file():
-        return False
-    with path.open("rb") as file:
-        start = file.read(_BYTES_READ)
-    return not start or re.match(form, start) is not None
+def write_files(folder: Path, files: Mapping[str, str | bytes], *, protocol: str = "", add: bool = False) -> list[str]:
+    """Write the files, and return notes for the user.
+
+    Unless they `add` to our earlier files, those are removed: they would pass for a part of the new report.
+    """
+    notes = _move_aside(folder.parent, [folder.name] if folder.is_file() else [])
+    contents = {name: one.encode() if isinstance(one, str) else one for name, one in files.items()}
+    new, earlier = {name: hashlib.sha256(one).hexdigest() for name, one in contents.items()}, written(folder)["files"]
+    outdated = [] if add else [path.name for path in folder.glob("*") if path.name in earlier.keys() - new.keys()]
+    theirs = [name for name in (*new, *outdated) if not _holds(folder / name, [earlier.get(name), new.get(name)])]
+    notes += _move_aside(folder, theirs)
+    for name in outdated:
+        (folder / name).unlink(missing_ok=True)
+    for name, content in contents.items():
+        with written_whole(folder / name) as temporary:
+            temporary.write_bytes(content)
+    if new or earlier:
+        write_json(folder / CHECKSUMS, {"files": earlier | new if add else new, "protocol": protocol})
+    return notes
+
+
+def write_file(path: Path, text: str) -> list[str]:
+    """Write a file that the user has named. Its checksum goes to the cache, as the folder is not ours."""
+    known = cache_folder() / "written"
+    is_ours = path.is_file() and not path.is_symlink() and (known / checksum(path)).exists()
+    notes = _move_aside(path.parent, [] if is_ours else [path.name])
+    write_text(path, text)
+    with suppress(OSError):  # the cache may be read-only
+        write_text(known / checksum(path), "")
+    return notes
+
+
+def _holds(path: Path, checksums: list[str | None]) -> bool:
+    return path.is_file() and not path.is_symlink() and checksum(path) in checksums
+
+
+def _move_aside(folder: Path, names: Iterable[str]) -> list[str]:
+    if not (present := [name for name in names if os.path.lexists(folder / name)]):
+        return []
+    target = next(path for number in count(1) if not os.path.lexists(path := folder / f"moved-aside-{number}"))
+    target.mkdir(exist_ok=True)
+    for name in present:
+        with suppress(FileNotFoundError):  # another sweep writes the same report
+            (folder / name).rename(target / name)
+    return [f"Note: moved {listed(present, most=3)} to {target}, so that no work of yours is overwritten."]

@@ -1,23 +1,24 @@
 """Final scores, and the test sets' gold labels: all that a report reads. Needs no method's code, model or data."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
-from bench.names import CLAIM_ONLY, MAJORITY
 from bench.store import migrate
 from bench.store.formats import Arrays, Damaged, naming_damage, read_arrays, read_json, slug, write_arrays, write_json
+from bench.store.scales import BIAS_HEAD, SCALE, Scale, with_scales
 from tasks.coarse import CoarseLabels, CoarseRule
 from tasks.errors import InputError
 from tasks.planted import unplanted_name
 from tasks.slices import Breakdown
 
 Indices = NDArray[np.int64]
-BIAS_HEAD = "bias-head-"  # before a test set's digest: a bias head's logits, among a seed's scores
+_FILES = ("method.json", "seed*.npz")
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ class Protocol:
     available_train_rows: int
     encoder: str
     terms: dict[str, Any]  # what determines a training, recipe included
-    test_sets: dict[str, dict[str, str]]  # in the table's order: digest and origin, and any slices' or groups' digest
+    test_sets: dict[str, dict[str, str]]  # in order: digest, origin, kind, and any slices' or groups' digest
     last_run: str
     train_label_counts: list[int] = field(default_factory=list)
     truncated: dict[str, float] = field(default_factory=dict)  # the share of rows, of "train" and of each read test set
@@ -43,13 +44,19 @@ class Protocol:
     preset: str = ""
     caption: str = ""  # the task's own sentence
     coarse_rule: CoarseRule = "argmax"
-    in_distribution: str | None = ""  # the test set that is drawn like the training rows, if there is one
+    in_distribution: str | None = None  # the test set that is drawn like the training rows, if there is one
     planted: dict[str, Any] = field(default_factory=dict)  # with --plant: strength, place, cues, the clean rows' digest
     single_text: bool = False
+    inputs: dict[str, str] = field(default_factory=dict)  # the data's attribute and columns, as in `MethodRecord`
 
-    def __post_init__(self) -> None:
-        if self.in_distribution == "":  # not recorded before format 3
-            object.__setattr__(self, "in_distribution", next(iter(self.test_sets), None))
+    @property
+    def digests(self) -> set[str]:
+        return {described["digest"] for described in self.test_sets.values()}
+
+    def shares_methods_with(self, other: "Protocol") -> bool:
+        """Whether both train alike and have a test set in common. Each one's table then shows the other's methods."""
+        alike = all(getattr(self, name) == getattr(other, name) for name in ("task", "terms", "planted", "max_test"))
+        return alike and bool(self.digests & other.digests)
 
     @property
     def tuned_task(self) -> str:
@@ -76,20 +83,31 @@ class MethodRecord:
     selection: str = ""  # a sentence that names the rule by which it was tuned
     contaminated: list[str] = field(default_factory=list)  # the test sets that its tuning has seen rows of
     imported: bool = False
-    code: str = ""  # alike for the rows of one version of a method, whatever their settings; empty if not known
     reference: bool = False  # a control, such as a bias model alone: neither ranked nor counted in Holm's family
     group_labels: str = ""  # the rows whose attribute it read: "training", "validation" or none
     recipe: dict[str, Any] = field(default_factory=dict)  # a tuned rate or epochs, in place of the protocol's
     # A joint method's: its training's `role`, the `head`, and the method that is the bias `model` alone.
     bias_head: dict[str, str] = field(default_factory=dict)
-
-    @property
-    def is_reference(self) -> bool:
-        return self.reference or self.name in (MAJORITY, CLAIM_ONLY)
+    changes: dict[str, str] = field(default_factory=dict)  # each changed setting, as the name shows it
+    # A digest of each thing that its scores depend on besides the protocol, such as `code:mine` or `column:site`.
+    inputs: dict[str, str] = field(default_factory=dict)
+    skipped: str = ""  # why it could not run
 
     @property
     def method(self) -> str:
         return self.name.partition("[")[0]
+
+
+@dataclass(frozen=True)
+class Entries:
+    shown: list[MethodRecord]  # in the order of the table
+    left_out: dict[str, dict[str, str]]  # by an entry's name, its inputs that have changed since
+    skipped: list[MethodRecord]
+
+
+def newest_inputs(records: Sequence[MethodRecord]) -> dict[str, str]:
+    """`records` are the oldest first."""
+    return {name: value for record in records for name, value in record.inputs.items()}
 
 
 @dataclass(frozen=True)
@@ -114,6 +132,9 @@ class GoldSet:
         """This set's rows of one seed's scores. An oracle or an import may have scores of its own for a subset."""
         return scores[self.digest] if self.digest in scores else scores[self.scored_as][self.positions]
 
+    def scale_in(self, scores: Arrays) -> Scale:
+        return cast(Scale, str(scores[SCALE + (self.digest if self.digest in scores else self.scored_as)]))
+
 
 @dataclass(frozen=True)
 class StoredTraining:
@@ -136,6 +157,7 @@ class StoredTraining:
 class ScoreStore:
     def __init__(self, out: Path) -> None:
         self.scores, self.stages, self.sets = out / "runs" / "scores", out / "runs" / "stages", out / "sets"
+        self._sharing: dict[Path, list[Path]] = {}  # a report asks for each seed of each method
 
     def save_set(self, digest: str, content: Mapping[str, object]) -> None:
         write_json(self.sets / f"{digest}.json", content, indent=None)
@@ -162,14 +184,28 @@ class ScoreStore:
 
     def save_protocol(self, protocol: Protocol) -> None:
         write_json(self._folder(protocol) / "protocol.json", asdict(protocol))
+        self._sharing.clear()
 
-    def protocols(self) -> list[Protocol]:
-        """Of every task, the one last run first."""
+    def protocols(self, task: str | None = None, *, skip_damaged: bool = False) -> list[Protocol]:
+        """List the protocols of one task or of all, the one last run first."""
         found = []
-        for path in self.scores.glob("*/*/protocol.json"):
-            with naming_damage(path):
-                found.append(Protocol(**read_json(path)))
+        for path in (self.scores / task).glob("*/protocol.json") if task else self.scores.glob("*/*/protocol.json"):
+            with suppress(*[Damaged] * skip_damaged), naming_damage(path):
+                found.append(Protocol(**migrate.protocol(read_json(path))))
         return sorted(found, key=lambda protocol: protocol.last_run, reverse=True)
+
+    def save_suite(self, suite: str, protocols: Sequence[Protocol]) -> None:
+        for protocol in protocols:
+            write_json(self._folder(protocol) / f"suite-{suite}.json", {"last_run": protocol.last_run})
+
+    def suite_first(self, suite: str, protocols: Sequence[Protocol]) -> list[Protocol]:
+        """Put those first that `run --suite` ran, the latest first."""
+
+        def last_run(protocol: Protocol) -> str:
+            path = self._folder(protocol) / f"suite-{suite}.json"
+            return str(read_json(path).get("last_run")) if path.is_file() else ""
+
+        return sorted(protocols, key=last_run, reverse=True)
 
     def save_scores(
         self,
@@ -182,7 +218,7 @@ class ScoreStore:
         """`scores` holds rows by classes for each test set's digest, and `trainings` the stage folders behind them."""
         folder = self._method_folder(protocol, method)
         self.save_record(protocol, method)  # first, so that no reader finds scores without it
-        write_arrays(folder / f"seed{seed}.npz", scores)
+        write_arrays(folder / f"seed{seed}.npz", with_scales(scores))
         if trainings:
             write_json(folder / f"seed{seed}.json", {"trainings": trainings})
 
@@ -190,9 +226,9 @@ class ScoreStore:
         write_json(self._method_folder(protocol, method) / "method.json", asdict(method))
 
     def records(self, protocol: Protocol, *, skip_damaged: bool = False) -> list[MethodRecord]:
-        """Of every version of every row, the one last run last."""
+        """List every version of every entry that the protocol's table can show, the one last run last."""
         found = []
-        files = [*self._folder(protocol).glob("*/method.json"), *self._folder(protocol).glob("*/seed*.npz")]
+        files = (path for one in self._folders(protocol) for name in _FILES for path in one.glob(f"*/{name}"))
         for folder in sorted({path.parent for path in files}):
             try:
                 with naming_damage(folder / "method.json"):
@@ -202,21 +238,35 @@ class ScoreStore:
                     raise InputError(f"{damage} To do without that row, delete its folder.") from None
         return sorted(found, key=lambda method: method.last_run)
 
-    def methods(self, protocol: Protocol) -> list[MethodRecord]:
-        """In the order of the table. Of a method whose code has changed, only the rows of the version last run."""
+    def entries(self, protocol: Protocol) -> Entries:
+        """Choose what the table shows: of each name, the last entry whose inputs are all the newest of their names."""
         found = self.records(protocol)
-        last_code = {row.method: row.code for row in found if row.code}
-        latest = {row.name: row for row in found if not row.code or row.code == last_code[row.method]}
-        return sorted(latest.values(), key=lambda method: (method.position, method.name.partition("[")))
+        newest = newest_inputs(found) | protocol.inputs
+        changed = [(row, {name: one for name, one in row.inputs.items() if one != newest[name]}) for row in found]
+        shown = {row.name: row for row, inputs in changed if not inputs and self.seed_files(protocol, row)}
+        return Entries(
+            sorted(shown.values(), key=lambda method: (method.position, method.name.partition("["))),
+            {row.name: inputs for row, inputs in changed if inputs and row.name not in shown},
+            list({row.name: row for row in found if row.skipped and row.name not in shown}.values()),
+        )
 
-    def seed_files(self, protocol: Protocol, method: MethodRecord) -> dict[int, Path]:
-        files = self._method_folder(protocol, method).glob("seed*.npz")
-        seeds = {int(number): path for path in files if (number := path.stem.removeprefix("seed")).isdecimal()}
-        return dict(sorted(seeds.items()))
+    def methods(self, protocol: Protocol) -> list[MethodRecord]:
+        return self.entries(protocol).shown
+
+    def seed_files(self, protocol: Protocol, method: MethodRecord) -> dict[int, list[Path]]:
+        """Find each seed's scores. It has several files if it was scored for several protocols; this one's is last."""
+        found: dict[int, list[Path]] = {}
+        for path in (path for one in self._folders(protocol) for path in (one / _name(method)).glob("seed*.npz")):
+            if (number := path.stem.removeprefix("seed")).isdecimal():
+                found.setdefault(int(number), []).append(path)
+        return dict(sorted(found.items()))
 
     def scores_by_seed(self, protocol: Protocol, method: MethodRecord) -> dict[int, Arrays]:
         """A bias head's logits come from its training, if they were not stored with the scores."""
-        runs = {seed: read_arrays(path) for seed, path in self.seed_files(protocol, method).items()}
+        runs = {
+            seed: {key: values for path in paths for key, values in with_scales(read_arrays(path)).items()}
+            for seed, paths in self.seed_files(protocol, method).items()
+        }
         if method.bias_head and protocol.in_distribution:
             dev = self.gold_set(protocol.test_sets[protocol.in_distribution]["digest"])
             for seed in (seed for seed, scores in runs.items() if BIAS_HEAD + dev.digest not in scores):
@@ -227,8 +277,8 @@ class ScoreStore:
 
     def trainings(self, protocol: Protocol, method: MethodRecord, seed: int) -> dict[str, StoredTraining]:
         """Those that are at hand: the method's as OWN, and the needed ones by their names."""
-        path = self._method_folder(protocol, method) / f"seed{seed}.json"
-        names = read_json(path)["trainings"] if path.is_file() else {}
+        paths = (one / _name(method) / f"seed{seed}.json" for one in reversed(self._folders(protocol)))
+        names: dict[str, str] = next((read_json(path)["trainings"] for path in paths if path.is_file()), {})
         return {
             role: StoredTraining(self.stages / name) for role, name in names.items() if (self.stages / name).is_dir()
         }
@@ -236,5 +286,18 @@ class ScoreStore:
     def _folder(self, protocol: Protocol) -> Path:
         return self.scores / protocol.task / protocol.id
 
+    def _folders(self, protocol: Protocol) -> list[Path]:
+        """The folders whose entries the protocol's table shows, its own last."""
+        if (own := self._folder(protocol)) not in self._sharing:
+            others = (one for one in self.protocols(protocol.task, skip_damaged=True) if one.id != protocol.id)
+            self._sharing[own] = [*map(self._folder, filter(protocol.shares_methods_with, others))][::-1]
+        return [*self._sharing[own], own]
+
     def _method_folder(self, protocol: Protocol, method: MethodRecord) -> Path:
-        return self._folder(protocol) / f"{slug(method.name)}-{method.fingerprint}"
+        """Where to write. Imported predictions stay in one folder, so that replacing some leaves no older copy."""
+        folders = [one / _name(method) for one in self._folders(protocol)]
+        return next((one for one in folders if method.imported and one.is_dir()), folders[-1])
+
+
+def _name(method: MethodRecord) -> str:
+    return f"{slug(method.name)}-{method.fingerprint}"

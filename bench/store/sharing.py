@@ -40,7 +40,7 @@ def copy_protocol(protocol: Protocol, out: Path, to: Path) -> list[str]:
         note
         for name, described in protocol.test_sets.items()
         for key, digest in described.items()
-        if key != "origin"
+        if key not in ("origin", "kind")
         for note in _copy_set(f"{protocol.task}, {name}", digest, source, target)
     ]
 

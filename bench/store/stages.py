@@ -6,6 +6,7 @@ import shutil
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from itertools import count, takewhile
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -18,6 +19,8 @@ from bench.store.sweeps import failure_log
 from methods import Generated, Outputs
 from tasks import Row
 from tasks.files import aside, cache_folder, write_text
+
+_WEIGHTS = "weights.safetensors"
 
 
 class Stage(Protocol):
@@ -57,28 +60,30 @@ class StageStore:
         self._verdicts: dict[tuple[Path, int, int], bool] = {}  # planning asks about a stage many times
         self._damaged: set[Path] = set()
 
-    def folder(self, stage: Stage) -> Path:
-        parent = self.runs / "stages" if stage.trains else cache_folder() / "generated"
-        return parent / file_name(stage)
+    def folder(self, stage: Stage, sets: Collection[str] = ()) -> Path:
+        """Find the first training of the stage that has logits on those sets.
+
+        A stage is written once. A second training, for its weights or for a new test set, may give other logits than
+        those behind a table, so it gets the next folder.
+        """
+        return next((one for one in self._trainings(stage) if self._has(stage, one, sets)), self._nth_folder(stage, 1))
 
     def has(self, stage: Stage, sets: Collection[str]) -> bool:
-        """Whether the stage is stored, undamaged, with logits on those sets."""
-        folder = self.folder(stage)
-        if not folder.is_dir():
-            return False
-        files = [folder / "run.json", folder / "arrays.npz"]
-        wanted = [self._logits_file(stage, digest) for digest in sets] if stage.trains else []
-        files += filter(Path.exists, [*wanted, self.weights_file(stage)]) if stage.trains else [folder / "rows.json.gz"]
-        whole = [self._is_whole(stage, path) for path in files]
-        return all(whole) and all(path in files for path in wanted)
+        """Whether one training of the stage is stored, undamaged, with logits on all of those sets."""
+        return any(self._has(stage, folder, sets) for folder in self._trainings(stage))
 
     def has_weights(self, stage: Stage) -> bool:
-        """Whether the stage is stored with its weights, and nothing of it is known to be damaged."""
-        return self.weights_file(stage).is_file() and self.has(stage, ()) and not self.is_damaged(stage)
+        """Whether the stage is stored with its weights, and nothing beside them is known to be damaged."""
+        weights = self.weights_file(stage)
+        return weights.is_file() and self._has(stage, weights.parent, ()) and not self._is_damaged(weights.parent)
+
+    def lacking(self, stage: Stage, sets: Collection[str]) -> frozenset[str]:
+        """Select the sets on which the kept weights are not scored yet."""
+        return frozenset(one for one in sets if not self._has(stage, self.weights_file(stage).parent, [one]))
 
     def is_damaged(self, stage: Stage) -> bool:
         """Whether `has` has found it so."""
-        return any(path.is_relative_to(self.folder(stage)) for path in self._damaged)
+        return any(map(self._is_damaged, self._trainings(stage)))
 
     def claim(self, stage: Stage) -> BaseFileLock | None:
         """The sole right to run the stage, unless another sweep has it."""
@@ -89,11 +94,18 @@ class StageStore:
 
     def weights_file(self, stage: Stage) -> Path:
         """Exists only if the stage was trained with its weights kept."""
-        return self.folder(stage) / "weights.safetensors"
+        files = (folder / _WEIGHTS for folder in self._trainings(stage))
+        return next(filter(Path.is_file, files), self._nth_folder(stage, 1) / _WEIGHTS)
 
-    def outputs(self, stage: Stage, digest: str) -> Outputs:
-        logits = read_arrays(self._logits_file(stage, digest))
-        arrays = read_arrays(self.folder(stage) / "arrays.npz")
+    def outputs(self, stage: Stage, digest: str, beside: Collection[str] = ()) -> Outputs:
+        """Read a training's outputs on one set. `beside` are a table's sets, which must all come from one training.
+
+        Without them, it prefers the training whose weights a later stage would start from.
+        """
+        folder = self.weights_file(stage).parent
+        if beside or not _logits_file(folder, digest).is_file():
+            folder = self.folder(stage, [digest, *beside])
+        logits, arrays = read_arrays(_logits_file(folder, digest)), read_arrays(folder / "arrays.npz")
         return Outputs({head: values.astype(float) for head, values in logits.items()}, arrays)
 
     def generated(self, stage: Stage) -> Generated:
@@ -105,11 +117,12 @@ class StageStore:
 
     def save(self, stage: Stage, result: TrainingResult | Scored | Generated) -> None:
         if isinstance(result, Scored):
+            folder = self.weights_file(stage).parent
             if result.truncated:
-                record = read_json(file := self.folder(stage) / "run.json")
+                record = read_json(file := folder / "run.json")
                 write_json(file, record | {"truncated": {**record.get("truncated", {}), **result.truncated}})
             for digest, heads in result.logits.items():
-                write_arrays(self._logits_file(stage, digest), heads)
+                write_arrays(_logits_file(folder, digest), heads)
         else:
             self._save_whole(stage, result)
         failure_log(self.runs, file_name(stage)).unlink(missing_ok=True)
@@ -123,9 +136,9 @@ class StageStore:
                 write_json(folder / "run.json", stage.identity | {"note": result.note})
             else:
                 for digest, heads in result.logits.items():
-                    write_arrays(folder / "logits" / f"{digest}.npz", heads)
+                    write_arrays(_logits_file(folder, digest), heads)
                 if result.weights is not None:
-                    (folder / self.weights_file(stage).name).write_bytes(result.weights)
+                    (folder / _WEIGHTS).write_bytes(result.weights)
                 write_json(folder / "run.json", {**stage.identity, **result.record})
 
     def save_failure(self, stage: Stage, cause: str, details: str) -> Path:
@@ -133,12 +146,26 @@ class StageStore:
         write_text(log, f"{details.rstrip()}\n\n{cause}\n")
         return log
 
-    def _logits_file(self, stage: Stage, digest: str) -> Path:
-        return self.folder(stage) / "logits" / f"{digest}.npz"
+    def _nth_folder(self, stage: Stage, number: int) -> Path:
+        parent = self.runs / "stages" if stage.trains else cache_folder() / "generated"
+        return parent / (file_name(stage) + (f".{number}" if number > 1 else ""))
+
+    def _trainings(self, stage: Stage) -> list[Path]:
+        return list(takewhile(Path.is_dir, (self._nth_folder(stage, number) for number in count(1))))
 
     def _workplace(self, stage: Stage) -> Path:
         """On the stage's file system, but not among the finished ones."""
-        return self.folder(stage).parent.with_name("unfinished") / file_name(stage)
+        return self._nth_folder(stage, 1).parent.with_name("unfinished") / file_name(stage)
+
+    def _has(self, stage: Stage, folder: Path, sets: Collection[str]) -> bool:
+        files = [folder / "run.json", folder / "arrays.npz"]
+        wanted = [_logits_file(folder, digest) for digest in sets] if stage.trains else []
+        files += filter(Path.exists, [*wanted, folder / _WEIGHTS]) if stage.trains else [folder / "rows.json.gz"]
+        whole = [self._is_whole(stage, path) for path in files]
+        return all(whole) and all(path in files for path in wanted)
+
+    def _is_damaged(self, folder: Path) -> bool:
+        return any(path.is_relative_to(folder) for path in self._damaged)
 
     def _is_whole(self, stage: Stage, path: Path) -> bool:
         try:
@@ -158,17 +185,15 @@ class StageStore:
 
     @contextmanager
     def _written_whole(self, stage: Stage) -> Iterator[Path]:
-        """Yield a folder that then becomes the stage's. A stage that runs again keeps its logits on other sets."""
-        folder, fresh = self.folder(stage), aside(self._workplace(stage) / "result")
+        """Yield a folder that then becomes the stage's next one, or takes the place of a damaged one."""
+        stored, fresh = self._trainings(stage), aside(self._workplace(stage) / "result")
+        folder = next(filter(self._is_damaged, stored), self._nth_folder(stage, len(stored) + 1))
         try:
             yield fresh
             folder.parent.mkdir(exist_ok=True)
-            try:
-                fresh.rename(folder)
-            except OSError:
-                if not folder.is_dir():
-                    raise
-                self._merge(fresh, folder)
+            shutil.rmtree(folder, ignore_errors=True)
+            self._damaged = {path for path in self._damaged if not path.is_relative_to(folder)}
+            fresh.rename(folder)
         except OSError as error:
             error.filename = folder  # a failed write names no file, or a temporary one
             raise
@@ -177,15 +202,9 @@ class StageStore:
             with suppress(OSError):
                 fresh.parent.rmdir()
 
-    def _merge(self, fresh: Path, folder: Path) -> None:
-        """File by file, so that a reader never misses one. What was lacking comes last, so a kill leaves it lacking."""
-        for path in [path for path in self._damaged if path.is_relative_to(folder)]:
-            path.unlink(missing_ok=True)
-            self._damaged.remove(path)
-        targets = {path: folder / path.relative_to(fresh) for path in fresh.rglob("*") if path.is_file()}
-        for path in sorted(targets, key=lambda path: not targets[path].exists()):
-            targets[path].parent.mkdir(exist_ok=True)
-            path.replace(targets[path])
+
+def _logits_file(folder: Path, digest: str) -> Path:
+    return folder / "logits" / f"{digest}.npz"
 
 
 def file_name(stage: Stage) -> str:

@@ -60,7 +60,7 @@ class TrainingRunner:
         """Train, and score the `splits`. `weights` are those of the training that it starts from."""
         experiment, recipe = self.experiment, self.experiment.recipe
         started, path = time.perf_counter(), self._path(graphs=graphs)
-        prepared = hooks.prepare(method, experiment.train.rows, needed, seed)
+        prepared = hooks.prepare(method, experiment.train.rows, needed, seed, experiment.data.task.keep_columns)
         schedule = schedule or Schedule.of(recipe, method.recipe_changes())
         steps = self._steps(len(prepared.rows), schedule.epochs)
         validation = None if "epochs" in method.recipe_changes() else experiment.validation

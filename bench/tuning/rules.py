@@ -9,6 +9,7 @@ import numpy as np
 
 from bench.judging.predictions import is_right
 from bench.planning.plan import Experiment
+from bench.store.scales import Scale
 from bench.wording import counted
 from methods.base import Array
 from tasks import InputError, Task, probe
@@ -33,8 +34,8 @@ class Rule:
     contaminated: Sequence[str] = ()
     group_labels: bool = False  # then the score is the worst group's accuracy, and otherwise the groups' mean
 
-    def score(self, scores: Array) -> float:
-        right = is_right(scores, self.rows)
+    def score(self, scores: Array, scale: Scale = "logits") -> float:
+        right = is_right(scores, self.rows, scale)
         accuracies = [float(right[group].mean()) for group in self.groups]
         return min(accuracies) if self.group_labels else fmean(accuracies)
 

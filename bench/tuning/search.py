@@ -10,7 +10,7 @@ from rich.console import Console
 
 from bench.execution.launch import Execution
 from bench.execution.scheduler import Outcome
-from bench.judging.decisions import DecisionError, final_scores, stored_outputs
+from bench.judging.decisions import DecisionError, final_scores, scale_for, stored_outputs
 from bench.planning.choices import Choice
 from bench.planning.plan import Experiment, Trial
 from bench.sweep import Sweep
@@ -76,9 +76,9 @@ class Search:
 
     def _score_trial(self, trial: Trial) -> float:
         shape = len(self.rule.rows.rows), len(self.experiment.data.task.labels)
-        return self.rule.score(
-            final_scores(trial.method, *stored_outputs(self.sweep.store, trial, self.rule.rows), shape)
-        )
+        outputs = stored_outputs(self.sweep.store, trial, self.rule.rows, [self.rule.rows.text_digest])
+        scores = final_scores(trial.method, *outputs, shape)
+        return self.rule.score(scores, scale_for(trial.method, scores))
 
     def _choose(self, choices: Sequence[Choice], scores: Sequence[float | None], *, only_search: bool) -> None:
         best = choices[scores.index(max(score for score in scores if score is not None))]  # a tie: the default

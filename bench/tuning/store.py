@@ -7,6 +7,7 @@ from typing import Any
 
 from rich.console import Console
 
+from bench.names import BASELINE
 from bench.planning.choices import Choice
 from bench.planning.plan import Experiment
 from bench.store.formats import naming_damage, read_json, write_json
@@ -47,9 +48,12 @@ def with_tuned_settings(
             "Run tune first, with the same data, model, recipe and --set."
         )
     lacking = [choice.method for choice, path in found if not path]
+    tuned = [_tuned(choice, path, fixed) if path else choice for choice, path in found]
+    if any(method.name == BASELINE for method in lacking) and any(choice.recipe for choice in tuned):
+        raise InputError(f"A tuned method needs the tuned baseline, and {BASELINE} is not tuned. Run tune to its end.")
     if untuned := [method.name + method.changes() for method in lacking if not isinstance(method, BiasModel)]:
         console.print(f"Note: not tuned for this data and recipe, and so left as they are: {', '.join(untuned)}.")
-    return [_tuned(choice, path, fixed) if path else choice for choice, path in found]
+    return tuned
 
 
 def _tuned(choice: Choice, path: Path, fixed: Collection[str]) -> Choice:
@@ -79,7 +83,7 @@ def _paths(out: Path, experiment: Experiment, choice: Choice) -> list[Path]:
     if (model := bias_of(method)) and name_with_bias(method) != method.name:
         terms += [name_with_bias(method), source_digests(model)]
     if method.group_labels:
-        terms.append(experiment.attributes_digest)
+        terms.append(experiment.keys.attributes)
     key = digest(terms)[:8]
     endings = [f"-{digest(choice.fixed_settings)[:8]}", ""] if choice.fixed else [""]
     return [out / "runs" / "tuning" / experiment.data.task.name / f"{method.name}-{key}{end}.json" for end in endings]

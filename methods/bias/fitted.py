@@ -11,7 +11,7 @@ from methods.heads import Head
 from tasks import Row, Task
 from tasks.features import feature_logits, fit_features
 from tasks.linear import FOLDS, out_of_fold
-from tasks.rows import folds_by_claim, sample, with_columns
+from tasks.rows import folds_by_claim, sample
 
 Parameters = Mapping[str, Array]
 _CHECKED_ROWS = 200
@@ -82,4 +82,4 @@ class FeatureBias(FittedBias):
         return feature_logits(fitted, inputs)
 
     def _visible(self, row: Row) -> Row:
-        return with_columns(Row("", row.claim, row.evidence, -1), {name: row.columns[name] for name in self.columns})
+        return row._replace(id="", label=-1, cluster="", weight=None)

@@ -15,9 +15,10 @@ class KeptColumns:
         tests = task.sets_from(split)
         slicing = (name for test in tests for columns in (*test.breakdowns, test.sample_by) for name in columns)
         self._slice_values = {name: set[str]() for name in slicing if name_key(name) != LABEL_COLUMN}
-        names = (*task.keep_columns, *self._slice_values, *(test.marked_by for test in tests if test.marked_by))
+        kept = (*task.keep_columns, *task.bias_columns)
+        names = (*kept, *self._slice_values, *(test.marked_by for test in tests if test.marked_by))
         self._keys = {name: name_key(name) for name in names}
-        self._lacking = {*self._slice_values, *(task.keep_columns if split is task.train else ())}
+        self._lacking = {*self._slice_values, *(kept if split is task.train else ())}
         self._shared: dict[tuple[str, ...], tuple[tuple[str, str], ...]] = {}
         self._last: Record | None = None
 

@@ -7,7 +7,8 @@ import numpy as np
 
 from bench.judging.results import Results
 from bench.names import Metric
-from bench.store.scores import GoldSet, MethodRecord, Protocol
+from bench.store.scales import with_scales
+from bench.store.scores import Entries, GoldSet, MethodRecord, Protocol
 from tasks.slices import Breakdown
 
 METRICS = get_args(Metric)
@@ -40,13 +41,16 @@ def simulated(random, seed_noise=0.04, row_noise=0.0, shares=(0.6, 0.4), shift=0
     methods = [MethodRecord(name, name, {}, position, "", "") for position, name in enumerate(("bert", "other"))]
     store = SimpleNamespace(
         gold_set=lambda name, _: sets[name],
-        methods=lambda _: list(methods),
-        records=lambda _: methods,
-        scores_by_seed=lambda _, row: {n: {name: scores[name][row.position, n] for name in sets} for n in range(5)},
+        entries=lambda _: Entries(methods, {}, []),
+        scores_by_seed=lambda _, row: {
+            n: with_scales({name: scores[name][row.position, n] for name in sets}) for n in range(5)
+        },
         breakdowns=lambda _, name, kind: groups[name],
     )
     described = {name: {"digest": name} for name in sets}
-    return Results(store, Protocol("", "", "", True, [*"abc"][:labels], 0, "", 0, 0, "", {}, described, ""))
+    return Results(
+        store, Protocol("", "", "", True, [*"abc"][:labels], 0, "", 0, 0, "", {}, described, "", in_distribution="dev")
+    )
 
 
 def rejection_rates(repeats, metrics=METRICS, **case):

@@ -6,6 +6,7 @@ from sklearn.metrics import roc_auc_score
 from bench.judging.matching import Matching
 from bench.judging.metrics import auroc, worst_group
 from bench.judging.thresholds import Scores
+from bench.store.scales import scale_of
 from tasks.coarse import CoarseLabels
 from tests.bench.simulation import CASES, rejection_rates
 
@@ -22,7 +23,7 @@ def test_auroc_is_scikit_learns_for_logits_and_for_probabilities(labels):
     shares = softmax(logits, axis=1)
     expected = roc_auc_score(gold, shares if labels > 2 else shares[:, 1], multi_class="ovr")
     for stored in (logits, shares, 100 * shares):
-        assert auroc(Scores.read(stored).margins(), gold).mean() == pytest.approx(expected)
+        assert auroc(Scores.read(stored, scale_of(stored)).margins(), gold).mean() == pytest.approx(expected)
 
 
 def test_in_auroc_a_tie_counts_a_half():
@@ -31,13 +32,14 @@ def test_in_auroc_a_tie_counts_a_half():
 
 
 def test_bare_answers_are_no_scores():
-    assert Scores.read(np.array([[1, 0, 0], [0, 0.5, 0.5]])) is None
+    answers = np.array([[1, 0, 0], [0, 0.5, 0.5]])
+    assert Scores.read(answers, scale_of(answers)) is None
 
 
 @pytest.mark.parametrize("labels", [2, 3, 5])
 def test_matching_gives_each_label_as_often_as_dev_has_it_wherever_the_threshold_was(labels):
     logits, gold = noisy(labels)
-    for scores in (Scores.read(logits), Scores.read(logits + 3 * np.arange(labels))):
+    for scores in (Scores.read(logits, "logits"), Scores.read(logits + 3 * np.arange(labels), "logits")):
         answers = Matching(scores, gold).answers(scores)
         assert abs(np.bincount(answers) - np.bincount(gold)).max() <= (labels > 2)
 
@@ -45,7 +47,7 @@ def test_matching_gives_each_label_as_often_as_dev_has_it_wherever_the_threshold
 @pytest.mark.parametrize("rule", ["argmax", "sum"])
 def test_matching_on_a_dev_set_with_coarser_labels(rule):
     (logits, gold), coarse = noisy(3), CoarseLabels(("a", "other"), (0, 1, 1), rule)
-    scores, gold = Scores.read(logits), np.minimum(gold, 1)
+    scores, gold = Scores.read(logits, "logits"), np.minimum(gold, 1)
     assert Matching(scores, gold, coarse).answers(scores, coarse).sum() == gold.sum()
 
 

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 from scipy.special import log_softmax
 
-from bench.judging.predictions import is_right, predicted_labels
+from bench.judging.predictions import predicted_labels
+from bench.store.scales import scale_of
 from tasks import Row
 from tasks.coarse import CoarseLabels
 from tasks.data import Split
@@ -24,20 +25,17 @@ def two_labels(rule):
 def test_each_rule_gives_the_same_answers_on_any_scale(scores):
     assert predicted_labels(scores).tolist() == [0, 0, 2, 0]
     assert predicted_labels(scores, two_labels("argmax")).tolist() == [0, 0, 1, 0]
-    assert predicted_labels(scores, two_labels("sum")).tolist() == [0, 1, 1, 0]
+    assert predicted_labels(scores, two_labels("sum"), scale_of(scores)).tolist() == [0, 1, 1, 0]
 
 
 @pytest.mark.parametrize("alpha", [0, 0.5, 1, 1.5])
 def test_differences_of_probabilities_are_added_as_they_are(alpha):
     pair, bias = np.random.default_rng(0).normal(size=(2, 200, 3)).astype(np.float32)
     scores = subtract_bias(pair, bias, alpha)
-    assert (predicted_labels(scores, two_labels("sum")) == (scores[:, 1:].sum(axis=1) > scores[:, 0])).all()
+    found = predicted_labels(scores, two_labels("sum"), scale_of(scores))
+    assert (found == (scores[:, 1:].sum(axis=1) > scores[:, 0])).all()
 
 
 @pytest.mark.parametrize("logits", [[[0.1, 0, -0.1]] * 2, np.log([[0.4, 0.3, 0.3], [0.3, 0.4, 0.3]])])
 def test_logits_that_happen_to_have_one_total_stay_logits(logits):
-    assert predicted_labels(np.array(logits), two_labels("sum")).tolist() == [1, 1]
-
-
-def test_each_table_of_a_stack_has_a_scale_of_its_own():
-    assert is_right(np.stack([[SHARES, LOGITS]] * 3), two_labels("sum")).all(axis=-1).tolist() == [[True, True]] * 3
+    assert scale_of(np.array(logits)) == "logits"

@@ -68,7 +68,8 @@ def test_plug_ins_and_a_group_method_are_not_trained_again(cli, own, registry):
     where = "--task", OWN / "groups.toml", "--model", OWN.parent / "format-1/tiny-bert", "--out", own / "results"
     command = "run", *where, "--executor", "inline", "--seeds", 2, "--methods"
     assert "Nothing to train" in cli(*command, f"group-dro,{own}/code/hinge_poe.py").out
-    assert "Nothing to train" in cli(*command, own / "code/softened.py", "--bias", own / "code/length_bias.py").out
+    refitted = cli(*command, own / "code/softened.py", "--bias", own / "code/length_bias.py")
+    assert "Running 1 training" in refitted.out  # the bias model, whose features the release did not record
     assert own_figures(own / "results") == own_figures(OWN / "results")
 
 

@@ -130,7 +130,8 @@ def alpha_curve(stored: Results, test_set: str) -> np.ndarray:
     curves = []
     for seed in sorted(pair.keys() & claim.keys()):
         logits = pair[seed].astype(float), claim[seed].astype(float)
-        curves.append([is_right(subtract_bias(*logits, alpha), stored.sets[test_set]).mean() for alpha in ALPHAS])
+        gold = stored.sets[test_set]
+        curves.append([is_right(subtract_bias(*logits, alpha), gold, "differences").mean() for alpha in ALPHAS])
     return np.array(curves)
 
 

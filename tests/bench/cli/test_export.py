@@ -81,7 +81,7 @@ def test_weights_that_were_not_kept_are_trained_again_with_the_tables_recipe(run
     assert "poe-temps seed 2 trains again, as it was stored without its weights" in result.out
     assert "Running 1 training " in result.out
     assert_predicts_as_scored(tmp_path / "model", scored(out, "poe-temps", seed=2))
-    assert (len(run_records(out)), (out / "towns/table.md").read_text()) == (10, table)
+    assert (len(run_records(out)), (out / "towns/table.md").read_text()) == (11, table)
 
 
 @pytest.mark.parametrize(
@@ -158,7 +158,6 @@ def test_a_wrong_export_or_prediction_is_refused_and_loses_nothing(run, export, 
     (model / "NOTES.md").write_text("mine")
     assert (export("bert").status, (model / "NOTES.md").read_text()) == (0, "mine")
     assert "the file to read" in cli("predict", model, dev, "--to", dev).err
-    assert "left as it is" in cli("predict", model, dev, "--to", task_file).err
     assert [cli("predict", model, dev, "--to", tmp_path / "labels.csv").status for _ in range(2)] == [0, 0]
     assert [row["id"] for row in read_csv(tmp_path / "labels.csv")] == [str(record["id"]) for record in DEV]
     with pytest.raises(TypeError, match="pairs of texts"):

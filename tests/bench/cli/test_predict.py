@@ -52,13 +52,12 @@ def test_json_rows_may_differ_in_their_fields(predict):
     assert [row[len(OURS) :] for row in result.rows] == [['["Bo", "é"]', "", ""], ["", "", "x\r=1\\ud83d"]]
 
 
-def test_only_a_file_with_no_column_of_the_users_own_is_replaced(predict, tmp_path):
+def test_earlier_predictions_are_replaced_and_edited_ones_moved_aside(predict, tmp_path):
     to, rows = tmp_path / "labelled.csv", "claim,evidence,batch\nAda,Bo,1\n"
-    to.write_text(",".join(OURS[:5]) + "\n")  # as the release wrote it
     assert [predict("new.csv", rows, "--to", to, model=name).status for name in ("bert", "clever", "bert")] == [0] * 3
     to.write_text(edited := to.read_text().replace("batch", "batch,checked"))
-    assert "left as it is" in predict("new.csv", rows, "--to", to).err
-    assert to.read_text() == edited
+    assert "moved labelled.csv" in predict("new.csv", rows, "--to", to).err
+    assert [path.read_text() for path in tmp_path.glob("moved-aside-*/*")] == [edited]
 
 
 def test_in_python_a_prediction_has_probabilities_if_there_are_any():

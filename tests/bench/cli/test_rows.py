@@ -49,24 +49,38 @@ def test_each_combination_of_repeated_settings_is_a_row(run, out):
     }
 
 
-@pytest.mark.parametrize("stored_by_format_2", [False, True])
-def test_rows_of_other_code_are_left_out_and_named(run, out, shift, stored_by_format_2):
-    def forget_code():
-        for path in out.rglob("method.json") if stored_by_format_2 else ():
-            path.write_text(json.dumps({k: v for k, v in json.loads(path.read_text()).items() if k != "code"}))
+def caption(out):
+    return (out / "towns/table.md").read_text().replace("\\", "")
 
+
+def test_rows_of_other_code_are_left_out_and_named(run, out, shift):
     run("--methods", shift, "--set", "shift.by=2")
-    forget_code()
     run("--methods", shift)
     assert rows(out, "shift") == {"shift", "shift[by=2]"}
-    forget_code()
     shift.write_text(SHIFT.replace("[sum(calls), 0]", "[0, sum(calls)]"))
     run("--methods", shift)
     assert rows(out, "shift") == {"shift"}
-    assert "code has changed: shift[by=2]" in (out / "towns/table.md").read_text().replace("\\", "")
+    assert "the code of shift has changed: shift[by=2]" in caption(out)
     shift.write_text(SHIFT)
     run("--methods", shift)
     assert rows(out, "shift") == {"shift", "shift[by=2]"}
+
+
+def test_a_row_whose_code_was_not_recorded_is_shown_until_that_code_runs(run, out, shift):
+    run("--methods", shift, "--set", "shift.by=2")
+    for path in out.rglob("method.json"):
+        path.write_text(json.dumps({k: v for k, v in json.loads(path.read_text()).items() if k != "inputs"}))
+    run("--methods", "bert")
+    assert rows(out, "shift") == {"shift[by=2]"}
+    run("--methods", shift)
+    assert (rows(out, "shift"), "did not record their inputs: shift[by=2]" in caption(out)) == ({"shift"}, True)
+
+
+def test_earlier_scores_leave_the_table_even_if_the_edited_code_fails(run, out, shift):
+    run("--methods", shift)
+    shift.write_text(SHIFT.replace("sum(calls)", "1 / 0"))
+    assert (run("--methods", shift).status, rows(out, "shift")) == (1, set())
+    assert "the code of shift has changed: shift." in caption(out)
 
 
 def test_decide_keeps_no_state_between_seeds(run, out, shift):
@@ -74,7 +88,7 @@ def test_decide_keeps_no_state_between_seeds(run, out, shift):
     store = ScoreStore(out)
     protocol = store.protocols()[0]
     by_seed = store.scores_by_seed(protocol, store.methods(protocol)[-1])
-    assert [{one.max() for one in scores.values()} for scores in by_seed.values()] == [{1}, {1}]
+    assert [scores[protocol.test_sets["dev"]["digest"]].max() for scores in by_seed.values()] == [1, 1]
 
 
 def test_infinite_scores_fail_that_row_alone(run, out, shift):

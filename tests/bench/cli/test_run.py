@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from bench.execution.worker import Worker
+from bench.store.formats import FORMAT
 from methods import Method, register
 from methods.baselines import Baseline
 from methods.bias.claim import ClaimFold
@@ -42,7 +43,7 @@ def test_all_trains_every_method_once_and_the_same_command_again_trains_nothing(
 def test_results_hold_provenance_but_no_text_of_the_data_and_no_local_path(run, out, tmp_path):
     run("--methods", "eda,cicr-sum")
     record = next(record for record in run_records(out).values() if record["name"] == "eda")
-    assert (record["format"], record["rows"], record["steps"], record["packed"]) == (3, 140, 9, True)
+    assert (record["format"], record["rows"], record["steps"], record["packed"]) == (FORMAT, 140, 9, True)
     assert len(record["loss_curve"]["loss"]) == 9
     assert record["software"]["torch"]
     stored = b"".join(path.read_bytes() for path in out.rglob("*") if path.is_file() and path.name != "report.html")
@@ -131,7 +132,7 @@ def test_a_stage_trains_again_for_a_set_that_it_lacks_and_loses_nothing(run, out
     before, dev = all_logits(out), task_file.parent / "dev.jsonl"
     dev.write_text(dev.read_text().replace("Ada", "Bo"))
     assert "bert seed 1 trains again" in run("--methods", "bert").out
-    assert len(run_records(out)) == 2
+    assert len(run_records(out)) == 4
     assert before.keys() < all_logits(out).keys()
 
 

@@ -32,11 +32,3 @@ def test_an_added_test_set_may_be_on_the_cluster_but_not_missing(task_file):
     assert Upload().add_request(flags | {"also_test": ["cluster:/data/late.csv"]})["also_test"] == ["/data/late.csv"]
     with pytest.raises(InputError, match="Cannot read"):
         Upload().add_request(flags | {"also_test": ["missing.csv"]})
-
-
-def test_a_planted_tasks_tables_do_not_replace_a_users_file(cli, tmp_path, monkeypatch):
-    monkeypatch.setattr("bench.execution.jobs_server.jobs_server", None)
-    (tmp_path / "demo-planted").mkdir()
-    (tmp_path / "demo-planted/table.md").write_text("my notes")
-    result = cli("submit", "--address", "unused", "--plant", 0.9, "--to", tmp_path)
-    assert (result.status, "demo-planted" in result.err) == (2, True)

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from bench.names import DEFAULT_TERMS
 from bench.store.scores import MethodRecord, Protocol, ScoreStore
 from tests.support import read_csv
 
@@ -11,6 +12,7 @@ GOLD = np.array([0, 1, 0, 0] * 50)
 CLUSTERS = np.arange(200) // 2
 IDS = [f"r{index}" for index in range(200)]
 TERMS = {"epochs": 3, "lr": 2e-5, "head_lr": 2e-5, "batch_size": 32, "max_length": 128}
+TERMS |= {"architecture": "cls", **DEFAULT_TERMS}
 ODD_NAME = "=a_b & 50% [x](y) <b>|$"
 ERRORS = {
     "claim-only": [0, 0, 0],
@@ -34,20 +36,20 @@ class MadeUp:
         self.store.save_set("whole", {"ids": IDS, "gold": GOLD.tolist(), "clusters": CLUSTERS.tolist()})
         self.store.save_set("part", {"parent": "whole", "positions": list(range(50, 100))})
         sets = {
-            name: {"digest": "part", "origin": "rows that a probe misses"}
+            name: {"digest": "part", "origin": "rows that a probe misses", "kind": "hard"}
             if name.startswith("hard")
-            else {"digest": "whole", "origin": "my_file.jsonl"}
+            else {"digest": "whole", "origin": "my_file.jsonl", "kind": "plain"}
             for name in test_sets
         }
         plain = Protocol(
             "p1", "towns", "Towns", False, ["S", "R"], 0, "t.jsonl", 900, 1000, "my/enc_1", TERMS, sets, "1"
         )
-        self.protocol, self.rows = replace(plain, **changes), 0
+        self.protocol, self.rows = replace(plain, **{"in_distribution": test_sets[0]} | changes), 0
         self.store.save_protocol(self.protocol)
 
     def add(self, name, runs, **fields):
         self.rows += 1
-        record = MethodRecord(name, name, {}, self.rows, "f", "1", **fields)
+        record = MethodRecord(name, name, {}, self.rows, "f", "1", **{"reference": name == "claim-only"} | fields)
         for seed, errors in enumerate(runs, 1):
             scores = np.eye(2)[np.where(correct(errors), GOLD, 1 - GOLD)]
             self.store.save_scores(self.protocol, record, seed, {"whole": scores})

@@ -15,7 +15,8 @@ def summary_of(out, rows):
     stored = MadeUp(out, ("dev",)).add_all({"bert": [60, 62, 67]})
     for number, (name, settings) in enumerate(rows.items()):
         record = stored.add(name, [50 - 10 * number + seed for seed in (-2, 0, 2)])
-        stored.store.save_record(stored.protocol, replace(record, settings=settings))
+        changes = {one.partition("=")[0]: one for one in name.partition("[")[2][:-1].split(",") if one}
+        stored.store.save_record(stored.protocol, replace(record, settings=settings, changes=changes))
     return summarise(Results(stored.store, stored.protocol), Options())
 
 
@@ -67,12 +68,13 @@ def test_a_collapsed_point_is_marked(out, monkeypatch):
 
 
 @pytest.mark.usefixtures("figures")
-def test_the_report_writes_the_curve_and_later_removes_it_but_no_file_of_the_users(out, report):
-    stored = summary_of(out, K).stored
+def test_the_report_writes_the_curve_and_later_removes_it_but_no_file_of_the_users(out, report, monkeypatch):
+    summary_of(out, K)
     folder = report("--metric", "macro_f1") / "figures"
     page = (folder.parent / "report.html").read_text()
     assert ("mine against k" in page, "Macro-F1 (%)" in page, "Macro-F1 minus" in page) == (True, True, True)
     assert (folder / "ablation-mine-k.pdf").read_bytes().startswith(b"%PDF")
     (folder / "ablation-mine-k-final.pdf").write_bytes((folder / "ablation-mine-k.pdf").read_bytes())
-    drawn.write(folder, {}, stored)
-    assert [path.name for path in folder.iterdir()] == ["ablation-mine-k-final.pdf"]
+    monkeypatch.setattr(drawn, "draw", lambda summary: {})
+    report()
+    assert [path.name for path in folder.glob("*.pdf")] == ["ablation-mine-k-final.pdf"]

@@ -7,7 +7,8 @@ import pytest
 
 from bench.judging.bias_heads import BiasHead, Skill
 from bench.judging.results import Results
-from bench.store.scores import BIAS_HEAD, GoldSet, ScoreStore
+from bench.store.scales import BIAS_HEAD
+from bench.store.scores import GoldSet, ScoreStore
 from tests.bench.report.made_up import GOLD, MadeUp, correct, markdown_cells
 from tests.support import ROOT
 

@@ -205,15 +205,13 @@ def test_the_slices_compile(store, report, tmp_path):
     assert result.returncode == 0, result.stdout[-1500:]
 
 
-def test_slice_files_go_with_their_slices_and_a_users_own_stay(store, report, cli, out):
+def test_slice_files_go_with_their_slices_and_a_users_own_stay(store, report, out):
     first = store().protocol.id
     assert len(list(report().glob("slices.*"))) == 3
     assert store(slices="").protocol.id == first
     assert not list(report().glob("slices.*"))
     (mine := out / "towns/slices.csv").write_text("my,analysis\n")
     report()
-    store()
-    assert str(mine) in cli("report", "--out", out).err
     assert mine.read_text() == "my,analysis\n"
 
 

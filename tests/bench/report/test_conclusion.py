@@ -23,7 +23,7 @@ PRIOR = np.log(1 / 4)  # of the second label against the first, in training
 class Runs:
     def __init__(self, out, sets=("dev", "sym"), groups=None, **changes):
         self.store, self.sets, self.rows = ScoreStore(out), sets, 0
-        described = {name: {"digest": name, "origin": "a file"} for name in sets}
+        described = {name: {"digest": name, "origin": "a file", "kind": "plain"} for name in sets}
         for name in sets:
             self.store.save_set(
                 name, {"ids": [*map(str, range(ROWS))], "gold": GOLD.tolist(), "clusters": [*range(ROWS)]}
@@ -33,7 +33,7 @@ class Runs:
             self.store.save_set("groups", {"breakdowns": [breakdown]})
             described["dev"]["groups"] = "groups"
         plain = Protocol("p1", "towns", "Towns", False, ["S", "R"], 0, "t", 500, 1000, "enc", TERMS, described, "1")
-        self.protocol = replace(plain, **{"train_label_counts": [400, 100]} | changes)
+        self.protocol = replace(plain, **{"train_label_counts": [400, 100], "in_distribution": sets[0]} | changes)
         self.store.save_protocol(self.protocol)
 
     def add(self, name, dev=2.0, sym=0.5, seen=0.5, leaning=PRIOR, seeds=5, like=None, **fields):
@@ -131,7 +131,8 @@ def test_a_new_method_with_one_seed_is_not_passed_over_in_silence(runs):
 
 def test_snlis_hard_set_does_not_count_under_any_name(runs):
     sets = runs.protocol.test_sets | {"sym": {"digest": "sym", "origin": "snli_1.0_test_hard.jsonl"}}
-    runs.protocol = replace(runs.protocol, test_sets=sets)
+    runs.store.save_protocol(replace(runs.protocol, test_sets=sets))  # without a kind, as before format 4
+    (runs.protocol,) = runs.store.protocols()
     assert runs.add("real", sym=2).conclusion()[0].startswith("No method is recommended")
 
 
@@ -237,13 +238,12 @@ def test_a_caption_has_at_most_60_words_and_loses_none(out, sentence):
     assert sentence in (table.caption if len(sentence) < 30 else table.notes[0])
 
 
-def test_a_tuned_recipe_is_noted_and_so_is_an_untuned_baseline(runs):
-    notes = main_table(runs.add("mine", recipe={"lr": 3e-4, "epochs": 2}).summary()).notes
-    assert any(
-        one.startswith("MINE: Trained with learning rate 0.0003 and 2 epochs. The baseline was not") for one in notes
-    )
-    notes = main_table(runs.add("bert", selection="Tuned by rule X.").summary()).notes
+def test_a_tuned_recipe_is_noted_and_so_is_a_method_that_lacks_one(runs):
+    runs.add("bert", selection="Tuned by rule X.", recipe={"epochs": 2}).add("other")
+    runs.add("mine", selection="Tuned by rule X.", recipe={"lr": 3e-4, "epochs": 2})
+    notes = main_table(runs.summary()).notes
     assert "MINE: Trained with learning rate 0.0003 and 2 epochs." in notes
+    assert "OTHER: Not tuned, unlike the baseline." in notes
 
 
 def test_records_give_each_rows_prediction(runs):
@@ -266,7 +266,9 @@ def test_records_give_each_rows_prediction(runs):
 )
 def test_the_strongest_complete_protocol_on_the_same_data_is_shown(out, cli, earlier, last, expected):
     def run(name, dev=2, poe_seeds=3, **changes):
-        runs = Runs(out, id=name, last_run=name, **changes).add("bert", dev=dev, seeds=3, planned_seeds=3)
+        runs = Runs(out, id=name, last_run=name, terms=TERMS | {"encoder_revision": name}, **changes).add(
+            "bert", dev=dev, seeds=3, planned_seeds=3
+        )
         runs.add("poe", seeds=poe_seeds, planned_seeds=3)
 
     run("earlier", **earlier)

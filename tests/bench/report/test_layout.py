@@ -79,4 +79,4 @@ def test_a_mistake_is_named_with_its_file(make, out, text, message):
 def test_a_users_file_of_the_same_name_is_kept(make, out):
     (mine := out / "towns/tables/main.tex").parent.mkdir(parents=True)
     mine.write_text("my paper")
-    assert (make(PAPER).status, mine.read_text()) == (2, "my paper")
+    assert (make(PAPER).status, (mine.parent / "moved-aside-1/main.tex").read_text()) == (0, "my paper")

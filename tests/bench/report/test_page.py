@@ -48,7 +48,7 @@ def test_the_page_is_self_contained_and_users_text_stays_text(stored, texts, rep
     assert all(value.startswith("#") for name, value in page.attributes if name.endswith(("href", "src")))
     for text in (CLAIM.replace("\x1b", "\ufffd"), "@evidence </dd>", ODD_NAME, "<script>$\\x$"):
         assert text in page.text
-    drawn = sorted(path.stem for path in (folder / "figures").iterdir())
+    drawn = sorted(path.stem for path in (folder / "figures").glob("*.pdf"))
     assert (drawn, page.tags.count("svg")) == (["alpha", "differences", "trade-off"], 3)
 
 
@@ -59,8 +59,8 @@ def test_no_examples_leaves_the_data_out(stored, texts, report):
 
 def test_a_runs_report_has_every_figure_and_a_later_protocol_keeps_none_that_it_lacks(run, out, report, figures):
     assert run("--methods", "clever,poe-temps", "--seeds", 2).status == 0
-    assert sorted(path.stem for path in (out / "towns/figures").iterdir()) == sorted(NAMES)
-    assert all(path.read_bytes().startswith(b"%PDF") for path in (out / "towns/figures").iterdir())
+    assert sorted(path.stem for path in (out / "towns/figures").glob("*.pdf")) == sorted(NAMES)
+    assert all(path.read_bytes().startswith(b"%PDF") for path in (out / "towns/figures").glob("*.pdf"))
     assert markdown_cells(out / "towns/data.md", "train") == ["46", "24", "70", "0.0"]
     store = ScoreStore(out)
     curve = alpha_curve(Results(store, store.protocols()[0]), "dev").mean(axis=0)
@@ -68,7 +68,7 @@ def test_a_runs_report_has_every_figure_and_a_later_protocol_keeps_none_that_it_
     assert 100 * curve[np.isin(ALPHAS, [0, 1])] == pytest.approx([float(rows[n]["mean"]) for n in ("bert", "clever")])
 
     MadeUp(out, ["dev"], last_run="9").add("bert", [1])
-    assert not list((report() / "figures").iterdir())
+    assert not list((report() / "figures").glob("*.pdf"))
 
 
 def test_a_case_shows_the_scores_behind_both_answers(stored, texts):
