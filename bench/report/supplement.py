@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import tomlkit
@@ -10,8 +11,9 @@ from bench.judging.recovery import by_strength
 from bench.judging.results import Results
 from bench.report import captions
 from bench.report.markdown import escape
-from bench.store.commands import Command, save_command, stored_commands
+from bench.store.commands import Command, save_command, shared_keys, stored_commands
 from bench.store.formats import naming_damage
+from bench.store.paths import paths_in, renamed
 from bench.store.provenance import software
 from bench.store.scores import Protocol, ScoreStore
 from bench.store.sharing import copy_protocol
@@ -46,32 +48,48 @@ Or, inside the unpacked folder:
 {versions}
 {notes}"""
 _ON_COMMANDS = (
-    "Run these inside the unpacked folder. `inputs/` has the task files and plug-ins as they were then. Data files "
-    "and local models stand by their names alone: bring your own copy, and name the data's folder with `--data-dir`."
+    "Run these inside the unpacked folder. Files and local models that `inputs/` does not hold stand by their names "
+    "alone: bring your own copy, and name the data's folder with `--data-dir`."
+)
+_WITHOUT_CODE = "Task files and plug-ins are left out. The option --with-code adds them."
+_WITH_CODE = (
+    "inputs/ has the plug-ins as they were written, with any path in them, and the task files without folders, "
+    "comments, url and thesaurus."
 )
 
 
-def add_results(out: Path, reported: Sequence[Protocol], to: Path) -> tuple[Arguments, list[str]]:
+def add_results(out: Path, reported: Sequence[Protocol], to: Path, *, with_code: bool) -> tuple[Arguments, list[str]]:
     """Copy them with the commands that made them. Returns those commands' arguments, the earliest first, and notes."""
     found, notes = [], []
     for protocol in _with_other_strengths(ScoreStore(out), reported):
         notes += copy_protocol(protocol, out, to)
         commands, unrecorded = _commands_behind(out, protocol)
-        found += commands
+        paths = paths_in([row.settings for row in ScoreStore(out).records(protocol)])
         for command in commands:
-            save_command(to, protocol.task, command)
-            notes += command.notes
+            if command.task_files or command.plugins:
+                notes.append(_WITH_CODE if with_code else _WITHOUT_CODE)
+            # The records of earlier releases kept relative paths in these.
+            task_files = {name: shared_keys(keys) for name, keys in command.task_files.items()}
+            rows = {renamed(name, paths): row for name, row in command.rows.items()}
+            shared = replace(command, rows=rows, task_files=task_files)
+            if not with_code:
+                names = {place: Path(place).name for place in (*task_files, *command.plugins)}
+                arguments = tuple(renamed(command.arguments, names))
+                shared = replace(shared, arguments=arguments, task_files={}, plugins={}, notes=())
+            found.append(shared)
+            save_command(to, protocol.task, shared)
+            notes += shared.notes
             with naming_damage(out / "runs" / "commands" / protocol.task):
-                files = command.plugins | {name: tomlkit.dumps(keys) for name, keys in command.task_files.items()}
+                files = shared.plugins | {name: tomlkit.dumps(keys) for name, keys in shared.task_files.items()}
             for name, text in files.items():
                 if not (to / name).resolve().is_relative_to((to / "inputs").resolve()):
                     raise InputError(f"A command's record in {out} is refused: {name!r} would lie outside inputs/.")
                 write_text(to / name, text)
         if unrecorded:
-            names = ", ".join(row.name for row in ScoreStore(to).methods(protocol) if row.fingerprint in unrecorded)
-            notes.append(f"{protocol.task}: no command is on record for {names}. Repeat the command to record it.")
-    arguments = (tuple(command.arguments) for command in sorted(found, key=lambda command: command.last_run))
-    return list(dict.fromkeys(arguments)), list(dict.fromkeys(notes))
+            lacking = ", ".join(row.name for row in ScoreStore(to).methods(protocol) if row.fingerprint in unrecorded)
+            notes.append(f"{protocol.task}: no command is on record for {lacking}. Repeat the command to record it.")
+    ordered = (command.arguments for command in sorted(found, key=lambda command: command.last_run))
+    return list(dict.fromkeys(ordered)), list(dict.fromkeys(notes))
 
 
 def _with_other_strengths(store: ScoreStore, reported: Sequence[Protocol]) -> list[Protocol]:
@@ -92,7 +110,7 @@ def _commands_behind(out: Path, protocol: Protocol) -> tuple[list[Command], set[
             if tuned & {name.partition("[")[0] for name in command.rows}:
                 found.append(command)
         elif command.protocol == protocol.id:
-            made = {oracles.get(name, row["fingerprint"]): row["seeds"] for name, row in command.rows.items()}
+            made = {oracles.get(name, row.fingerprint): row.seeds for name, row in command.rows.items()}
             if added := {one: count for one, count in made.items() if count > seeds.get(one, count)}:
                 found.append(command)
                 seeds |= added

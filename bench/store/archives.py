@@ -1,5 +1,6 @@
 """A results folder as one ZIP file. Whoever reads one does not trust it."""
 
+import errno
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -7,13 +8,15 @@ from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
 from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile, ZipInfo
 
-from bench.store.formats import read_json, slug
+from bench.store.formats import Damaged, naming_damage, read_json, slug
 from tasks.errors import InputError, first_line
 from tasks.files import digest, written_whole
 
 MANIFEST = "bundle.json"
 MOST_BYTES, MOST_FILES = 2 * 10**9, 100_000
 _UNREADABLE = (BadZipFile, zlib.error, EOFError, RuntimeError, ValueError, FileExistsError, NotADirectoryError)
+_OF_THIS_MACHINE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EACCES, errno.EROFS)
+_NAMING_FIELDS = ("digest", "slices", "groups", "parent", "text_digest", "fingerprint", "place")
 
 
 def require_room_for_archive(path: Path) -> None:
@@ -39,7 +42,7 @@ def pack(folder: Path, path: Path) -> None:
 
 @contextmanager
 def unpacked(path: Path) -> Iterator[Path]:
-    """Yield the archive's results folder, in a temporary place."""
+    """Yield the archive's results folder, in a temporary place. What its content makes go wrong gets one sentence."""
     if not path.is_file():
         raise InputError(f"{path} is not a file. For an unpacked bundle, use the command in its README.md.")
     with TemporaryDirectory() as temporary:
@@ -47,11 +50,34 @@ def unpacked(path: Path) -> Iterator[Path]:
             folder = _extract(path, Path(temporary))
         except _UNREADABLE as error:
             raise InputError(f"{path} cannot be read as a ZIP file ({first_line(error, 80)}).") from None
-        for file in folder.glob("runs/scores/*/*/protocol.json"):
-            protocol = read_json(file)
-            if (protocol.get("task"), protocol.get("id")) != file.parts[-3:-1]:  # a report is written under that name
-                raise InputError(f"{path} is refused: {file.relative_to(folder)} names another folder than its own.")
-        yield folder
+        try:
+            require_plain_names(folder)
+            arrays = []
+            for file in folder.glob("runs/**/[!.]*.npz"):
+                with naming_damage(file), ZipFile(file) as inner:
+                    arrays += inner.infolist()
+            _require_small(arrays, path, most_files=10 * MOST_FILES)
+            yield folder
+        except Damaged as damage:
+            finding = damage.finding.replace(f"{folder}/", "")
+            raise InputError(f"{path} is not a sound bundle: {finding}") from None
+        except Exception as error:  # any field may hold anything
+            if isinstance(error, InputError) or getattr(error, "errno", None) in _OF_THIS_MACHINE:
+                raise
+            raise InputError(f"{path} is not a sound bundle ({first_line(error, 80)}).") from None
+
+
+def require_plain_names(folder: Path) -> None:
+    """Refuse results in which a field that names a file or a folder could lead out of its place."""
+    for file in (*folder.glob("runs/scores/**/[!.]*.json"), *folder.glob("sets/[!.]*.json")):
+        with naming_damage(file):
+            content = read_json(file)
+            own = (content["task"], content["id"]) == file.parts[-3:-1] if file.name == "protocol.json" else True
+            parts = content, content.get("planted", {}), *content.get("test_sets", {}).values()
+            names = [part[key] for part in parts for key in _NAMING_FIELDS if part.get(key)]
+            names += content.get("trainings", {}).values()
+        if not (own and all(isinstance(name, str) and "/" not in name and name != ".." for name in names)):
+            raise InputError(f"{file.relative_to(folder)} is refused, as it names another folder than its own.")
 
 
 def _extract(path: Path, to: Path) -> Path:
@@ -64,12 +90,7 @@ def _extract(path: Path, to: Path) -> Path:
         if len(manifests := [name for name in names if name.name == MANIFEST and len(name.parts) <= 2]) != 1:
             raise InputError(f"{path} is not one bundle, as report --bundle writes it, with one {MANIFEST}.")
         archive.extractall(to)  # which makes no links
-    arrays = []
-    for file in (folder := to / manifests[0].parent).glob("runs/**/[!.]*.npz"):
-        with ZipFile(file) as inner:
-            arrays += inner.infolist()
-    _require_small(arrays, path, most_files=10 * MOST_FILES)
-    return folder
+    return to / manifests[0].parent
 
 
 def _require_small(members: Sequence[ZipInfo], path: Path, most_files: int = MOST_FILES) -> None:

@@ -1,89 +1,99 @@
-"""Copy what a report reads to another folder, without the data's texts and this machine's paths."""
+"""Copy what a report reads to another folder. Only the fields that are listed here go along."""
 
 import re
-from collections.abc import Iterator, Mapping
-from dataclasses import asdict, replace
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from bench.store.formats import read_json, write_arrays, write_json
-from bench.store.local_paths import own_name, without_folders, without_folders_in
+from bench.store.paths import last_part, paths_in, renamed
 from bench.store.scores import MethodRecord, Protocol, ScoreStore, StoredTraining
 from tasks.errors import InputError
 
+FIELDS = {
+    "protocol": """
+        id task title synthetic labels majority_label train_origin train_rows available_train_rows encoder terms
+        test_sets last_run train_label_counts truncated max_test preset caption coarse_rule in_distribution planted
+        single_text inputs
+    """,
+    "method": """
+        name title settings position fingerprint last_run caveat planned_seeds oracle chosen selection contaminated
+        imported reference group_labels recipe bias_head changes inputs skipped
+    """,
+    # Not its notes, which may quote an error, and so a row.
+    "training": """
+        key name version settings seed needs encoder terms rows steps selection software device processor threads path
+        precision products packed cuda_graphs truncated seconds worker_peak_memory_mb loss_curve
+    """,
+    "tuning": "settings rule sentence contaminated budget seeds candidates recipe group_labels",
+    "set": "labels ids gold clusters text_digest of_training_label parent positions breakdowns",
+}
 _PLAIN_ID = re.compile(r"[\w.:#+-]{1,64}", re.ASCII)
 _SHARED_ARRAYS = "reliability_"  # the others were fitted by a method, and may hold words of the data
 
 
 def copy_protocol(protocol: Protocol, out: Path, to: Path) -> list[str]:
-    """Returns notes on what was changed."""
+    """Copy a table's results, and return notes on what was changed."""
     source, target = ScoreStore(out), ScoreStore(to)
-    cleaned = Protocol(**without_folders_in(asdict(protocol)))
-    target.save_protocol(replace(cleaned, labels=protocol.labels))
+    target.save_protocol(Protocol(**_allowed("protocol", asdict(protocol))))
     shown = source.methods(protocol)
-    if len({_shareable_row(row).name for row in shown}) < len(shown):
+    if len({_shared_entry(row).name for row in shown}) < len(shown):
         raise InputError(
-            f"Two rows of {protocol.task} differ only in a folder's path, which a bundle leaves out. "
-            "Give the two files different names, and run those rows again."
+            f"Two methods of {protocol.task} differ only in a folder's path, which a bundle leaves out. "
+            "Give the two files different names, and run those methods again."
         )
     for row in source.records(protocol):
-        target.save_record(protocol, _shareable_row(row))
+        target.save_record(protocol, _shared_entry(row))
     for row in shown:
         for seed, scores in source.scores_by_seed(protocol, row).items():
             trainings = source.trainings(protocol, row, seed)
             names = {role: _copy_training(one, target) for role, one in trainings.items()}
-            target.save_scores(protocol, _shareable_row(row), seed, scores, names)
+            target.save_scores(protocol, _shared_entry(row), seed, scores, names)
     for path in (out / "runs" / "tuning" / protocol.tuned_task).glob("*.json"):
         if (tuning := read_json(path)).get("sentence") in {row.selection for row in shown}:
-            write_json(to / path.relative_to(out), _shareable(tuning))
+            tried = [one["settings"] for one in (tuning, *tuning["candidates"])]
+            write_json(to / path.relative_to(out), _allowed("tuning", tuning, tried))
     return [
         note
         for name, described in protocol.test_sets.items()
-        for key, digest in described.items()
-        if key not in ("origin", "kind")
-        for note in _copy_set(f"{protocol.task}, {name}", digest, source, target)
+        for key in ("digest", "slices", "groups")
+        if key in described
+        for note in _copy_set(f"{protocol.task}, {name}", described[key], source, target)
     ]
 
 
+def _allowed(kind: str, content: Mapping[str, Any], settings: Iterable[object] = ()) -> dict[str, Any]:
+    """Select the listed fields. A setting that is a path loses its folders, also where a name or a title repeats it."""
+    return renamed({name: content[name] for name in FIELDS[kind].split() if name in content}, paths_in([*settings]))
+
+
+def _shared_entry(row: MethodRecord) -> MethodRecord:
+    content, described = asdict(row), [*row.chosen.values()]
+    if row.skipped:  # it has no settings but those in its name
+        described.append(row.name.partition("[")[2].removesuffix("]"))
+        content["skipped"] = "The reason names a file, and is left out." if "/" in row.skipped else row.skipped
+    values = [re.split(r"(?:^|,)\w+=", text) for text in described]
+    return MethodRecord(**_allowed("method", content, [row.settings, values]))
+
+
 def _copy_set(name: str, digest: str, source: ScoreStore, target: ScoreStore) -> Iterator[str]:
-    content = read_json(source.sets / f"{digest}.json")
+    content = _allowed("set", read_json(source.sets / f"{digest}.json"))
     if not all(map(_PLAIN_ID.fullmatch, ids := content.get("ids", []))):
         content["ids"] = [f"row{number}" for number in range(1, len(ids) + 1)]
         yield f"{name}: the rows are numbered, since their own ids may be texts or paths."
-    if "breakdowns" in content:
-        content = without_folders_in(content)
+    for values in (values for breakdown in content.get("breakdowns", []) for values in breakdown["slices"]):
+        values[:] = [last_part(value) if value.startswith(("/", "~")) else value for value in values]
     if "parent" in content:
         yield from _copy_set(name, content["parent"], source, target)
     target.save_set(digest, content)
 
 
 def _copy_training(training: StoredTraining, target: ScoreStore) -> str:
-    """Its record, and what the figures need. A note may quote an error, and so a row."""
+    """Copy its record, and the arrays that the figures need."""
     if not (folder := target.stages / training.folder.name).is_dir():
-        write_json(folder / "run.json", _shareable(training.record | {"notes": []}))
+        record = training.record
+        write_json(folder / "run.json", _allowed("training", record, [record.get("settings")]))
         arrays = {name: array for name, array in training.arrays.items() if name.startswith(_SHARED_ARRAYS)}
         write_arrays(folder / "arrays.npz", arrays)
     return folder.name
-
-
-def _shareable_row(row: MethodRecord) -> MethodRecord:
-    return MethodRecord(**_shareable(asdict(row)))
-
-
-def _shareable(record: Mapping[str, Any]) -> dict[str, Any]:
-    """A setting that is a path also stands in the row's name and title, and may be of another machine."""
-    values = (value for value in record.get("settings", {}).values() if isinstance(value, str) and "/" in value)
-    paths = sorted(values, key=len, reverse=True)
-
-    def cleaned(content: Any) -> Any:
-        if isinstance(content, dict):
-            return {key: cleaned(value) for key, value in content.items()}
-        if isinstance(content, list):
-            return list(map(cleaned, content))
-        if not isinstance(content, str):
-            return content
-        for path in paths:
-            content = content.replace(path, own_name(path))
-        return without_folders(content)
-
-    return {key: cleaned(value) for key, value in record.items()}

@@ -131,7 +131,8 @@ class _Hasher:
             case list() | tuple() if type(value) in (list, tuple):
                 return [type(value), *value]
         reduce = copyreg.dispatch_table.get(type(value))
-        if isinstance(reduced := reduce(value) if reduce else value.__reduce_ex__(4), str):  # a global, by its name
+        reduced: Any = reduce(value) if reduce else value.__reduce_ex__(4)
+        if isinstance(reduced, str):  # a global, by its name
             return [value.__wrapped__] if hasattr(value, "__wrapped__") else [getattr(value, "__module__", ""), reduced]
         return [[*part] if index > 2 and part is not None else part for index, part in enumerate(reduced[:5])]
 

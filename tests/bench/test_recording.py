@@ -2,10 +2,11 @@ import linecache
 from types import SimpleNamespace
 
 import pytest
+import typer
 
-from bench.store.commands import stored_commands
-from bench.store.local_paths import without_folders
-from bench.store.recording import record_command
+from bench.cli import app
+from bench.store.commands import shared_keys, stored_commands
+from bench.store.recording import FILE_FLAGS, WORD_FLAGS, record_command
 from tasks.loading import load_task
 
 CELL = """
@@ -40,7 +41,7 @@ def test_a_command_keeps_names_and_loses_this_machines_paths(out, tmp_path):
 
 
 def test_a_columns_name_is_recorded_as_it_was_typed(out):
-    assert recorded(out, {"text": "Q1: what, and why"}).arguments == ["run", "--text", "Q1: what, and why"]
+    assert recorded(out, {"text": "Q1: what, and why"}).arguments == ("run", "--text", "Q1: what, and why")
 
 
 def test_a_notebooks_class_is_recorded_without_the_cells_data(out, registry, monkeypatch):
@@ -48,18 +49,38 @@ def test_a_notebooks_class_is_recorded_without_the_cells_data(out, registry, mon
     exec(compile(CELL, "<cell>", "exec"), names := {"__name__": "__main__"})
     command = recorded(out, {"methods": ["poe", names["Mine"]]}, names["Mine"]())
     ((place, code),) = command.plugins.items()
-    assert command.arguments == ["run", "--methods", f"poe,{place}"]
+    assert command.arguments == ("run", "--methods", f"poe,{place}")
     assert ("class Mine" in code, "secret" in code) == (True, False)
 
 
 @pytest.mark.parametrize(
-    ("text", "shared"),
+    ("typed", "kept"),
     [
-        ('open("FOLDER/my data/train.csv")', 'open("train.csv")'),
-        ("see ~/notes/a.txt", "see a.txt"),
-        ("https://example.org/tmp/a", "https://example.org/tmp/a"),
-        ("x = a /b/ c", "x = a /b/ c"),
+        ("weak:owner/model-0.5B", "weak:owner/model-0.5B"),
+        ("weak:alice/model", "weak:model"),
+        ("hf:owner/data:part@main,~/data.csv", "hf:owner/data:part@main,data.csv"),
+        ("/elsewhere/Bob's files/a=b/data.csv", "data.csv"),
+        ("carol/data.csv", "data.csv"),
     ],
 )
-def test_folders_are_cut_from_paths_and_from_nothing_else(tmp_path, text, shared):
-    assert without_folders(text.replace("FOLDER", str(tmp_path))) == shared
+def test_only_an_id_on_the_hub_keeps_what_is_before_its_slash(out, tmp_path, monkeypatch, typed, kept):
+    (tmp_path / "alice/model").mkdir(parents=True)
+    monkeypatch.chdir(tmp_path)
+    assert recorded(out, {"bias": typed}).arguments == ("run", "--bias", kept)
+
+
+def test_a_task_files_keys_lose_folders_and_addresses_and_keep_namesakes_apart():
+    def keys(train, dev, model, **download):
+        on_the_hub = {"hub": "owner/data", "files": ["data/test.jsonl"]}
+        tests = {"dev": {"sources": [{"files": [dev], **download}, on_the_hub], "where": {"url": ["a/b"]}}}
+        return {"recipe": {"model": model}, "train": {"sources": [{"files": [train]}]}, "test": tests}
+
+    own = keys("alice/rows.csv", "../bob/rows.csv", "/home/carol/bert", url="https://private/rows.csv")
+    assert shared_keys(own | {"thesaurus": {"a": ["b"]}}) == keys("rows.csv", "2/rows.csv", "bert")
+
+
+def test_each_flag_that_takes_a_text_is_listed_or_left_out_on_purpose():
+    commands = typer.main.get_command(app).commands
+    flags = [one for name in ("run", "tune") for one in commands[name].params]
+    texts = {one.opts[0][2:] for one in flags if one.type_descriptor.annotation not in (int, float, bool)}
+    assert texts - {*WORD_FLAGS, *FILE_FLAGS} == {"out", "address", "data-dir"}

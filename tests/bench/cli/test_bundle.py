@@ -3,15 +3,27 @@ import json
 import shlex
 import shutil
 import tomllib
-from dataclasses import replace
+from dataclasses import fields, replace
+from pathlib import Path
 from zipfile import ZIP_DEFLATED, ZipFile
 
 import numpy as np
 import pytest
 
-from bench.store.scores import MethodRecord
+from bench.store.scores import MethodRecord, Protocol
+from bench.store.sharing import FIELDS
 from tests.bench.report.made_up import ERRORS, GOLD, MadeUp
 from tests.support import PEOPLE, ROOT, TOWNS
+
+WITH_A_PATH = """
+from methods import Method, register
+
+LEXICON = "/home/Somebody's projects/bob/lexicon.txt"
+
+@register("mine")
+class Mine(Method):
+    words: str = "none"
+"""
 
 
 def members(archive):
@@ -57,12 +69,12 @@ def test_a_bundle_has_the_inputs_and_no_text_or_path_and_rebuilds_and_retrains_e
 ):
     child, plugin, layout = tmp_path / "child.toml", tmp_path / "mine.py", tmp_path / "main.toml"
     child.write_text(f'extends = "{task_file}"\ntitle = "Child"\n')
-    plugin.write_text(code := (ROOT / "examples/hinge_poe.py").read_text() + f"# tried in {tmp_path}/notes.txt\n")
+    plugin.write_text(code := (ROOT / "examples/hinge_poe.py").read_text() + "# a remark\n")
     layout.write_text('digits = 2\nrows = { bert = "Plain" }\n')
     flags = ["--methods", f"{plugin},clever-oracle", "--bias", "words", "--seeds", 1, "--executor", "inline"]
     assert cli("run", "--task", child, "--out", out, *flags).status == 0
     plugin.write_text("edited since")
-    found = bundle("--task", child, "--table", layout, "--test", "welch")
+    found = bundle("--task", child, "--table", layout, "--test", "welch", "--with-code")
 
     everything = b"\n".join([*map(str.encode, found), *found.values()])
     for private in (str(tmp_path.parent), tmp_path.name, "old river", f"{PEOPLE[0]} only", "lives"):
@@ -71,7 +83,7 @@ def test_a_bundle_has_the_inputs_and_no_text_or_path_and_rebuilds_and_retrains_e
     assert not any(f"in {town}".encode() in everything for town in TOWNS)
     inputs = {name.rpartition("/")[2]: name for name in found if name.startswith("inputs/")}
     assert inputs.keys() == {"child.toml", "towns.toml", "mine.py", "main.toml"}
-    assert found[inputs["mine.py"]].decode() == code.replace(f"{tmp_path}/", "")
+    assert found[inputs["mine.py"]].decode() == code
     assert tomllib.loads(found[inputs["towns.toml"]].decode())["recipe"]["model"] == "tiny-bert"
     readme = found["README.md"].decode()
     assert ("Trained with debias-bench" in readme, "no command" in readme) == (True, False)
@@ -92,6 +104,44 @@ def test_a_bundle_has_the_inputs_and_no_text_or_path_and_rebuilds_and_retrains_e
     result = cli(*command, "--data-dir", task_file.parent, "--model", "tiny-bert", "--out", "again")
     assert result.status == 0, result.err
     assert (elsewhere / "again/child/scores.csv").read_bytes() == before["scores.csv"]
+
+
+def test_no_folders_name_stays_and_code_goes_in_only_on_request(
+    cli, bundle, task_file, encoder_folder, out, tmp_path, registry, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(task_file.parent, "alice")
+    Path("t.toml").write_text(task_file.read_text().replace('["train', '["alice/train').replace('["dev', '["alice/dev'))
+    Path("mine.py").write_text(WITH_A_PATH)
+    name = "mine[words=carol, dave/words.txt]"
+    Path("main.toml").write_text(f'# by erin\ntask = "{tmp_path}/t.toml"\nrows = ["bert", "{name}"]\n')
+    flags = "--methods", "mine.py", "--set", "mine.words=carol, dave/words.txt", "--seeds", 1, "--executor", "inline"
+    shutil.copytree(encoder_folder, "frank/weak")
+    Path("frank/weak/notes.txt").write_text("so that it is not the main encoder")
+    flags += "--methods", "poe", "--bias", "weak:frank/weak"
+    assert cli("run", "--task", "t.toml", "--out", out, *flags).status == 0
+    monkeypatch.chdir(out)
+
+    def named_in(found):
+        everything = b"\n".join([*map(str.encode, found), *found.values()]).decode(errors="replace")
+        return [
+            one for one in ("alice", "bob", "carol", "dave", "by erin", "frank", tmp_path.name) if one in everything
+        ]
+
+    found = bundle("--table", tmp_path / "main.toml", "--against", name)
+    assert named_in(found) == []
+    assert [name for name in found if name.startswith("inputs/")] == ["inputs/report/main.toml"]
+    assert b"--task t.toml --methods mine.py,poe --set mine.words=words.txt" in found["README.md"]
+    assert b"mine[words=words.txt]" in found["t/scores.csv"]
+    assert named_in(bundle("--with-code")) == ["bob"]
+
+
+def test_every_field_of_a_table_is_listed_and_no_other_goes_along(bundle, made):
+    for kind, record in (("protocol", Protocol), ("method", MethodRecord)):
+        assert set(FIELDS[kind].split()) == {field.name for field in fields(record)}
+    file = next(made.store.sets.glob("*.json"))
+    file.write_text(json.dumps(json.loads(file.read_text()) | {"unlisted": "a secret"}))
+    assert b"secret" not in bundle()[f"sets/{file.name}"]
 
 
 def test_ids_that_may_be_texts_and_paths_of_other_machines_are_left_out(bundle, made):
@@ -157,13 +207,34 @@ def large_arrays():
 
 
 def test_a_harmful_or_damaged_archive_is_refused_and_writes_nothing(cli, bundle, made, archive, tmp_path, monkeypatch):
-    protocol = json.loads(bundle()[name := "runs/scores/towns/p1/protocol.json"])
+    found = bundle()
+    protocol = json.loads(found[name := "runs/scores/towns/p1/protocol.json"])
+    method = next(name for name in found if name.endswith("method.json"))
+    dev, outside = protocol["test_sets"]["dev"], str(tmp_path / "outside")
+    (tmp_path / "outside.json").write_bytes(found[gold := f"sets/{dev['digest']}.json"])
+
+    def changed(file, **fields):
+        return {file: json.dumps(json.loads(found.get(file, '{"format": 3}')) | fields)}
+
     monkeypatch.setattr("bench.store.archives.MOST_BYTES", 2 * 10**6)
     whole, elsewhere = archive.read_bytes(), tmp_path / "elsewhere"
     for changes, cause in [
+        (changed(name, test_sets={"dev": dev | {"digest": outside}}), "names another folder"),
+        (changed(name, test_sets={"dev": dev | {"slices": "../../outside"}}), "names another folder"),
+        (changed(gold, parent=outside), "names another folder"),
+        (changed(gold, text_digest=outside), "names another folder"),
+        (changed(method, fingerprint="/../../../../../../escaped"), "names another folder"),
+        (changed(method.replace("method.json", "seed1.json"), trainings={"own": outside}), "names another folder"),
+        (changed(name, labels=5), "not a sound bundle"),
+        (changed(name, test_sets=[]), "not a sound bundle"),
+        (changed(gold, parent=dev["digest"]), "not a sound bundle"),
+        (changed(gold, gold=[0]), "not a sound bundle"),
+        (changed(method, position="first"), "not a sound bundle"),
+        ({gold: "{"}, "not a sound bundle"),
+        ({method.replace("method.json", "seed1.npz"): ""}, "not a sound bundle"),
         ({"../escaped": ""}, "outside its folder"),
         ({str(tmp_path / "escaped"): ""}, "outside its folder"),
-        ({name: json.dumps(protocol | {"task": "../escaped"})}, "names another folder"),
+        (changed(name, task="../escaped"), "names another folder"),
         ({"sets/large.json": b"0" * 3 * 10**6}, "too large"),
         ({"runs/large.npz": large_arrays()}, "too large"),
         ({"second/bundle.json": ""}, "not one bundle"),
@@ -177,7 +248,16 @@ def test_a_harmful_or_damaged_archive_is_refused_and_writes_nothing(cli, bundle,
             repack(archive, changes)
         result = cli("report", "--from", archive, "--out", elsewhere)
         assert (result.status, cause in result.err) == (2, True), result.err
+        assert (result.err.count("\n"), ". " in result.err) == (1, False) or cause == "guess", result.err
         assert not [*tmp_path.glob("escaped*"), *tmp_path.glob("elsewhere")]
+
+
+def test_results_that_name_a_file_outside_are_not_bundled(cli, made, out, archive, tmp_path):
+    (outside := tmp_path / "outside.json").write_text(text := '{"format": 3, "ids": ["my own id"], "gold": [0]}')
+    sets = made.protocol.test_sets
+    made.store.save_protocol(replace(made.protocol, test_sets={"dev": sets["dev"] | {"digest": str(outside)[:-5]}}))
+    assert "names another folder" in cli("report", "--out", out, "--bundle", archive).err
+    assert (outside.read_text(), archive.exists()) == (text, False)
 
 
 def test_a_table_that_the_scores_do_not_give_is_named(cli, bundle, made, archive, tmp_path):
