@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 __version__ = "0.3.0"
 __all__ = ["InputError", "RunFailed", "StoredResults", "__version__", "load_predictor", "load_results", "run"]
+NOT_ON_WINDOWS = "debias-bench needs Linux, so on Windows install and run it inside WSL (wsl --install)."
 _IMPORTED_AT_FIRST_USE = {  # so that --help starts at once
     **dict.fromkeys(("run", "RunFailed"), "bench.api.running"),
     **dict.fromkeys(("load_results", "StoredResults"), "bench.api.stored_results"),
@@ -26,6 +27,8 @@ _IMPORTED_AT_FIRST_USE = {  # so that --help starts at once
 def __getattr__(name: str) -> Any:
     if name not in _IMPORTED_AT_FIRST_USE:
         raise AttributeError(f"module 'bench' has no attribute {name!r}")
+    if name == "run" and sys.platform == "win32":
+        raise import_module("tasks").InputError(NOT_ON_WINDOWS)
     return getattr(import_module(_IMPORTED_AT_FIRST_USE[name]), name)
 
 

@@ -3,8 +3,13 @@
 import signal
 import sys
 
+from bench import NOT_ON_WINDOWS
+
 
 def main() -> None:
+    if sys.platform == "win32":
+        print("Error:", NOT_ON_WINDOWS, file=sys.stderr)
+        sys.exit(2)
     interrupted = False
 
     def interrupt(number: int, frame: object) -> None:

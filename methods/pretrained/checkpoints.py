@@ -66,10 +66,14 @@ class Checkpoint:
         return _copies.get(self.location, self).location
 
     def _load(self, auto_class: Any, **options: Any) -> Any:
+        from huggingface_hub.utils.tqdm import are_progress_bars_disabled, enable_progress_bars
         from transformers.utils import logging
 
         logging.set_verbosity_error()
-        logging.disable_progress_bar()
+        shows_downloads = not are_progress_bars_disabled()
+        logging.disable_progress_bar()  # the bar of loading weights, and with it the Hub's
+        if shows_downloads:
+            enable_progress_bars()
         os.environ["DISABLE_SAFETENSORS_CONVERSION"] = "1"  # else loading a .bin file asks the Hub to convert it
         self._require_unchanged()
         load = partial(auto_class.from_pretrained, self._source, revision=self.revision, **options)

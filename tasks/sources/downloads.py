@@ -1,6 +1,7 @@
 """Fetch a pinned source into the cache, once."""
 
 import json
+import sys
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,6 +15,7 @@ from tasks.reading.readers import read_records
 from tasks.spec import Source
 
 _DOWNLOAD_TIMEOUT_SECONDS = 60
+_RETRIES = 2  # the Hub's client has its own
 
 
 def cached_paths(source: Source) -> list[Path]:
@@ -91,9 +93,10 @@ def fetch_url(what: str, url: str, sha256: str, path: Path, fix: str) -> None:
     import pooch
 
     pooch.get_logger().setLevel("WARNING")
-    downloader = pooch.HTTPDownloader(timeout=_DOWNLOAD_TIMEOUT_SECONDS)
+    downloader = pooch.HTTPDownloader(progressbar=sys.stderr.isatty(), timeout=_DOWNLOAD_TIMEOUT_SECONDS)
+    folder = pooch.Pooch(path.parent, "", {path.name: f"sha256:{sha256}"}, {path.name: url}, retry_if_failed=_RETRIES)
     try:
-        pooch.retrieve(url, f"sha256:{sha256}", path.name, path.parent, downloader=downloader)
+        folder.fetch(path.name, downloader=downloader)
     except OSError as error:
         raise InputError(f"Cannot download {what} from {url} ({first_line(error, 80)}). {fix}") from None
     except ValueError:

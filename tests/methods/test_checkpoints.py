@@ -132,3 +132,14 @@ def test_loading_asks_the_hub_for_no_conversion(folder, monkeypatch):
     monkeypatch.delenv("DISABLE_SAFETENSORS_CONVERSION", raising=False)
     find_checkpoint(str(folder)).model(AutoModel)
     assert os.environ["DISABLE_SAFETENSORS_CONVERSION"] == "1"
+
+
+def test_loading_a_model_draws_no_bar_and_leaves_the_bars_of_downloads_on(encoder_folder, capsys):
+    from huggingface_hub.utils import are_progress_bars_disabled, enable_progress_bars
+    from transformers import AutoModel
+
+    enable_progress_bars()
+    capsys.readouterr()
+    find_checkpoint(str(encoder_folder)).model(AutoModel)
+    assert not capsys.readouterr().err
+    assert not are_progress_bars_disabled()

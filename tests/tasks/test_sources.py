@@ -1,5 +1,7 @@
 import gzip
 import hashlib
+import sys
+from types import SimpleNamespace
 
 import pytest
 
@@ -53,11 +55,29 @@ def test_a_cached_download_that_changed_is_fetched_again(server, pinned, cache):
     ("body", "message"),
     [(BODY.splitlines()[0], "fails its checksum"), (b"<html>Sign in</html>", "fails its checksum"), (None, "404")],
 )
-def test_a_bad_download_is_refused_and_not_kept(server, pinned, cache, body, message):
+def test_a_bad_download_is_refused_and_not_kept(server, pinned, cache, monkeypatch, body, message):
+    monkeypatch.setattr("pooch.core.time", SimpleNamespace(sleep=lambda seconds: None))
     server.files.update({"/dev.jsonl": body} if body else {})
     with pytest.raises(InputError, match=f"{message}.*--data-dir"):
         fetch(pinned)
     assert not [path for path in cache.rglob("*") if path.is_file()]
+
+
+@pytest.mark.parametrize("first", [{}, {"/dev.jsonl": BODY[:20]}], ids=["error", "cut short"])
+def test_a_download_that_fails_is_tried_again(server, pinned, monkeypatch, first):
+    server.files.update(first)
+    recover = SimpleNamespace(sleep=lambda seconds: server.files.update({"/dev.jsonl": BODY}))
+    monkeypatch.setattr("pooch.core.time", recover)
+    assert fetch(pinned)[0] == RECORDS
+    assert len(server.asked) == 2
+
+
+@pytest.mark.parametrize("terminal", [True, False])
+def test_a_download_shows_its_progress_on_a_terminal(server, pinned, monkeypatch, capsys, terminal):
+    server.files["/dev.jsonl"] = BODY
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: terminal)
+    fetch(pinned)
+    assert ("100%" in capsys.readouterr().err) == terminal
 
 
 def test_a_hub_file_is_fetched_once_at_its_revision(hub):

@@ -2,6 +2,7 @@ import signal
 
 import pytest
 
+import bench
 from bench.__main__ import main
 
 
@@ -29,3 +30,14 @@ def test_any_other_error_is_not_hidden(monkeypatch):
     monkeypatch.setattr("bench.cli.main", lambda: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         main()
+
+
+def test_windows_is_told_of_wsl_in_one_sentence(monkeypatch, capsys):
+    refusal = bench.InputError
+    monkeypatch.setattr("sys.platform", "win32")
+    with pytest.raises(SystemExit, match="2"):
+        main()
+    (line,) = capsys.readouterr().err.splitlines()
+    assert "WSL" in line
+    with pytest.raises(refusal, match="WSL"):
+        bench.run()
