@@ -114,6 +114,7 @@ class Method(Configured):
     shortcut: ClassVar[str] = ""  # if its definition fixes the shortcut: which, for the note that it ignores --bias
     group_labels: ClassVar[str] = ""  # if it reads `row.attribute`: of "training" rows, or only of "validation" rows
     needs_pair: ClassVar[bool] = False  # implied by a head that reads the claim or the evidence alone
+    cuda_graph: ClassVar[bool]  # True lets a GPU replay its steps without running their Python. Not inherited
     starts_from: ClassVar[str] = ""  # a name in `needs`: it takes that training's encoder, and heads of the same name
     trains_on_validation: ClassVar[bool] = False  # its `rows` are then the task's validation rows
 

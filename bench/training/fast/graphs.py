@@ -12,6 +12,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 from bench.models.batches import Inputs, on_device, staged
+from methods import Method
 from tasks.errors import first_line
 
 Step = Callable[[Inputs, AbstractContextManager[Any]], None]
@@ -22,6 +23,12 @@ _aten = torch.ops.aten
 
 class BrokenCapture(Exception):
     """It leaves the allocator and the random generator of the process unsound, so nothing more may train there."""
+
+
+def may_replay(method: Method) -> bool:
+    """Whether a graph may stand in for its Python. No test can tell, so a user's class must say so itself."""
+    cls = type(method)
+    return bool(vars(cls).get("cuda_graph", cls.__module__.startswith("methods.")))
 
 
 class CudaRecorder:

@@ -17,7 +17,7 @@ from bench.models.model import Model
 from bench.training.fast import proof
 from bench.training.fast.compiled import CompiledLayer
 from bench.training.fast.encoder import PackedEncoder, Packing
-from bench.training.fast.graphs import BrokenCapture, CudaRecorder
+from bench.training.fast.graphs import BrokenCapture, CudaRecorder, may_replay
 from bench.training.fast.layers import whole_layer
 from bench.training.fast.loop import FastLoop
 from bench.training.fast.products import faster_products
@@ -87,7 +87,7 @@ class FastPath(PlainPath):
         model = Model(self._new_encoder(seed), self.heads(method), self.classes, seed, self.device, self.bf16)
         if weights is not None:
             model.load_weights(weights, strict=False)
-        graphed = graphs and self.recorder is not None and self._has_few_shapes(method)
+        graphed = graphs and self.recorder is not None and self._has_few_shapes(method) and may_replay(method)
         batcher = Batcher(self.tokens, model.views, packed=model.encoder.packed, few_shapes=graphed)
         if graphed:
             yield self._graphed_loop(model, method), batcher
@@ -109,6 +109,11 @@ class FastPath(PlainPath):
             notes.append(f"{loop.method.name} runs without a CUDA graph, which is slower: {graphs.obstacle}.")
         if self.recorder and not self._has_few_shapes(loop.method):
             notes.append(f"{self.architecture.title} runs without a CUDA graph, because each row sets its shapes.")
+        elif self.recorder and not may_replay(loop.method):
+            notes.append(
+                f"{loop.method.name} runs without a CUDA graph, which is slower. "
+                "If its heads and loss run the same Python at every step, set cuda_graph = True in its class."
+            )
         return {
             "path": "fast" if self.packing else "plain",
             "precision": "bf16" if self.bf16 else "fp32",

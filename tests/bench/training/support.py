@@ -22,20 +22,6 @@ DATA = TrainingSet(ROWS, columns=COLUMNS)
 RECIPE = Recipe(lr=1e-3, max_length=32)
 
 
-class StandInRecorder:
-    """Acts as a CUDA graph does: capturing computes nothing, and a replay reads the tensors that were captured."""
-
-    def __init__(self):
-        self.captures = 0
-
-    def warm_up(self, work):
-        work()
-
-    def capture(self, work):
-        self.captures += 1
-        return work
-
-
 def path_of(folder, recipe=RECIPE, *, packed=True, device="cpu", recorder=None, steps=STEPS, bf16=False):
     torch.set_num_threads(1)  # as a worker does
     checkpoint = find_checkpoint(str(folder))

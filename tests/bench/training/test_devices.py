@@ -13,7 +13,8 @@ from bench.models import devices
 from bench.training.fast import unpadded
 from bench.training.fast.graphs import BrokenCapture
 from bench.training.fast.path import FastPath
-from tests.bench.training.support import ROWS, StandInRecorder, path_of
+from tests.bench.training.recorder import StandInRecorder
+from tests.bench.training.support import ROWS, path_of
 from tests.support import run_records
 
 

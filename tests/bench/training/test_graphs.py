@@ -14,11 +14,12 @@ from torch.utils._pytree import tree_leaves
 
 from bench.models.batches import batch_of
 from bench.training.fast.compiled import CompiledLayer
-from bench.training.fast.graphs import BrokenCapture, CudaRecorder, Watch
+from bench.training.fast.graphs import BrokenCapture, CudaRecorder
 from bench.training.fast.layers import whole_layer
 from methods import Method
 from methods.registry import find_method, registered
-from tests.bench.training.support import ROWS, StandInRecorder, fit, path_of, started
+from tests.bench.training.recorder import StandInRecorder
+from tests.bench.training.support import ROWS, fit, path_of, started
 from tests.support import run_python, run_records
 
 WAITS_FOR_THE_GPU = """
@@ -27,6 +28,8 @@ from methods import Method, register
 
 @register("waits")
 class Waits(Method):
+    cuda_graph = True
+
     def loss(self, heads, batch):
         torch.cuda.synchronize()
         return super().loss(heads, batch)
@@ -46,6 +49,8 @@ def any_batch(inputs, state):
 
 def weighted(weight):
     class Weighted(Method, name="mine"):
+        cuda_graph = True
+
         def loss(self, heads, batch):
             return super().loss(heads, batch) * weight(heads["pair"], batch.label)
 
@@ -54,7 +59,40 @@ def weighted(weight):
 
 @pytest.fixture
 def plain(encoder_folder):
+    return path_of(encoder_folder, packed=False)
+
+
+@pytest.fixture
+def fast(encoder_folder):
     return path_of(encoder_folder)
+
+
+def switching(parent, **declared):
+    """A subclass whose loss doubles after six steps, by a counter in Python."""
+    steps = itertools.count()
+
+    def loss(self, heads, batch):
+        return parent.loss(self, heads, batch) * (1 if next(steps) < 6 else 2)
+
+    return type("Mine", (parent,), {"loss": loss, "__module__": __name__, **declared})()
+
+
+@pytest.mark.parametrize(
+    "parent", [Method, type(find_method("poe")), type(weighted(lambda *_: 1))], ids=["own", "built-in", "one that asks"]
+)
+def test_a_users_code_runs_at_every_step_as_on_a_cpu(encoder_folder, plain, parent):
+    graphed = path_of(encoder_folder, recorder=StandInRecorder())
+    with started(graphed, switching(parent)) as ours:
+        assert ours.fit() == pytest.approx(fit(plain, switching(parent)), abs=1e-5)
+    record = graphed.record(ours.loop)
+    assert (graphed.recorder.captures, record["cuda_graphs"]) == (0, False)
+    assert "set cuda_graph = True" in record["notes"][-1]
+
+
+def test_a_class_that_asks_for_a_graph_is_replayed_without_its_python(encoder_folder, plain):
+    replayed = fit(path_of(encoder_folder, recorder=StandInRecorder()), switching(Method, cuda_graph=True))
+    assert replayed == pytest.approx(fit(plain, Method()), abs=1e-5)
+    assert replayed != pytest.approx(fit(plain, switching(Method)), abs=0.1)
 
 
 def test_graphs_serve_later_seeds_and_each_training_starts_afresh(encoder_folder, plain):
@@ -98,14 +136,12 @@ def test_a_methods_state_starts_afresh_for_each_seed_in_the_tensors_that_its_gra
 
 
 @pytest.mark.parametrize("name", WITH_ENCODER)
-def test_no_built_in_method_is_an_obstacle_to_a_graph(plain, name):
-    method = WITH_ENCODER[name]
-    with started(plain, method) as ours:
-        encodings, batch = ours.model.encode(ours.batches[0]), any_batch(ours.batches[0], ours.loop.state)
-    with Watch(plain.device) as watch:
-        method.loss(ours.model.network(encodings), batch)
-    assert watch.operations
-    assert not watch.obstacle
+def test_every_built_in_method_is_replayed_and_follows_the_plain_path(encoder_folder, plain, monkeypatch, name):
+    for module in ("bench.training.loop", "bench.training.fast.loop"):
+        monkeypatch.setattr(f"{module}.batch_of", any_batch)
+    with started(path_of(encoder_folder, recorder=StandInRecorder()), WITH_ENCODER[name]) as ours:
+        assert ours.fit() == pytest.approx(fit(plain, WITH_ENCODER[name]), abs=1e-5)
+    assert ours.loop.graphs.replays
 
 
 @pytest.mark.parametrize("name", WITH_ENCODER)
@@ -181,7 +217,7 @@ def test_each_graph_is_captured_with_a_cublas_workspace_of_its_own(monkeypatch):
 
 
 def test_the_layer_is_compiled_once_for_all_layers_shapes_and_seeds(encoder_folder, plain):
-    compiled, count = path_of(encoder_folder, recorder=StandInRecorder()), itertools.count()
+    compiled, count = path_of(encoder_folder), itertools.count()  # torch compiles nothing under the stand-in
     torch.compiler.reset()
     compiled.compiled = CompiledLayer(lambda graph, inputs: (next(count), graph)[1])
     method = find_method("self-debias").with_settings({"layer": "12"})  # runs both layers whole
@@ -200,12 +236,12 @@ def test_off_the_cpu_the_layer_with_dropout_compiles_to_one_graph(plain):
 
 
 @pytest.mark.parametrize("name", ["cicr-sum", "self-debias"])
-def test_bf16_follows_fp32_and_the_heads_stay_in_fp32(plain, name):
-    with started(plain, find_method(name)) as ours:
+def test_bf16_follows_fp32_and_the_heads_stay_in_fp32(fast, name):
+    with started(fast, find_method(name)) as ours:
         ours.model.bf16 = True
         assert {logits.dtype for logits in ours.model(ours.batches[0]).values()} == {torch.float32}
         losses = ours.fit()
-    assert losses == pytest.approx(exact := fit(plain, find_method(name)), abs=0.03)
+    assert losses == pytest.approx(exact := fit(fast, find_method(name)), abs=0.03)
     assert losses != pytest.approx(exact, abs=1e-5)
 
 
@@ -213,20 +249,20 @@ def test_a_failed_compilation_falls_back_with_a_note(encoder_folder, plain):
     def backend(graph, inputs):
         raise RuntimeError("no compiler")
 
-    compiled = path_of(encoder_folder, recorder=StandInRecorder())
+    compiled = path_of(encoder_folder)
     compiled.compiled = CompiledLayer(backend)
     with started(compiled, Method()) as ours:
         assert ours.fit() == pytest.approx(fit(plain, Method()), abs=1e-5)
     assert "compiling failed" in compiled.record(ours.loop)["notes"][-1]
 
 
-def test_an_apple_gpu_and_a_gpu_without_bf16_are_noted(plain, monkeypatch):
-    with started(plain, Method()) as ours:
+def test_an_apple_gpu_and_a_gpu_without_bf16_are_noted(fast, monkeypatch):
+    with started(fast, Method()) as ours:
         monkeypatch.setattr(torch.backends.mps, "is_available", lambda: True)
-        assert plain.record(ours.loop)["notes"] == ["An Apple GPU is not supported, so training runs on the CPU."]
+        assert fast.record(ours.loop)["notes"] == ["An Apple GPU is not supported, so training runs on the CPU."]
         monkeypatch.setattr(torch.cuda, "is_bf16_supported", lambda including_emulation: False)
-        plain.device = torch.device("cuda")
-        assert plain.record(ours.loop)["notes"] == ["This GPU has no bf16, so training runs in fp32, which is slower."]
+        fast.device = torch.device("cuda")
+        assert fast.record(ours.loop)["notes"] == ["This GPU has no bf16, so training runs in fp32, which is slower."]
 
 
 @needs_cuda

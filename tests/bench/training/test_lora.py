@@ -11,7 +11,8 @@ from bench.training.fast.encoder import PackedEncoder, Packing
 from methods import Method
 from methods.pretrained.checkpoints import find_checkpoint
 from tests.bench.training.families import MODERNBERT, save_decoder
-from tests.bench.training.support import DATA, RECIPE, ROWS, StandInRecorder, fit, path_of, started
+from tests.bench.training.recorder import StandInRecorder
+from tests.bench.training.support import DATA, RECIPE, ROWS, fit, path_of, started
 from tests.support import save_encoder
 
 LORA = replace(RECIPE, lora=2)

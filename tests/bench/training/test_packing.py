@@ -14,7 +14,8 @@ from methods.pretrained.checkpoints import find_checkpoint
 from methods.registry import find_method
 from tasks import InputError, Row
 from tests.bench.training.families import MODERNBERT
-from tests.bench.training.support import ROWS, StandInRecorder, fit, path_of
+from tests.bench.training.recorder import StandInRecorder
+from tests.bench.training.support import ROWS, fit, path_of
 from tests.support import save_encoder, town_rows
 
 

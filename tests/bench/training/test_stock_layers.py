@@ -10,7 +10,8 @@ from bench.training.fast.graphs import Watch
 from methods import Method
 from methods.registry import find_method
 from tests.bench.training.families import MODERNBERT
-from tests.bench.training.support import RECIPE, StandInRecorder, path_of, started
+from tests.bench.training.recorder import StandInRecorder
+from tests.bench.training.support import RECIPE, path_of, started
 from tests.support import save_encoder
 
 
