@@ -14,7 +14,8 @@ from typing import Any
 import psutil
 
 import bench
-from bench.execution.ray_jobs import cluster_address
+from bench.execution.limits import usable_cores, usable_memory
+from bench.execution.ray_jobs import HIDING_GPUS, cluster_address
 from tasks.files import CACHE_VARIABLE, cache_folder
 
 _SETTINGS = {
@@ -42,7 +43,7 @@ def local_ray(gpus: int) -> Iterator[None]:
     with (
         tempfile.TemporaryDirectory(prefix="ray-", dir=parent, ignore_cleanup_errors=True) as home,
         importing_ray(),
-        environment({"RAY_AUTH_TOKEN": _TOKEN, **_USUAL_PRIORITY, **_paths_for_workers()}),
+        environment({"RAY_AUTH_TOKEN": _TOKEN, **_USUAL_PRIORITY, **HIDING_GPUS, **_paths_for_workers()}),
     ):
         import ray
 
@@ -54,7 +55,9 @@ def local_ray(gpus: int) -> Iterator[None]:
             stack.enter_context(_leaving_no_process())
             with environment({"HOME": home}):
                 options = {"include_dashboard": False, "object_store_memory": _OBJECT_STORE_BYTES, "_temp_dir": home}
-                stack.enter_context(connected(address="local", num_gpus=gpus, **options))
+                memory = max(usable_memory() - _OBJECT_STORE_BYTES, _OBJECT_STORE_BYTES)
+                resources = {"num_gpus": gpus, "num_cpus": usable_cores(), "_memory": memory}
+                stack.enter_context(connected(address="local", **resources, **options))
             yield
 
 

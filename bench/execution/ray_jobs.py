@@ -6,6 +6,7 @@ from pathlib import Path
 import bench
 from tasks.errors import InputError
 
+HIDING_GPUS = {"RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "1"}  # else a worker that asks for no GPU sees them all
 JOB_VARIABLE = "RAY_JOB_CONFIG_JSON_ENV_VAR"
 TOKEN_REFUSED = (
     "The cluster at {address} refused this machine's token, or there is none. Put what ray get-auth-token prints on "
@@ -30,7 +31,7 @@ def worker_variables() -> dict[str, str]:
     from bench.store.provenance import software
 
     commit = software()["commit"]  # a copy of the code has no repository to ask
-    return {"HF_HUB_DISABLE_TELEMETRY": "1"} | ({"DEBIAS_BENCH_COMMIT": commit} if commit else {})
+    return {"HF_HUB_DISABLE_TELEMETRY": "1", **HIDING_GPUS} | ({"DEBIAS_BENCH_COMMIT": commit} if commit else {})
 
 
 def require_lasting(out: Path) -> str | None:
