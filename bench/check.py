@@ -6,6 +6,7 @@ import shutil
 import time
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from importlib.metadata import PackageNotFoundError, requires, version
 from itertools import cycle, islice
 from statistics import NormalDist
@@ -14,27 +15,44 @@ from typing import Any, Literal, NamedTuple
 import torch
 from packaging.requirements import Requirement
 
-from bench.execution.progress import duration
-from bench.models.cost import weights_per_token
-from bench.models.devices import GPU_FIX, best_device, device_name, gpu_problem, has_bf16, prepare_process, uses_bf16
+from bench.execution.forecast import Forecast, Hardware, duration, measure_hardware, slowdown, tokens_in
+from bench.models.cost import TRAINING_FLOPS, weights_per_token
+from bench.models.devices import (
+    GPU_FIX,
+    OTHER_GPUS,
+    TRY_PLAIN,
+    device_name,
+    gpu_fix,
+    has_bf16,
+    is_cuda_error,
+    means_full,
+    prepare_process,
+    require_plain_precision,
+    uses_bf16,
+)
 from bench.models.tokens import TokenCache
+from bench.planning.choices import choose_methods
+from bench.planning.pending import pending
+from bench.planning.plan import Experiment, plan_trials
 from bench.planning.presets import laptop_flags
 from bench.training.fast.encoder import inspect_encoder
 from bench.training.fast.graphs import BrokenCapture
 from bench.training.fast.path import FastPath
 from bench.training.path import PlainPath
 from methods import Method, TrainingSet
-from methods.pretrained.checkpoints import find_checkpoint
-from tasks import InputError, Row
+from methods.pretrained.checkpoints import Checkpoint, find_checkpoint
+from methods.pretrained.devices import best_device, gpu_problem
+from tasks import InputError, Row, Task
+from tasks.data import Split, TaskData
+from tasks.errors import first_line
 from tasks.loading import load_task
 from tasks.spec import Recipe
 
 _SHOWN = ("torch", "transformers", "ray")
 _BERT_BASE = {"hidden_size": 768, "num_hidden_layers": 12}
 _FEVER_LOG_LENGTH = NormalDist(3.93, 0.38)  # of a row in tokens, which are 54 on average
-_FEVER_TRAIN_ROWS, _FEVER_TEST_ROWS, _FEVER_SMALL_TEST_ROWS = 76_410, 13_100, 3_400
-# For one seed of `all`, in passes of the baseline over the same rows. Augmentation and second views count too.
-_TRAINING_PASSES, _TEST_PASSES, _TRAINING_ROW_EVALUATIONS = 15, 12, 5
+# The rows of the copy that users download. We have not counted the first two.
+_FEVER_TRAIN_ROWS, _FEVER_DEV_ROWS, _FEVER_SMALL_TEST_ROWS = 140_000, 16_000, 3_400
 _SEEDS = 5
 
 
@@ -43,21 +61,26 @@ class CheckLine(NamedTuple):
     text: str
 
 
-def findings(model: str | None, precision: str, threads: int) -> Iterator[CheckLine]:
+def findings(model: str | None, precision: str, threads: int, *, plain: bool = False) -> Iterator[CheckLine]:
     """One by one, as some take a while. By default it tries FEVER's encoder on a GPU, and the laptop's on a CPU."""
+    require_plain_precision(precision, plain=plain)
     prepare_process(threads)
     yield from _versions()
     yield from _devices()
     try:
-        yield from _training(model, precision)
+        yield from _training(model, precision, plain=plain)
     except InputError as error:
         yield CheckLine("FAILED", str(error))
     except BrokenCapture as error:
-        yield CheckLine(
-            "FAILED", f"Capturing a CUDA graph failed ({error}). A run would do without, slowly. {GPU_FIX}."
-        )
-    except (MemoryError, torch.OutOfMemoryError):
-        yield CheckLine("FAILED", "A batch does not fit in memory. Stop other programs, or choose a smaller --model.")
+        yield CheckLine("FAILED", f"Capturing a CUDA graph failed ({error}). {TRY_PLAIN}.")
+    except (MemoryError, RuntimeError) as error:
+        if isinstance(error, MemoryError) or means_full(str(error)):
+            fix = f"Stop other programs, {OTHER_GPUS}, or choose a smaller --model"
+            yield CheckLine("FAILED", f"A batch does not fit in memory. {fix}.")
+        elif is_cuda_error(error):
+            yield CheckLine("FAILED", f"A step failed ({first_line(error)}). {GPU_FIX if plain else TRY_PLAIN}.")
+        else:
+            raise
 
 
 def _versions() -> Iterator[CheckLine]:
@@ -88,7 +111,7 @@ def _devices() -> Iterator[CheckLine]:
     yield CheckLine("ok", f"CPU: {described(torch.device('cpu'))}.")
     for index in range(torch.cuda.device_count()):
         if problem := gpu_problem(index):
-            yield CheckLine("FAILED", f"GPU {index}: torch cannot use it ({problem}). {GPU_FIX}.")
+            yield CheckLine("FAILED", f"GPU {index}: torch cannot use it ({problem}). {gpu_fix(problem)}.")
         else:
             with torch.cuda.device(index):  # torch answers about bf16 for the current GPU
                 line = CheckLine("ok", f"GPU {index}: {described(torch.device('cuda', index))}.")
@@ -99,37 +122,39 @@ def _devices() -> Iterator[CheckLine]:
         yield CheckLine("note", f"No GPU, so training runs on the CPU.{fix}")
 
 
-def _training(model: str | None, precision: str) -> Iterator[CheckLine]:
+def _training(model: str | None, precision: str, *, plain: bool) -> Iterator[CheckLine]:
     device, recipe, laptop = best_device(), (task := load_task("fever")).recipe, laptop_flags(task)
     stands_in = model is None and device.type == "cpu"
     checkpoint = find_checkpoint(model or (laptop["model"] if stands_in else recipe.model))
     bf16, packing = uses_bf16(precision, device), inspect_encoder(checkpoint, recipe.max_length).packing
     tokens, rows = TokenCache(checkpoint.tokenizer(), recipe.max_length, "claim"), _rows_like_fevers(recipe.batch_size)
     steps = recipe.epochs * math.ceil(_FEVER_TRAIN_ROWS / recipe.batch_size)
-    path = plain = PlainPath(checkpoint, recipe, 2, tokens, device)
-    fast = FastPath(plain, packing, steps, bf16=bf16)
-    if fault := fast.fault(rows):
-        fix = "Try --precision fp32" if fast.bf16 else "Install the versions in constraints.txt"
-        yield CheckLine("FAILED", f"The fast path is unfit for {checkpoint.name}: {fault}. {fix}.")
-    else:
-        path = fast
-        yield CheckLine(
-            "ok", f"Fast against plain, {checkpoint.name}: loss and gradients within {fast.difference:.0e}."
-        )
+    path = PlainPath(checkpoint, recipe, 2, tokens, device)
+    if not plain:
+        fast = FastPath(path, packing, steps, bf16=bf16)
+        if fault := fast.fault(rows):
+            fix = "Try --precision fp32" if fast.bf16 else "Install the versions in constraints.txt"
+            yield CheckLine("FAILED", f"The fast path is unfit for {checkpoint.name}: {fault}. {fix}, or add --plain.")
+        else:
+            path, within = fast, f"loss and gradients within {fast.difference:.0e}"
+            yield CheckLine("ok", f"Fast against plain, {checkpoint.name}: {within}.")
     seconds, record = _step_seconds(path, rows, recipe)
     yield from (CheckLine("note", note) for note in record["notes"])
     how = f"in {record['precision']} on the {record['path']} path"
     yield CheckLine("ok", f"A step of {recipe.batch_size} rows takes {1000 * seconds:,.0f} ms {how}.")
 
-    small = _table_seconds(
-        seconds / recipe.batch_size, laptop["max_train"], 1, laptop["max_test"] + _FEVER_SMALL_TEST_ROWS
-    )
-    whole = _table_seconds(seconds / recipe.batch_size, _FEVER_TRAIN_ROWS, recipe.epochs, _FEVER_TEST_ROWS)
-    if stands_in:
-        whole *= weights_per_token(_BERT_BASE) / weights_per_token(checkpoint.config)
+    # The rate at which the model of `run`'s estimates gives that step's time.
+    flops = TRAINING_FLOPS * weights_per_token(checkpoint.config) * tokens_in(rows, recipe.max_length)["pair"]
+    rate = flops * slowdown(checkpoint.config, device.type, used := record["precision"]) / seconds
+    hardware = measure_hardware(device)
+    hardware = replace(hardware, rates={"fp32": hardware.rates["fp32"], used: rate})
+    large = replace(checkpoint, config=_BERT_BASE) if stands_in else checkpoint
+    whole = _table_seconds(hardware, task, large, _FEVER_TRAIN_ROWS, _FEVER_DEV_ROWS)
     worker = "GPU" if device.type == "cuda" else "worker"
     times = f"{duration(whole)} with {'BERT-base' if stands_in else checkpoint.name} and all rows"
     if device.type == "cpu":
+        task = replace(task, recipe=replace(recipe, epochs=laptop["epochs"]))
+        small = _table_seconds(hardware, task, checkpoint, laptop["max_train"], laptop["max_test"])
         times = f"{duration(small)} with --preset laptop, or {times}"
     yield CheckLine("ok", f"The FEVER table (--methods all, {_SEEDS} seeds) would take one {worker} about {times}.")
 
@@ -153,6 +178,15 @@ def _step_seconds(path: PlainPath, rows: list[Row], recipe: Recipe) -> tuple[flo
         return (time.perf_counter() - started) / timed, path.record(loop)
 
 
-def _table_seconds(seconds_per_row: float, train_rows: int, epochs: int, test_rows: int) -> float:
-    evaluated = _TEST_PASSES * test_rows + _TRAINING_ROW_EVALUATIONS * train_rows
-    return _SEEDS * seconds_per_row * (_TRAINING_PASSES * epochs * train_rows + evaluated / 3)
+def _table_seconds(hardware: Hardware, task: Task, encoder: Checkpoint, train_rows: int, dev_rows: int) -> float:
+    """The time of the plan that `run` would make for so many made-up rows."""
+    rows = _rows_like_fevers(task.recipe.batch_size)
+    train, dev, others = (
+        Split(list(islice(cycle(rows), count)), str(count), "")
+        for count in (train_rows, dev_rows, _FEVER_SMALL_TEST_ROWS)
+    )
+    data = TaskData(task, train, train.rows, {"dev": dev, "others": others}, {}, [])
+    experiment = Experiment(data, task.recipe, encoder)
+    trials = plan_trials(experiment, [choice.method for choice in choose_methods(["all"], task)], _SEEDS)
+    work = pending(experiment, trials, is_stored=lambda stage, sets: False)
+    return sum(Forecast(experiment, work).seconds(hardware).values())

@@ -11,7 +11,7 @@ from typing import Any
 
 from rich.console import Console
 
-from bench.execution.launch import Execution, execute
+from bench.execution.launch import Execution, execute, local_forecast
 from bench.execution.scheduler import Outcome
 from bench.judging.decisions import Decider
 from bench.models.architectures import ARCHITECTURES
@@ -56,7 +56,7 @@ class Sweep:
         self.trials = self.trials[-1:]
         return self.trials[0]
 
-    def describe(self, *, keep_weights: bool) -> None:
+    def describe(self, execution: Execution, *, keep_weights: bool) -> None:
         work = self.pending(self._deciding_stages() if keep_weights else ())
         parts = {f"Would run: {work.count()}": work.todo, f"Already stored: {count_stages(work.stored)}": work.stored}
         for heading, stages in parts.items():
@@ -64,6 +64,8 @@ class Sweep:
             for kind, group in groupby(sorted(stages, key=lambda stage: stage.kind), key=lambda stage: stage.kind):
                 seeds = " ".join(str(stage.seed) for stage in group if stage.seed)
                 self.console.print(f"  {kind}: {f'seeds {seeds}' if seeds else 'once for all seeds'}")
+        if work.todo:
+            self.console.print(local_forecast(self.experiment, work, execution))
 
     def prepare(self, execution: Execution) -> Outcome:
         """Fetch the encoder and generate rows, so that training needs no network and no augmentation library."""

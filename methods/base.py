@@ -91,6 +91,11 @@ class Generation(Configured):
     per_seed: ClassVar[bool] = False
     uses_gpu: ClassVar[bool] = False  # otherwise it runs on a CPU core, and leaves the GPUs to the trainings
     packages: ClassVar[tuple[str, ...]] = ()  # what it imports, if a machine that only trains may lack it
+    flops_per_row: ClassVar[float] = 1e7  # for estimates of time, as is `added_rows`
+
+    def added_rows(self) -> float:
+        """About how many rows it makes for each training row."""
+        return 0
 
     def fingerprint(self, task: Task) -> object:
         """Whatever determines the result besides the rows, the settings and the seed, as JSON-like content."""

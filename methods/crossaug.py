@@ -20,6 +20,9 @@ class ContrastiveRows(Generation):
 
     packages = ("nltk",)
 
+    def added_rows(self) -> float:
+        return 1.5  # on FEVER
+
     def negate(self, rows: Sequence[Row]) -> list[str]:
         raise NotImplementedError
 
@@ -47,6 +50,7 @@ class ContrastiveRows(Generation):
 
 class Seq2SeqRows(ContrastiveRows, name="crossaug-rows"):
     uses_gpu = True
+    flops_per_row = 1e10  # BART-base with five beams
     generator: str = AUTHORS_GENERATOR
     beams: int = 5
 

@@ -14,6 +14,9 @@ class EdaRows(Generation, name="eda-rows"):
     alpha: float = 0.1
     n_aug: int = 1
 
+    def added_rows(self) -> float:
+        return self.n_aug
+
     def fingerprint(self, task: Task) -> object:
         return task.thesaurus
 

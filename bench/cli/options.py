@@ -63,9 +63,12 @@ Precision = Annotated[
     Option(envvar="DEBIAS_BENCH_PRECISION", help="auto takes bf16 where the hardware has it, else fp32."),
 ]
 Threads = Annotated[int, Option(min=1, max=1024, help="CPU threads for each training. Logits depend on their number.")]
+Plain = Annotated[
+    bool, Option("--plain", help="Train with the stock encoder in fp32, without CUDA graphs or compiling. Slower.")
+]
 TimeLimit = Annotated[float | None, Option(help="Start no new stage after this many minutes.")]
 Log = Annotated[Literal["tensorboard"] | None, Option(help="Write each training's curves to OUT/runs/tensorboard.")]
-DryRun = Annotated[bool, Option("--dry-run", help="List what would be fetched and trained. Uses no network.")]
+DryRun = Annotated[bool, Option("--dry-run", help="List the downloads and stages, and estimate the time. No network.")]
 
 
 @dataclass(frozen=True)
@@ -101,6 +104,7 @@ class TrainingFlags:
     executor: Annotated[Literal["ray", "inline"], Option(help="inline runs in this process, without Ray.")] = "ray"
     precision: Precision = "auto"
     threads: Threads = 1
+    plain: Plain = False
 
     def results_folder(self) -> Path:
         out = self.out.expanduser()
@@ -118,7 +122,9 @@ class TrainingFlags:
     def execution(self, deadline: float = math.inf, runs_per_gpu: int = 1, log: str | None = None) -> "Execution":
         from bench.execution.launch import Execution
 
-        return Execution(self.executor, deadline, self.address, runs_per_gpu, self.precision, self.threads, log)
+        return Execution(
+            self.executor, deadline, self.address, runs_per_gpu, self.precision, self.threads, log, self.plain
+        )
 
 
 def trains(command: Callable[..., None]) -> Callable[..., None]:

@@ -87,7 +87,7 @@ def run(
         if len(sweeps) > 1:
             console.print(f"\n{trained.title if place else describe(trained)}", style="bold")
         if dry_run:
-            sweep.describe(keep_weights=keep_weights)
+            sweep.describe(execution, keep_weights=keep_weights)
         elif prepare_only:
             outcomes.append(sweep.prepare(execution))
         else:

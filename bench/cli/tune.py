@@ -57,7 +57,7 @@ def tune(
         searches.append(Search(experiment, request.choices, given, selection, budget, seeds, out, execution, console))
     if dry_run:
         for search in searches:
-            search.sweep.describe(keep_weights=False)
+            search.sweep.describe(execution, keep_weights=False)
         return
     for search in searches:
         search.sweep.record("tune", given, search.experiment)

@@ -1,11 +1,23 @@
 """The Ray side of a worker."""
 
+import socket
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from typing import Any, NamedTuple
 
+import torch
+
+from bench.execution.forecast import Hardware, measure_hardware
+from bench.execution.gpus import Gpu
 from bench.execution.transfer import StageFiles
 from bench.execution.worker import Job, Progress, Result, Worker
-from bench.models.devices import gpu_problem
+from methods.pretrained.devices import gpu_problem
+from tasks.errors import first_line
+
+
+class Readiness(NamedTuple):
+    gpu: Gpu | None  # the one that Ray gave the worker
+    hardware: Hardware | None
+    problem: str = ""  # why it cannot use that GPU
 
 
 class Actor:
@@ -16,9 +28,20 @@ class Actor:
         # Ray calls an actor on any of its threads, but cuBLAS handles and CUDA streams belong to one.
         self.thread = ThreadPoolExecutor(1)
 
-    def ready(self, *, has_gpu: bool) -> str:
-        """Why it cannot use the GPU that Ray gave it, if so."""
-        return self.thread.submit(gpu_problem).result() if has_gpu else ""
+    def ready(self) -> Readiness:
+        import ray
+
+        node, ids = ray.get_runtime_context().get_node_id(), ray.get_gpu_ids()
+        gpu = Gpu(node, str(ids[0]), socket.gethostname()) if ids else None
+        return self.thread.submit(self._try, gpu).result()
+
+    def _try(self, gpu: Gpu | None) -> Readiness:
+        if gpu and (problem := gpu_problem()):
+            return Readiness(gpu, None, problem)
+        try:
+            return Readiness(gpu, measure_hardware(torch.device("cuda" if gpu else "cpu")))
+        except torch.OutOfMemoryError as error:  # another program has filled the GPU just now
+            return Readiness(gpu, None, first_line(error))
 
     def run(self, source: list[Any], job: Job, files: StageFiles | None) -> Result:
         """`source` refers to the worker. Inside a list, Ray does not fetch it and its data again for every job."""

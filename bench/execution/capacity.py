@@ -71,6 +71,11 @@ def _main_shape(parameters: int, runs_per_gpu: int, threads: int, stages: int, *
         return Shape(min(runs_per_gpu, math.ceil(stages / gpus)))  # Ray fills one GPU before it uses the next
     if _can_be_added(on_gpu := Shape(runs_per_gpu)):
         return on_gpu
+    return cpu_shape(parameters, runs_per_gpu, threads, local=local)
+
+
+def cpu_shape(parameters: int, runs_per_gpu: int, threads: int, *, local: bool) -> Shape:
+    """The shape of a worker that trains without a GPU."""
     if runs_per_gpu > 1:
         lack = "this machine has none that torch can use" if local else "no node of the cluster has or can get one"
         raise InputError(f"--runs-per-gpu {runs_per_gpu} needs a GPU, and {lack}.")
@@ -83,6 +88,11 @@ def _main_shape(parameters: int, runs_per_gpu: int, threads: int, stages: int, *
         fix = " Lower --threads." if threads > 1 else ""
         raise InputError(f"A training needs a GPU, or {on_cpu.need}, and {lack}.{fix}")
     return on_cpu
+
+
+def gpu_counts() -> dict[str, int]:
+    """The GPUs of each living node, by its id."""
+    return {node["NodeID"]: int(node["Resources"].get("GPU", 0)) for node in _nodes()}
 
 
 def may_grow() -> bool:

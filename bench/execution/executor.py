@@ -8,9 +8,10 @@ from functools import partial
 from multiprocessing import get_context
 from typing import Protocol
 
+from bench.execution.forecast import Hardware, measure_hardware
 from bench.execution.worker import Failure, Job, Progress, Result, Worker
-from bench.models.devices import best_device
 from bench.planning.plan import Stage
+from methods.pretrained.devices import best_device
 
 POLL_SECONDS = 0.5
 Report = Callable[[str, Progress], None]
@@ -19,8 +20,11 @@ Report = Callable[[str, Progress], None]
 
 class Executor(Protocol):
     slots: int  # how many trainings it expects to run at once
-    on_gpu: bool
     description: str
+
+    @property
+    def hardware(self) -> Hardware | None:
+        """What the trainings run on, once that is known."""
 
     def has_room(self, stage: Stage) -> bool:
         """Whether that stage's job would start now."""
@@ -35,10 +39,11 @@ class Executor(Protocol):
 class InlineExecutor:
     slots = 1
     description = "in this process"
-    _process_is_sound = True  # after a broken capture, each job gets a new process
+    _process_is_sound = True  # after a broken capture or a CUDA error, each job gets a new process
 
     def __init__(self, worker: Worker) -> None:
-        self.worker, self.on_gpu = worker, best_device().type == "cuda"
+        self.worker, hardware = worker, measure_hardware(best_device())
+        self.hardware = replace(hardware, count=worker.threads) if hardware.kind == "cpu" else hardware
         self.job: Job | None = None
 
     def has_room(self, stage: Stage) -> bool:
@@ -55,7 +60,7 @@ class InlineExecutor:
         if not InlineExecutor._process_is_sound:
             return job.key, self._run_in_new_process(job)
         result = self.worker.run(job, partial(report, job.key))
-        if isinstance(result, Failure) and result.broke_capture:
+        if isinstance(result, Failure) and (result.broke_capture or result.gpu_fault == "error"):
             InlineExecutor._process_is_sound = False
         return job.key, result
 

@@ -27,7 +27,7 @@ def usable_memory() -> int:
             (limit,) = map(int, _words(folder, "memory.max", "memory.limit_in_bytes"))
             words = _words(folder, "memory.stat")
             used = dict(zip(words[::2], words[1::2], strict=True))
-            free.append(limit - int(used.get("anon") or used.get("total_rss", 0)))
+            free.append(limit - int(used.get("anon") or used.get("total_rss") or 0))
     return min(free)
 
 

@@ -1,68 +1,36 @@
 """Show a sweep's progress, with an estimate of the time left."""
 
 import time
-from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from statistics import mean
 
-import torch
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskID, TaskProgressColumn, TextColumn
 
-from bench.models.cost import TRAINING_FLOPS, weights_per_token
-from bench.models.devices import has_bf16
-from bench.models.tokens import TokenCache
-from bench.planning.plan import Experiment, Stage, uses_encoder
-from bench.training.fast.products import best_rate
-from methods import Method
-from methods.heads import views_of
-from tasks.rows import sample
+from bench.execution.executor import Executor
+from bench.execution.forecast import Forecast, duration, stage_flops
+from bench.planning.plan import Stage, uses_encoder
 
-_VIEW_COST = {"pair": 1.0, "evidence": 0.75, "claim": 0.4}
-_WITHOUT_AUTOGRAD = 1 / 3
-_GENERATION_COST, _SCORING_COST = 0.1, 0.2
-_ABOVE_FLOOR = 1.5  # a step's time against that of its matrix products
-_SLOW_SECONDS = 3600
-_SLOWEST_CORE = 2e10  # FLOP/s
-
-
-def guessed_cost(stage: Stage) -> float:
-    """In baseline trainings. It only has to serve until a stage of the same kind has been timed."""
-    if not (isinstance(stage.work, Method) and uses_encoder(stage.work)):
-        return _GENERATION_COST
-    if stage.schedule and not stage.schedule.epochs:
-        return _SCORING_COST
-    views = views_of(stage.work.network())
-    return sum(_VIEW_COST[view.text] * (1 if view.trains_encoder else _WITHOUT_AUTOGRAD) for view in views)
-
-
-def slow_sweep_note(experiment: Experiment, stages: Sequence[Stage], cores: int) -> str:
-    """For a sweep without a GPU in which one training alone takes over an hour of a core: how long, and what else."""
-    recipe, rows, cpu = experiment.recipe, experiment.data.train.rows, torch.device("cpu")
-    flops_per_token = _ABOVE_FLOOR * TRAINING_FLOPS * weights_per_token(experiment.encoder.config) * recipe.epochs
-    if not (cost := sum(guessed_cost(stage) for stage in stages if uses_encoder(stage.work))):
-        return ""
-    if flops_per_token * len(rows) * recipe.max_length < _SLOW_SECONDS * _SLOWEST_CORE:  # not worth measuring
-        return ""
-    tokens = TokenCache(experiment.encoder.tokenizer(), recipe.max_length, experiment.data.task.first)
-    length = mean(example.shape[1] for example in tokens.of(sample(rows, 500), "pair"))
-    seconds = flops_per_token * len(rows) * length / best_rate(cpu, bf16=has_bf16(cpu))
-    if seconds < _SLOW_SECONDS:
-        return ""
-    return (
-        f"There is no GPU, so this will take about {duration(seconds * cost / cores)}: "
-        f"a training takes {duration(seconds)} on one core. For real results on a CPU, add --preset laptop."
-    )
+_SILENT_SECONDS = 600  # the longest that a log, which has no bars, goes without a line
 
 
 class Estimate:
-    def __init__(self, stages: Sequence[Stage], slots: int, clock: Callable[[], float] = time.monotonic) -> None:
+    """The time left. A stage's `cost` only has to serve until one of the same kind has been timed."""
+
+    def __init__(
+        self,
+        stages: Sequence[Stage],
+        costs: Mapping[str, float],
+        slots: int,
+        clock: Callable[[], float] = time.monotonic,
+    ) -> None:
         self.slots, self.clock = slots, clock
         self.kind_of = {stage.key: stage.kind for stage in stages}  # only those still to end
-        self.cost = {stage.kind: guessed_cost(stage) for stage in stages}
-        self.training_kinds = {stage.kind for stage in stages if uses_encoder(stage.work)}
+        self.cost = {stage.kind: costs[stage.key] for stage in stages}
+        # The kinds whose pace tells that of the others.
+        self.telling_kinds = {stage.kind for stage in stages if uses_encoder(stage.work)} or set(self.cost)
         self.running: dict[str, tuple[float, float]] = {}  # when it started, and the share done
-        self.timed: defaultdict[str, list[float]] = defaultdict(list)
+        self.timed: dict[str, float] = {}  # a kind's latest: its first includes a worker's start and the tokenising
 
     def start(self, key: str) -> None:
         self.running[key] = self.clock(), 0.0
@@ -71,8 +39,7 @@ class Estimate:
         self.running[key] = self.running[key][0], share
 
     def finish(self, key: str) -> float:
-        seconds = self.clock() - self.running[key][0]
-        self.timed[self.kind_of[key]].append(seconds)
+        seconds = self.timed[self.kind_of[key]] = self.clock() - self.running[key][0]
         self.drop(key)
         return seconds
 
@@ -81,12 +48,11 @@ class Estimate:
         del self.kind_of[key]
 
     def seconds_left(self) -> float | None:
-        # A kind's latest time is its best guide: the first includes a worker's start and the tokenising.
-        usual = {kind: times[-1] for kind, times in self.timed.items()}
+        usual = dict(self.timed)
         for key, (started, share) in self.running.items():
             if share > 0:
                 usual.setdefault(self.kind_of[key], (self.clock() - started) / share)
-        rates = [seconds / self.cost[kind] for kind, seconds in usual.items() if kind in self.training_kinds]
+        rates = [seconds / self.cost[kind] for kind, seconds in usual.items() if kind in self.telling_kinds]
         if not rates:
             return None
         rate = mean(rates)
@@ -97,25 +63,19 @@ class Estimate:
         return max([sum(left) / self.slots, *left])
 
 
-def duration(seconds: float) -> str:
-    if seconds < 90:
-        return f"{seconds:.0f} s"
-    if seconds < 5400:
-        return f"{seconds / 60:.0f} min"
-    return f"{seconds / 3600:.1f} h" if seconds < 3 * 86400 else f"{seconds / 86400:.0f} days"
-
-
 class Display:
     """A line for each stage that ends and, on a terminal, a bar for the sweep and for each running stage."""
 
-    def __init__(self, stages: Sequence[Stage], slots: Callable[[], int], console: Console) -> None:
-        self.estimate, self.total, self.console = Estimate(stages, slots()), len(stages), console
-        self.slots = slots  # nodes come and go
+    def __init__(self, forecast: Forecast, executor: Executor, console: Console) -> None:
+        stages, costs = forecast.work.todo, stage_flops(forecast.experiment, forecast.work)
+        self.estimate, self.total, self.console = Estimate(stages, costs, executor.slots), len(stages), console
+        self.forecast: Forecast | None = forecast  # until a worker has said what it computes on
+        self.executor, self.names = executor, {stage.key: str(stage) for stage in stages}
         columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn()
         self.bars = Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
         self.sweep = self.bars.add_task("Starting", total=self.total)
         self.bar_of: dict[str, TaskID] = {}
-        self.refreshed = 0.0
+        self.refreshed, self.printed = 0.0, time.monotonic()
         self.noted: set[str] = set()
 
     def note(self, text: str) -> None:
@@ -124,14 +84,19 @@ class Display:
             self.console.print(f"Note: {text}")
 
     def started(self, stage: Stage) -> None:
+        if self.forecast and (hardware := self.executor.hardware):
+            self.console.print(self.forecast.in_words(hardware))
+            self.forecast = None
         self.estimate.start(stage.key)
         self.bar_of[stage.key] = self.bars.add_task(f"  {stage}", total=1 if uses_encoder(stage.work) else None)
 
     def advanced(self, key: str, share: float) -> None:
         if key in self.bar_of:
             self.estimate.advance(key, share)
-            self.bars.update(self.bar_of[key], completed=share)
-            if time.monotonic() > self.refreshed + 1:
+            self.bars.update(self.bar_of[key], completed=share, total=1)
+            if not self.console.is_terminal and time.monotonic() > self.printed + _SILENT_SECONDS:
+                self._print(f"{self.names[key]} is at {share:.0%}.")
+            elif time.monotonic() > self.refreshed + 1:
                 self._refresh()
 
     def finished(self, stage: Stage, note: str) -> None:
@@ -153,10 +118,14 @@ class Display:
     def _ended(self, stage: Stage, how: str) -> None:
         if stage.key in self.bar_of:
             self.bars.remove_task(self.bar_of.pop(stage.key))
-        self.console.print(f"[{self._refresh()}] {stage} {how}")
+        self._print(f"{stage} {how}")
+
+    def _print(self, line: str) -> None:
+        self.console.print(f"[{self._refresh()}] {line}")
+        self.printed = time.monotonic()
 
     def _refresh(self) -> str:
-        self.estimate.slots = self.slots()
+        self.estimate.slots = self.executor.slots  # nodes come and go
         done, left = self.total - len(self.estimate.kind_of), self.estimate.seconds_left()
         status = f"{done}/{self.total}" + (f", about {duration(left)} left" if left else "")
         self.bars.update(self.sweep, completed=done, description=status)

@@ -1,21 +1,25 @@
 """Stages on Ray. Those that need no GPU have workers of their own, so that they keep none waiting."""
 
+import math
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
 from importlib.util import find_spec
 
 import torch
 
-from bench.execution.capacity import Shape, choose_shapes
+from bench.execution.capacity import Shape, choose_shapes, cpu_shape
 from bench.execution.executor import POLL_SECONDS, Report
+from bench.execution.forecast import Hardware
 from bench.execution.joining import joined_cluster
 from bench.execution.local_ray import local_ray
 from bench.execution.ray_pool import Pool
 from bench.execution.transfer import FileSender
 from bench.execution.worker import Job, Result, Worker
-from bench.models.devices import driver_works
+from bench.models.devices import cpu_fallback_note, driver_works, means_full
 from bench.planning.plan import Stage, uses_encoder
 from methods import Generation, Method
 from tasks import InputError
@@ -26,6 +30,7 @@ class RayExecutor:
         self.local, self.sender = local, None if local else FileSender()
         self.worker: Worker | None = None
         self.pools: dict[Shape, Pool] = {}
+        self.gave_up_gpus = False
 
     def take_on(
         self, worker: Worker, stages: Sequence[Stage], parameters: int, runs_per_gpu: int, note: Callable[[str], None]
@@ -33,24 +38,24 @@ class RayExecutor:
         """Get ready for a sweep, keeping the last one's workers if they suit it."""
         import ray
 
+        self.note = note
+        self.cpu_shape = partial(cpu_shape, parameters, runs_per_gpu, worker.threads, local=self.local)
         gpu_stages = sum(_uses_gpu(stage.work) for stage in stages)
-        shapes = choose_shapes(
-            parameters, runs_per_gpu, worker.threads, gpu_stages, len(stages) - gpu_stages, local=self.local
-        )
-        for shape in self.pools.keys() - set(shapes):
-            self.pools.pop(shape).close()
-        self.main, self.without_gpu = (self.pools.setdefault(shape, Pool(shape)) for shape in shapes)
-        counts = self._counts(stages)
-        for pool in self.pools.values():
-            pool.begin(counts[pool], note)
+        wishes = parameters, runs_per_gpu, worker.threads, gpu_stages, len(stages) - gpu_stages
+        self._use((self.cpu_shape(),) * 2 if self.gave_up_gpus else choose_shapes(*wishes, local=self.local), stages)
         if worker != self.worker:
             self.worker, self.stored_worker = worker, ray.put(worker)
-        self.slots, self.on_gpu = self.main.slots, bool(self.main.shape.runs_per_gpu)
         pace = "as many at a time as the autoscaler allows" if self.main.grows else f"{self.slots} at a time"
         self.description = f"on {'Ray' if self.local else 'the Ray cluster'}, {pace}, {self.main.shape.placement}"
 
+    @property
+    def hardware(self) -> Hardware | None:
+        shape = self.main.shape
+        count = math.ceil(self.slots / shape.runs_per_gpu) if shape.runs_per_gpu else self.slots * shape.cores
+        return self.main.hardware and replace(self.main.hardware, count=count)
+
     def has_room(self, stage: Stage) -> bool:
-        return bool(self._pool(stage.work).idle)
+        return bool(self._pool(stage.work).free_for(stage.key))
 
     def start(self, job: Job) -> None:
         assert self.worker
@@ -60,6 +65,10 @@ class RayExecutor:
     def wait(self, report: Report, unfinished: Sequence[Stage]) -> tuple[str, Result] | None:
         import ray
 
+        if self.main.roster.has_only_unusable and not any(pool.running for pool in self.pools.values()):
+            self.note(cpu_fallback_note(max(self.main.roster.unusable.values(), key=means_full)))
+            self.gave_up_gpus = True
+            self._use((self.cpu_shape(),) * 2, unfinished)
         counts = self._counts(unfinished)
         for pool in self.pools.values():
             pool.resize(counts[pool])
@@ -75,6 +84,16 @@ class RayExecutor:
             pending[ended[0]].welcome(ended[0])
         return None
 
+    def _use(self, shapes: Sequence[Shape], stages: Sequence[Stage]) -> None:
+        """Keep a pool of each of the two shapes: for the stages that can use a GPU, and for the others."""
+        for shape in self.pools.keys() - set(shapes):
+            self.pools.pop(shape).close()
+        self.main, self.without_gpu = (self.pools.setdefault(shape, Pool(shape)) for shape in shapes)
+        counts = self._counts(stages)
+        for pool in self.pools.values():
+            pool.begin(counts[pool], self.note)
+        self.slots = self.main.slots
+
     def _pool(self, work: Method | Generation) -> Pool:
         return self.main if _uses_gpu(work) else self.without_gpu
 
@@ -85,7 +104,7 @@ class RayExecutor:
         import ray
 
         try:
-            asked = [actor.progress.remote() for _, actor in self.main.running.values()]
+            asked = [actor.progress.remote() for pool in self.pools.values() for _, actor in pool.running.values()]
             answers = ray.get(asked, timeout=POLL_SECONDS)
         except ray.exceptions.RayError:  # busy, or dead: `wait` finds out which
             return

@@ -2,17 +2,22 @@
 
 The workers are actors. A plain task's process is either thrown away after using a GPU, which costs an import of
 torch for each stage, or reused with a GPU other than the one that CUDA already chose.
+
+A worker on a barred GPU stays, and is idle. If it were stopped, Ray would give its GPU to the next one.
 """
 
 import time
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
 from bench.execution.actor import Actor
-from bench.execution.capacity import Shape, may_grow
+from bench.execution.capacity import Shape, gpu_counts, may_grow
+from bench.execution.forecast import Hardware
+from bench.execution.gpus import Gpu, GpuRoster
 from bench.execution.worker import Failure, Result
-from bench.models.devices import unusable_gpu_note
+from bench.models.devices import OTHER_GPUS, gpu_fix
 from tasks.errors import InputError, first_line
 
 _SURVEY_SECONDS = 5  # between looks at the cluster's nodes
@@ -29,20 +34,28 @@ class Pool:
         self.starting: dict[Any, Any] = {}
         self.idle: list[Any] = []
         self.running: dict[Any, tuple[str, Any]] = {}
+        self.roster = GpuRoster()
+        self.gpu_of: dict[Any, Gpu] = {}  # by the worker
+        self.hardware: Hardware | None = None  # of one worker
 
     def begin(self, stages: int, note: Callable[[str], None]) -> None:
         """Get ready for a sweep."""
         _dismiss(actor for _, actor in self.running.values())  # left by a sweep that ended in an error
         self.running, self.note, self.grows = {}, cache(note), may_grow()  # each note once
         self.failed_starts, self.last_busy = 0, time.monotonic()
+        self.roster.failed_on.clear()
         self._survey()
         self.slots = max(1, min(self.capacity, stages))
 
     def close(self) -> None:
         _dismiss([*self.idle, *self.starting.values(), *(actor for _, actor in self.running.values())])
 
+    def free_for(self, key: str) -> list[Any]:
+        """The idle workers on which that stage may start."""
+        return [actor for actor in self.idle if actor not in self.gpu_of or self.roster.allows(self.gpu_of[actor], key)]
+
     def start(self, key: str, *arguments: object) -> None:
-        actor = self.idle.pop()
+        self.idle.remove(actor := self.free_for(key)[-1])
         self.running[actor.run.remote(*arguments)] = key, actor
 
     def resize(self, unfinished: int) -> None:
@@ -51,10 +64,12 @@ class Pool:
 
         if time.monotonic() > self.surveyed + _SURVEY_SECONDS:
             self._survey()
-        working = len(self.idle) + len(self.running)
-        self.slots = max(1, working, min(self.capacity, unfinished))
+        barred = self.roster.barred
+        parked = sum(self.gpu_of.get(actor) in barred for actor in self.idle)
+        working = len(self.idle) - parked + len(self.running)
+        self.slots = max(1, working, min(self.capacity - len(barred) * self.shape.runs_per_gpu, unfinished))
         # Workers that no node has room for are what makes an autoscaler add nodes.
-        wanted = min(unfinished, 2 * self.capacity + 1 if self.grows else self.capacity)
+        wanted = min(unfinished, (2 * self.capacity + 1 if self.grows else self.capacity) - parked)
         if self.failed_starts < _FAILED_STARTS:
             for _ in range(wanted - working - len(self.starting)):
                 # One thread answers `progress`.
@@ -71,7 +86,7 @@ class Pool:
 
         actor = self.starting.pop(answer)
         try:
-            problem = ray.get(answer)
+            gpu, hardware, problem = ray.get(answer)
         except ray.exceptions.RayError as error:
             _dismiss([actor])
             if isinstance(error, ray.exceptions.RuntimeEnvSetupError) or getattr(error, "actor_init_failed", False):
@@ -79,8 +94,14 @@ class Pool:
                 self.start_error = str(error).strip().rpartition("\n")[2].rstrip(".")
             return
         self.idle.append(actor)
-        if problem:
-            self.note(unusable_gpu_note(problem))
+        self.hardware = self.hardware or hardware
+        if gpu:
+            self.gpu_of[actor] = gpu
+            self._survey()  # its node may be new
+        if gpu and problem:
+            self.roster.unusable[gpu] = problem
+            if not self.roster.has_only_unusable:
+                self.note(f"{gpu} gets no stages, since torch cannot use it ({problem}). {gpu_fix(problem)}.")
 
     def collect(self, answer: Any) -> tuple[str, Result]:
         import ray
@@ -96,6 +117,8 @@ class Pool:
             result = Failure(cause, str(error), lost=True)
             while self.idle:  # they may have been on the same node
                 self._await(self.idle.pop())
+        if isinstance(result, Failure) and result.gpu_fault and (gpu := self.gpu_of.get(actor)):
+            result = self._after_gpu_fault(key, gpu, result)
         # A CUDA error or a broken capture outlasts its stage, and would fail every later one.
         if isinstance(result, Failure) and (result.lost or self.shape.runs_per_gpu):
             _dismiss([actor])
@@ -103,11 +126,20 @@ class Pool:
             self.idle.append(actor)
         return key, result
 
+    def _after_gpu_fault(self, key: str, gpu: Gpu, failure: Failure) -> Failure:
+        tried = 1 + len(self.roster.failed_on.get(key, ()))
+        if not self.roster.note_failure(gpu, key):
+            return replace(failure, cause=f"It was tried on {tried} GPUs. {failure.cause}") if tried > 1 else failure
+        self.note(f"{gpu} gets no more stages, unless this one fails on every GPU. Next time, {OTHER_GPUS}.")
+        cause = f"{gpu} ran out of memory" if failure.gpu_fault == "memory" else f"CUDA failed on {gpu}"
+        return replace(failure, cause=cause, moves=True)
+
     def _survey(self) -> None:
+        self.roster.counts = gpu_counts() if self.shape.runs_per_gpu else {}
         self.capacity, self.surveyed = self.shape.capacity(), time.monotonic()
 
     def _await(self, actor: Any) -> None:
-        self.starting[actor.ready.remote(has_gpu=bool(self.shape.runs_per_gpu))] = actor
+        self.starting[actor.ready.remote()] = actor
 
     def _explain_waiting(self) -> None:
         waited, need = time.monotonic() - self.last_busy, self.shape.need

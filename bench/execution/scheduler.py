@@ -116,6 +116,9 @@ class Scheduler:
             self.display.finished(stage, _remark(result))
             for note in cast(list[str], trained.record.get("notes", [])) if trained else []:
                 self.display.note(note)
+        elif result.moves:
+            self.attempts[key] -= 1  # the number of GPUs limits these
+            self._start_again(stage, result.cause)
         elif result.broke_capture and self.attempts[key] < ATTEMPTS:
             self.without_graphs.add(stage.kind)
             self._start_again(stage, result.cause)

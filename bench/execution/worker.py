@@ -5,11 +5,9 @@ import traceback
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
-import torch
-
-from bench.models.devices import prepare_process
+from bench.models.devices import OTHER_GPUS, TRY_PLAIN, is_cuda_error, means_full, prepare_process
 from bench.planning.plan import Experiment, Schedule
 from bench.store.stages import Scored, TrainingResult
 from bench.training.fast.encoder import Packing, inspect_encoder
@@ -24,6 +22,7 @@ from methods.plugins import explain
 from methods.plugins.objects import pickled, unpickled
 from methods.pretrained.checkpoints import Checkpoint
 from methods.registry import adopt
+from methods.text.progress import listener
 from tasks.data import Split
 from tasks.errors import first_line
 
@@ -67,6 +66,8 @@ class Failure:
     log: str
     lost: bool = False  # its worker died, so another may succeed
     broke_capture: bool = False  # its worker is unsound, and another may succeed without graphs
+    gpu_fault: Literal["memory", "error"] | None = None  # another GPU may succeed
+    moves: bool = False  # there is another GPU to try
 
 
 Result = TrainingResult | Scored | Generated | Failure
@@ -78,10 +79,14 @@ class Worker:
     packing: Packing | None
     precision: str = "fp32"
     threads: int = 1  # sums come out differently on different numbers of them
+    plain: bool = False  # whether to do without the fast path
 
     @cached_property
     def runner(self) -> TrainingRunner:
-        return TrainingRunner(self.experiment, self.packing, self.precision)
+        return self._new_runner(self.experiment, self.packing)
+
+    def _new_runner(self, experiment: Experiment, packing: Packing | None) -> TrainingRunner:
+        return TrainingRunner(experiment, None) if self.plain else TrainingRunner(experiment, packing, self.precision)
 
     def _runner_for(self, job: Job) -> TrainingRunner:
         """One for another encoder or other rows is not kept, as it would hold memory that the main trainings need."""
@@ -89,7 +94,7 @@ class Worker:
         if job.encoder:  # a weak learner, which is small enough to train whole
             experiment = replace(experiment, encoder=job.encoder, recipe=replace(experiment.recipe, lora=None))
             packing = inspect_encoder(job.encoder, experiment.recipe.max_length).packing
-        return self.runner if experiment is self.experiment else TrainingRunner(experiment, packing, self.precision)
+        return self.runner if experiment is self.experiment else self._new_runner(experiment, packing)
 
     def run(self, job: Job, report: Callable[[Progress], None] = lambda progress: None) -> Result:
         prepare_process(self.threads)
@@ -98,15 +103,28 @@ class Worker:
                 adopt(type(job.bias))
             work, experiment = hooks.fresh(job.work), self.experiment
             if isinstance(work, Generation):
+                listener.set(lambda share: report(Progress(share, {})))
                 return hooks.generate(work, experiment.train.rows, experiment.data.task, job.seed)
             return self._score(work, job) if job.only_score else self._train(work, job, report)
         except BrokenCapture as error:
-            return Failure(f"Capturing a CUDA graph failed ({error})", traceback.format_exc(), broke_capture=True)
+            cause = f"Capturing a CUDA graph failed ({error}). {TRY_PLAIN}"
+            return Failure(cause, traceback.format_exc(), broke_capture=True)
         except (Exception, SystemExit) as error:  # a plug-in may call sys.exit
-            return Failure(_cause(error), traceback.format_exc())
+            return self._failure(error)
         finally:
             gc.collect()  # the next stage needs the memory that this one's model holds
             _spare_libraries_from_collection()
+
+    def _failure(self, error: BaseException) -> Failure:
+        log, no_memory = traceback.format_exc(), f"It ran out of memory ({first_line(error, 160)}). {LESS_MEMORY}"
+        if isinstance(error, MemoryError) or "DefaultCPUAllocator" in str(error):
+            return Failure(no_memory, log)
+        if not is_cuda_error(error):
+            return Failure(explain(error), log)
+        if means_full(str(error)):
+            return Failure(f"{no_memory}. If other programs fill the GPU, {OTHER_GPUS}", log, gpu_fault="memory")
+        fix = f"If the GPU is faulty, {OTHER_GPUS}" if self.plain else TRY_PLAIN
+        return Failure(f"{explain(error)}. {fix}", log, gpu_fault="error")
 
     def _train(self, method: Method, job: Job, report: Callable[[Progress], None]) -> TrainingResult:
         if isinstance(method, FittedBias):
@@ -143,9 +161,3 @@ class Worker:
 def _spare_libraries_from_collection() -> None:
     """Once: walking the objects of torch and transformers after every stage takes longer than a small training."""
     gc.freeze()
-
-
-def _cause(error: BaseException) -> str:
-    if isinstance(error, MemoryError | torch.OutOfMemoryError) or "DefaultCPUAllocator" in str(error):
-        return f"It ran out of memory ({first_line(error, 160)}). {LESS_MEMORY}"
-    return explain(error)

@@ -14,7 +14,6 @@ from scipy.special import softmax
 from bench.export.card import BIAS_FILE, METHOD_FILE, read_card
 from bench.export.classifier import classifier_logits
 from bench.judging.predictions import predicted_labels
-from bench.models.devices import best_device
 from bench.models.model import build_model
 from bench.models.tokens import TokenCache
 from bench.names import OWN
@@ -25,6 +24,7 @@ from methods.base import Array
 from methods.bias.base import reference_name
 from methods.bias.fitted import FittedBias
 from methods.pretrained.checkpoints import Checkpoint
+from methods.pretrained.devices import best_device
 from methods.registry import registered
 from tasks import InputError, Row
 from tasks.errors import first_line

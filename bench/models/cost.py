@@ -8,7 +8,13 @@ TRAINING_FLOPS, EVALUATION_FLOPS = 6, 2  # for each weight and token
 
 def weights_per_token(config: Mapping[str, Any]) -> int:
     """Those of the linear layers that every token passes. The last layer is needed for one token of an example."""
-    width = config.get("hidden_size") or config.get("dim") or config.get("n_embd", 0)
+    config = config.get("text_config") or config
+    width = width_of(config)
     inner = config.get("intermediate_size") or 4 * width
     layers = config.get("num_hidden_layers") or config.get("n_layers") or config.get("n_layer", 1)
     return max(1, layers - 1) * (4 * width**2 + 2 * width * inner)
+
+
+def width_of(config: Mapping[str, Any]) -> int:
+    config = config.get("text_config") or config
+    return config.get("hidden_size") or config.get("dim") or config.get("n_embd") or 768  # else BERT-base's

@@ -2,23 +2,31 @@
 
 import ctypes
 import platform
+import re
 
 import torch
 
-from tasks.errors import InputError, first_line
+from tasks.errors import InputError
 
 GPU_FIX = "Install a build of torch that suits this GPU and its driver (pytorch.org/get-started), or update the driver"
 _MALLOC_OPTIONS = {-1: 2**30, -2: 2**26, -3: 2**25}  # M_TRIM_THRESHOLD, M_TOP_PAD and M_MMAP_THRESHOLD, in bytes
+OTHER_GPUS = "choose other GPUs with CUDA_VISIBLE_DEVICES"
+TRY_PLAIN = "To train without CUDA graphs, compiled code and bf16, add --plain"
 
 
-def gpu_problem(index: int = 0) -> str:
-    """Why torch cannot compute on that GPU, or nothing if it can. Being counted proves neither driver nor build."""
-    try:
-        ones = torch.ones(2, 2, device=torch.device("cuda", index))
-        (ones @ ones).sum().item()
-    except Exception as error:  # a CPU build, an old driver and an old GPU each raise their own kind
-        return first_line(error)
-    return ""
+def is_cuda_error(error: BaseException) -> bool:
+    """Torch has a class for some of them, and raises those of cuBLAS, cuDNN and Triton as RuntimeError."""
+    named = isinstance(error, RuntimeError) and re.search("CUDA|CUBLAS|cuDNN", str(error))
+    return isinstance(error, torch.AcceleratorError | torch.OutOfMemoryError) or bool(named)
+
+
+def means_full(problem: str) -> bool:
+    """Whether a GPU's error says that its memory is taken, or that another program has it to itself."""
+    return bool(re.search("out of memory|ALLOC_FAILED|busy or unavailable", problem))
+
+
+def gpu_fix(problem: str) -> str:
+    return f"Wait for the programs that use it, or {OTHER_GPUS}" if means_full(problem) else GPU_FIX
 
 
 def driver_works() -> bool:
@@ -26,12 +34,11 @@ def driver_works() -> bool:
     return torch.cuda.is_available() or not torch.backends.cuda.is_built()
 
 
-def unusable_gpu_note(problem: str) -> str:
+def cpu_fallback_note(problem: str) -> str:
+    """The note for a sweep that has no usable GPU. A full one stops it: waiting for that is quicker than the CPU."""
+    if means_full(problem):
+        raise InputError(f"The GPU is full ({problem}). {gpu_fix(problem)}. An empty value chooses the CPU.")
     return f"torch cannot use the GPU ({problem}), so training runs on the CPU, which is far slower. {GPU_FIX}."
-
-
-def best_device() -> torch.device:
-    return torch.device("cuda" if torch.cuda.is_available() and not gpu_problem() else "cpu")
 
 
 def device_name(device: torch.device) -> str:
@@ -56,6 +63,11 @@ def uses_bf16(precision: str, device: torch.device) -> bool:
             f"{device_name(device)} has no native bf16, and emulating it is far slower than fp32. Use --precision auto"
         )
     return precision != "fp32" and has_bf16(device)
+
+
+def require_plain_precision(precision: str, *, plain: bool) -> None:
+    if plain and precision == "bf16":
+        raise InputError("--plain trains in fp32, so it does not go with --precision bf16.")
 
 
 def prepare_process(threads: int) -> None:

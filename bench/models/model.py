@@ -11,12 +11,12 @@ from torch import Tensor, nn
 
 from bench.models.batches import Batcher, Inputs, layout_of, on_device
 from bench.models.bias_heads import heads_of
-from bench.models.devices import best_device
 from bench.models.encoder import Encoder
 from bench.models.tokens import TokenCache
 from methods import PAIR, Head, Method, View
 from methods.base import Array
 from methods.heads import Encodings, Network, views_of
+from methods.pretrained.devices import best_device
 from tasks import Row
 
 _CPU_TOKENS, _GPU_TOKENS = 4096, 16384  # in a batch of an evaluation

@@ -23,7 +23,7 @@ from typer import Option
 from bench.cli import exit_status, options
 from bench.cli.console import plain_console
 from bench.models.cost import EVALUATION_FLOPS, TRAINING_FLOPS, weights_per_token
-from bench.models.devices import best_device, device_name, prepare_process, uses_bf16
+from bench.models.devices import device_name, prepare_process, uses_bf16
 from bench.models.tokens import TokenCache
 from bench.planning.plan import Experiment
 from bench.planning.presets import LAPTOP
@@ -33,6 +33,7 @@ from bench.training.fast.encoder import inspect_encoder
 from bench.training.fast.products import best_rate
 from methods import Unavailable
 from methods.eda import EdaRows
+from methods.pretrained.devices import best_device
 from methods.rew import RewWeights
 from tasks import InputError
 from tasks.data import TaskData

@@ -9,7 +9,7 @@ from typing import Any
 
 import torch
 
-from bench.models.devices import best_device, device_name, uses_bf16
+from bench.models.devices import device_name, uses_bf16
 from bench.models.model import Model
 from bench.models.tokens import TokenCache
 from bench.planning.plan import Experiment, Schedule
@@ -22,6 +22,7 @@ from bench.training.loop import Curves, Loop
 from bench.training.path import PlainPath
 from methods import Method, Needed, Outputs, Trained, TrainingSet, hooks
 from methods.base import Array
+from methods.pretrained.devices import best_device
 from tasks.data import Split
 from tasks.rows import sample
 

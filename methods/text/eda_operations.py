@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from nlpaug.augmenter.word import RandomWordAug, WordAugmenter
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
+from methods.text.progress import with_progress
 from methods.text.thesaurus import Synonyms
 
 _PLAIN_WORD = re.compile(r"(\W*)([^\W\d_]+(?:-[^\W\d_]+)*)(\W*)")
@@ -26,7 +27,9 @@ def vary(claims: Sequence[str], synonyms: Synonyms, alpha: float, n_aug: int, se
     state = random.getstate()  # nlpaug draws from the global generator
     random.seed(seed)
     try:
-        return [[operation.augment(claim)[0] for operation in random.sample(pool, n_aug)] for claim in claims]
+        return [
+            [operation.augment(claim)[0] for operation in random.sample(pool, n_aug)] for claim in with_progress(claims)
+        ]
     finally:
         random.setstate(state)
 

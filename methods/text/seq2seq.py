@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from typing import Any
 
-import torch
 from transformers import AutoModelForSeq2SeqLM
 
 from methods.pretrained.checkpoints import Checkpoint
+from methods.pretrained.devices import best_device
+from methods.text.progress import with_progress
 from tasks.errors import InputError, first_line
 
 _BATCH_SIZE = 32
@@ -28,7 +29,7 @@ def load_generator(checkpoint: Checkpoint) -> tuple[Any, Any]:
 
 def rewrite(claims: Sequence[str], checkpoint: Checkpoint, beams: int) -> list[str]:
     """Decode each different claim once, in batches of like length."""
-    device = "cuda" if torch.cuda.is_available() else "cpu"
+    device = best_device()
     model, tokenizer = load_generator(checkpoint)
     model.to(device)
     decoding = {"num_beams": beams, "do_sample": False, "num_return_sequences": 1}
@@ -37,7 +38,7 @@ def rewrite(claims: Sequence[str], checkpoint: Checkpoint, beams: int) -> list[s
 
     distinct = sorted(set(claims), key=lambda claim: (len(claim), claim))
     rewritten: dict[str, str] = {}
-    for start in range(0, len(distinct), _BATCH_SIZE):
+    for start in with_progress(range(0, len(distinct), _BATCH_SIZE)):
         batch = distinct[start : start + _BATCH_SIZE]
         inputs = tokenizer(batch, padding=True, truncation=True, max_length=_MAX_INPUT_TOKENS, return_tensors="pt")
         tokens = model.generate(

@@ -1,6 +1,9 @@
+import shutil
 from dataclasses import replace
 
 import pytest
+import torch
+from transformers import T5Config, T5ForConditionalGeneration
 
 from methods import Unavailable
 from methods.crossaug import CrossAug, CrossAugRules, RuleRows, Seq2SeqRows
@@ -8,6 +11,7 @@ from methods.pretrained.checkpoints import find_checkpoint
 from methods.text import seq2seq
 from methods.text.contrast import contrastive_rows
 from methods.text.negation import negate_by_rule
+from methods.text.progress import listener
 from tasks import InputError, Row
 from tasks.loading import load_task
 
@@ -110,3 +114,17 @@ def test_a_real_generator_rewrites_each_claim_alike_in_and_out_of_a_batch(monkey
     assert [row.claim for row in batched] == seq2seq.rewrite([row.claim for row in rows], checkpoint, beams=5)
     assert "Haus" in batched[0].claim
     assert {row.label for row in batched} == {1}
+
+
+def test_a_generator_avoids_a_gpu_that_torch_cannot_use_and_tells_its_progress(encoder_folder, tmp_path, monkeypatch):
+    folder = shutil.copytree(encoder_folder, tmp_path / "generator")
+    sizes = {"d_model": 8, "d_kv": 4, "d_ff": 8, "num_layers": 1, "num_heads": 1, "vocab_size": 30}
+    T5ForConditionalGeneration(T5Config(**sizes, decoder_start_token_id=0)).save_pretrained(folder)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr("methods.pretrained.devices.gpu_problem", lambda: "no kernel image")
+    monkeypatch.setattr(seq2seq, "_BATCH_SIZE", 1)
+    shares = []
+    before = listener.set(shares.append)
+    assert len(seq2seq.rewrite(["Ada lives", "Bo lives"], find_checkpoint(str(folder)), beams=1)) == 2
+    listener.reset(before)
+    assert shares == [0.5, 1]

@@ -62,9 +62,9 @@ def faster_products(width: int) -> str:
     return "oneDNN" if path.is_file() and path.read_text() == "oneDNN" else "torch"
 
 
-def best_rate(device: torch.device, *, bf16: bool) -> float:
+def best_rate(device: torch.device, *, bf16: bool, quick: bool = False) -> float:
     """The most floating-point operations a second that a large square product reaches, on a GPU or one core."""
-    size = 8192 if device.type == "cuda" else 1024
+    size = (8192 if device.type == "cuda" else 1024) // (2 if quick else 1)
     matrix = torch.randn(size, size, device=device, dtype=torch.bfloat16 if bf16 else torch.float32)
     functions = [linear] if bf16 or device.type == "cuda" else PRODUCTS.values()
     products = [partial(function, matrix, matrix, matrix[0]) for function in functions]

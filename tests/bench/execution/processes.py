@@ -98,6 +98,10 @@ def _main(log, arguments, env):
         os.dup2(file.fileno(), 1)
         os.dup2(file.fileno(), 2)
     sys.stdout = sys.stderr = os.fdopen(1, "w", buffering=1)
+    if gpus := env.get("TEST_GPUS"):
+        from tests.bench.execution import mock_gpus
+
+        mock_gpus.install(gpus)
     sys.argv = ["bench", *arguments]
     main()
 

@@ -201,7 +201,7 @@ def test_a_gpu_is_waited_for_and_then_shared_by_as_many_runs_as_asked(cluster, j
     assert "no node of the cluster has or can get one" in said(joined("--runs-per-gpu", 2), 2)
     report = {"active_nodes": {"small": 1}, "pending_launches": {"gpu": 1}, "pending_nodes": []}
     cluster.add_node(num_cpus=0, autoscaler_report=report)
-    command = joined("--methods", gate.file, "--seeds", 4, "--runs-per-gpu", 2)
+    command = joined("--methods", gate.file, "--seeds", 4, "--runs-per-gpu", 2, env={"TEST_GPUS": "free"})
     command.says("Waiting for the autoscaler to add a node with a GPU.")
     cluster.add_node(num_cpus=0, num_gpus=1)
     gate.arrivals(2)

@@ -10,8 +10,8 @@ import pytest
 from tests.bench.execution.processes import Gate, alive, stored_logits, tree, wait_until
 from tests.support import read_csv, run_records, seeds_in_table
 
-# Declared to Ray only, so that it starts one worker.
-ONE_GPU = "import torch\ntorch.cuda.device_count = lambda: 1\ntorch.backends.cuda.is_built = lambda: False\n"
+# So that Ray starts one worker.
+ONE_CORE = "os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})\n"
 KILLED_MID_WRITE = """
 def kill(event, arguments):
     if event == "os.rename" and "gated-seed2" in str(arguments[1]) and str(arguments[1]).endswith("run.json"):
@@ -54,7 +54,7 @@ def breaking(tmp_path, fault):
 
 @pytest.mark.parametrize(("executor", "stop"), [("inline", "ctrl-c"), ("inline", "sigterm"), ("ray", "sigterm")])
 def test_a_signal_stops_everything_within_ten_seconds_and_says_how_to_resume(sweep, run, out, tmp_path, executor, stop):
-    gate = Gate(tmp_path / "gate", tmp_path / "gated.py", ONE_GPU * (executor == "ray"))
+    gate = Gate(tmp_path / "gate", tmp_path / "gated.py", ONE_CORE * (executor == "ray"))
     command = sweep("--methods", gate.file, "--seeds", 1, "--executor", executor)
     gate.arrivals(1)
     processes = tree(command.pid)
@@ -106,6 +106,7 @@ def test_a_result_that_does_not_fit_on_the_disk_leaves_the_finished_ones(run, cl
         ("raise KeyError('x')", "breaks.py, line 12: KeyError: 'x'"),
         ("sys.exit(3)", "SystemExit: 3"),
         ("torch.empty(2**50)", "Lower --batch-size"),
+        ("raise torch.OutOfMemoryError('CUDA out of memory')", "CUDA_VISIBLE_DEVICES"),
     ],
 )
 def test_a_failed_run_is_named_with_its_cause_and_the_rest_go_on(run, cli, out, tmp_path, registry, fault, cause):

@@ -1,11 +1,11 @@
 """Real local Rays, each started by the product in a process of its own."""
 
+import os
 import re
 import shutil
 
 import numpy as np
 import pytest
-import torch
 
 from tests.bench.execution.processes import assert_loopback_only, socket_tracer
 from tests.support import ROOT, read_csv, run_python, run_records
@@ -15,6 +15,7 @@ import os, sys
 import torch
 from bench.cli import main
 from methods import FeatureBias, Generated, Generation, Method, register, register_bias
+from tests.bench.execution import mock_gpus
 
 def note(what):
     with open(os.environ["TEST_LOG"], "a") as log:
@@ -32,7 +33,7 @@ class Where(Method):
 class Rows(Generation):
     def generate(self, rows, task, seed):
         import ray
-        note(f"generation {len(ray.get_gpu_ids())}")
+        note(f"generation {len(ray.get_gpu_ids())} sees[{os.environ['CUDA_VISIBLE_DEVICES']}]")
         return Generated()
 
 @register("generates")
@@ -50,6 +51,15 @@ class Counted(FeatureBias):
         note(f"bias {len(ray.get_gpu_ids())}")
         return super().fit_rows(rows, classes)
 
+@register("large")
+class Large(Method):
+    def prepare(self, rows, needed, seed):
+        gpu = int(os.environ["CUDA_VISIBLE_DEVICES"])
+        note(f"{seed} {gpu}")
+        if os.environ["TEST_GPUS"].split(",")[gpu] == "full" or seed == 3:
+            raise torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 2.00 GiB")
+        return super().prepare(rows, needed, seed)
+
 @register("dies")
 class Dies(Method):
     def prepare(self, rows, needed, seed):
@@ -58,9 +68,8 @@ class Dies(Method):
             os._exit(9)
         return super().prepare(rows, needed, seed)
 
-if gpus := int(os.environ.get("TEST_GPUS", 0)):
-    torch.cuda.device_count = lambda: gpus  # declared to Ray only; the workers find no CUDA and use the CPU
-    torch.backends.cuda.is_built = lambda: False  # or the missing driver would be noticed
+if gpus := os.environ.get("TEST_GPUS"):
+    mock_gpus.install(gpus)
 main()
 """
 
@@ -119,7 +128,9 @@ def test_ray_gives_the_inline_logits_on_reused_workers_and_talks_to_loopback_onl
 def test_each_worker_keeps_one_gpu_to_itself_from_task_to_task(on_ray, task_file, tmp_path):
     other = task_file.with_name("villages.toml")
     other.write_text(task_file.read_text().replace("epochs = 1", "epochs = 2"))
-    result = on_ray("--seeds", 3, "--methods", "where", "--task", f"{task_file},{other}", env={"TEST_GPUS": "2"})
+    result = on_ray(
+        "--seeds", 3, "--methods", "where", "--task", f"{task_file},{other}", env={"TEST_GPUS": "free,free"}
+    )
     steps = sorted(record["steps"] for record in run_records(tmp_path / "ray").values())
     assert steps == [5] * 9 + [10] * 9, result.stderr
     assert "2 at a time, each on one GPU" in result.stdout, result.stderr
@@ -129,11 +140,32 @@ def test_each_worker_keeps_one_gpu_to_itself_from_task_to_task(on_ray, task_file
 
 
 def test_a_stage_that_loses_three_workers_fails_alone_and_a_generation_or_linear_model_holds_no_gpu(on_ray, tmp_path):
-    result = on_ray("--seeds", 2, "--methods", "dies,generates,counted-only", env={"TEST_GPUS": "1"})
-    assert sorted(noted(tmp_path)) == [["bias", "0"], *[["died"]] * 3, ["generation", "0"]]
-    assert torch.cuda.is_available() or result.stdout.count("torch cannot use the GPU") == 1
+    result = on_ray("--seeds", 2, "--methods", "dies,generates,counted-only", env={"TEST_GPUS": "free"})
+    assert sorted(noted(tmp_path)) == [["bias", "0"], *[["died"]] * 3, ["generation", "0", "sees[]"]]
+    assert "on 1 GPU (Mock)" in result.stdout
     assert result.returncode == 1
     assert "dies seed 1 failed. Its worker was lost, in each of 3 attempts" in result.stderr
     assert len(run_records(tmp_path / "ray")) == 8
     seeds = {row["method"]: row["n_seeds"] for row in read_csv(tmp_path / "ray/towns/summary.csv")}
     assert (seeds["bert"], seeds["dies"]) == ("2", "1")
+
+
+def test_a_stage_moves_off_a_full_gpu_and_one_that_fits_nowhere_fails_once(on_ray, tmp_path):
+    result = on_ray("--seeds", 3, "--methods", "large", env={"TEST_GPUS": "full,free"})
+    assert result.returncode == 1
+    (error,) = [line for line in result.stderr.splitlines() if line.startswith("Error")]
+    assert "large seed 3 failed. It was tried on 2 GPUs. It ran out of memory" in error
+    assert "CUDA_VISIBLE_DEVICES" in error
+    assert len(run_records(tmp_path / "ray")) == 8
+    attempts = noted(tmp_path)
+    assert sorted(seed for seed, gpu in attempts if gpu == "1") == ["1", "2", "3"]
+    assert attempts.count(["3", "0"]) == 1
+
+
+def test_without_a_usable_gpu_a_sweep_gets_the_cores_that_it_may_use_and_an_estimate(on_ray, tmp_path):
+    one_core = "taskset", "--cpu-list", str(min(os.sched_getaffinity(0)))
+    result = on_ray("--seeds", 1, "--methods", "where", env={"TEST_GPUS": "old"}, wrapper=one_core)
+    assert result.returncode == 0, result.stderr
+    assert result.stdout.count("so training runs on the CPU") == 1
+    assert re.search("Estimated time: .* on 1 CPU core ", result.stdout)
+    assert [gpu for _, gpu, _ in noted(tmp_path)] == ["cpu"]

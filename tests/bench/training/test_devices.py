@@ -7,11 +7,13 @@ from types import SimpleNamespace
 import pytest
 import torch
 
-from bench.execution import executor, progress
+import bench
+from bench.execution import executor
 from bench.execution.actor import Actor
 from bench.models import devices
 from bench.training.fast import unpadded
 from bench.training.fast.graphs import BrokenCapture
+from bench.training.fast.loop import FastLoop
 from bench.training.fast.path import FastPath
 from tests.bench.training.recorder import StandInRecorder
 from tests.bench.training.support import ROWS, path_of
@@ -108,7 +110,7 @@ def test_after_a_broken_capture_the_stage_runs_without_graphs_in_another_process
 
 def test_a_gpu_that_torch_cannot_use_is_named_before_training(run, out, monkeypatch):
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
-    for module in ("bench.execution.launch", "bench.models.devices"):
+    for module in ("bench.execution.launch", "methods.pretrained.devices"):
         monkeypatch.setattr(f"{module}.gpu_problem", lambda: "no kernel image")
     said = run("--methods", "bert").out
     assert said.index("torch cannot use the GPU (no kernel image)") < said.index("Running 2 trainings")
@@ -134,14 +136,42 @@ def test_an_actor_trains_on_one_thread_whichever_calls_it(monkeypatch):
     assert threads[0] is threads[1]
 
 
-def test_a_long_sweep_on_a_cpu_is_told_its_time_and_the_preset_before_it_trains(run, monkeypatch, processor):
-    assert "--preset laptop" not in run("--methods", "bert").out
-    monkeypatch.setattr(progress, "weights_per_token", lambda config: 1e12)
-    monkeypatch.setattr(progress, "best_rate", lambda device, bf16: 1e11)
-    said = run("--methods", "poe").out
-    assert (
-        said.index("There is no GPU, so this will take about ") < said.index("--preset laptop") < said.index("Running")
-    )
+def test_a_full_gpu_stops_the_command_and_does_not_send_it_to_the_cpu(run, out, monkeypatch):
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    monkeypatch.setattr("bench.execution.launch.gpu_problem", lambda: "CUDA error: out of memory")
+    result = run("--methods", "bert")
+    assert (result.status, "CUDA_VISIBLE_DEVICES" in result.err, run_records(out)) == (2, True, {})
+
+
+def test_a_cuda_error_names_the_flag_that_avoids_the_fast_path(run, cli, out, encoder_folder, processor, monkeypatch):
+    def step(self, inputs):
+        raise torch.AcceleratorError("CUDA error: an illegal memory access was encountered")
+
+    processor(avx512_bf16=True)
+    monkeypatch.setattr(FastLoop, "step", step)
+    monkeypatch.setattr(executor.InlineExecutor, "_process_is_sound", True)
+    monkeypatch.setattr(executor.InlineExecutor, "_run_in_new_process", lambda self, job: self.worker.run(job))
+    failed = run("--methods", "bert")
+    assert (failed.status, failed.err.count("add --plain"), executor.InlineExecutor._process_is_sound) == (1, 2, False)
+    assert run("--methods", "bert", "--plain", "--precision", "auto").status == 0
+    assert ways(out) == {("plain", "fp32", "cpu", 1)}
+    assert run("--methods", "bert", "--plain", "--precision", "bf16").status == 2
+
+    failed, plain = (cli("check", "--model", encoder_folder, *flags) for flags in ([], ["--plain"]))
+    assert (failed.status, "add --plain" in failed.out) == (1, True)
+    assert (plain.status, "in fp32 on the plain path" in plain.out) == (0, True)
+
+
+@pytest.mark.parametrize("command", ["tune", "export"])
+def test_every_command_that_trains_takes_the_plain_path_on_request(cli, task_file, out, command):
+    arguments = {"tune": ["--methods", "bert", "--budget", 2], "export": ["bert"]}[command]
+    result = cli(command, *arguments, "--task", task_file, "--out", out, "--executor", "inline", "--plain")
+    assert (result.status, {path for path, *_ in ways(out)}) == (0, {"plain"}), result.err
+
+
+def test_python_takes_the_plain_path_on_request(task_file, out):
+    bench.run(task_file, "bert", seeds=1, out=out, executor="inline", plain=True)
+    assert {path for path, *_ in ways(out)} == {"plain"}
 
 
 def test_check_times_a_step_and_the_fever_table(cli, encoder_folder):
@@ -158,6 +188,6 @@ def test_check_names_each_failures_fix(cli, encoder_folder, wrong_gradients, mon
     result = cli("check", "--model", encoder_folder)
     failures = [line for line in result.out.splitlines() if line.startswith("FAILED")]
     assert result.status == 1
-    for line, fix in zip(failures, ("pip install 'numpy<1'", "update the driver", "constraints.txt"), strict=True):
+    for line, fix in zip(failures, ("pip install 'numpy<1'", "update the driver", "--plain"), strict=True):
         assert fix in line
     assert "note   absent-package is missing" in result.out

@@ -1,0 +1,136 @@
+"""Estimate a sweep's time before it starts: its stages' arithmetic, at the rate that the device reaches."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from statistics import mean
+from typing import Any
+
+import torch
+
+from bench.models.cost import EVALUATION_FLOPS, TRAINING_FLOPS, weights_per_token, width_of
+from bench.models.devices import device_name, has_bf16
+from bench.planning.pending import PendingStages
+from bench.planning.plan import Experiment, Stage, uses_encoder
+from bench.training.fast.products import best_rate
+from bench.wording import counted
+from methods import Generation, Method
+from methods.bias.base import WithoutFold
+from methods.heads import views_of
+from tasks import Row
+from tasks.rows import sample
+
+_BYTES_PER_TOKEN, _SPECIAL_TOKENS = 4.2, 3  # near enough for English, and a dry run may lack the tokeniser
+_SAMPLED_ROWS = 500
+# The width of encoder at which the rest of a step takes as long as its products. Those for a GPU are guesses.
+_EVEN_WIDTH = {("cpu", "fp32"): 200, ("cpu", "bf16"): 500, ("cuda", "fp32"): 200, ("cuda", "bf16"): 1500}
+_PLAIN_SLOWDOWN = 3
+_SLOW_SECONDS = 3600
+
+
+@dataclass(frozen=True)
+class Hardware:
+    kind: str  # "cpu" or "cuda"
+    name: str
+    rates: Mapping[str, float]  # of one GPU or core in FLOP/s, for each precision that it has natively
+    count: int = 1  # of the GPUs or cores that work at once
+
+
+@cache
+def measure_hardware(device: torch.device) -> Hardware:
+    precisions = ["fp32", "bf16"] if has_bf16(device) else ["fp32"]
+    rates = {precision: best_rate(device, bf16=precision == "bf16", quick=True) for precision in precisions}
+    return Hardware(device.type, device_name(device), rates)
+
+
+def slowdown(config: Mapping[str, Any], kind: str, precision: str) -> float:
+    """A step's time on the fast path, against that of its matrix products."""
+    return 1 + _EVEN_WIDTH[kind, precision] / width_of(config)
+
+
+def tokens_in(rows: Sequence[Row], max_length: int) -> dict[str, float]:
+    """About how many tokens the rows have in all, for each text that a view can read."""
+    sizes = [(len(row.claim.encode()), len(row.evidence_text.encode())) for row in sample(rows, _SAMPLED_ROWS)]
+    claims, evidences = zip(*sizes, strict=True)
+    pairs = list(map(sum, sizes))
+    return {
+        text: len(rows) * mean(min(max_length, _SPECIAL_TOKENS + size / _BYTES_PER_TOKEN) for size in found)
+        for text, found in {"claim": claims, "evidence": evidences, "pair": pairs, "sentences": pairs}.items()
+    }
+
+
+def stage_flops(experiment: Experiment, work: PendingStages) -> dict[str, float]:
+    """The arithmetic of each pending stage, by its key."""
+    splits = experiment.train, *experiment.scored_sets
+    tokens = {split.text_digest: tokens_in(split.rows, experiment.recipe.max_length) for split in splits}
+
+    def flops(stage: Stage) -> float:
+        own, method = experiment.for_work(stage.work), stage.work
+        if not (isinstance(method, Method) and uses_encoder(method) and stage.schedule):
+            return len(own.train.rows) * getattr(method, "flops_per_row", Generation.flops_per_row)
+        train = tokens.get(own.train.text_digest) or tokens[experiment.train.text_digest]  # `clean` has as many
+        scored, passes = [tokens[digest] for digest in work.sets[stage.key] if digest in tokens], 0.0
+        if stage.key not in work.only_scored:
+            passes = stage.schedule.epochs * _share_of_rows(stage)
+            scored += [train] * (type(method).finish is not Method.finish)  # most read the training rows again
+            scored += [tokens[own.validation.text_digest]] * stage.schedule.epochs if own.validation else []
+        return weights_per_token((stage.encoder or own.encoder).config) * sum(
+            (TRAINING_FLOPS if view.trains_encoder else EVALUATION_FLOPS) * passes * train[view.text]
+            + EVALUATION_FLOPS * sum(split[view.text] for split in scored)
+            for view in views_of(method.network())
+        )
+
+    return {stage.key: max(1, flops(stage)) for stage in work.todo}
+
+
+def _share_of_rows(stage: Stage) -> float:
+    """The rows that a training will prepare, for each of the task's."""
+    if isinstance(stage.work, WithoutFold):
+        return 1 - 1 / stage.work.folds
+    return 1 + sum(need.work.added_rows() for need in stage.needs.values() if isinstance(need.work, Generation))
+
+
+@dataclass(frozen=True)
+class Forecast:
+    experiment: Experiment
+    work: PendingStages
+    precision: str = "auto"
+    threads: int = 1
+    plain: bool = False
+
+    def seconds(self, hardware: Hardware) -> dict[str, float]:
+        """Each stage's time on one GPU or core, by its key."""
+
+        def per_flop(stage: Stage) -> float:
+            if not stage.trains:
+                return slowdown({}, hardware.kind, "fp32") / hardware.rates["fp32"]
+            config, precision = (stage.encoder or self.experiment.encoder).config, self._precision(hardware)
+            fast = slowdown(config, hardware.kind, precision) / hardware.rates[precision]
+            return fast * (_PLAIN_SLOWDOWN if self.plain else 1)
+
+        flops = stage_flops(self.experiment, self.work)
+        return {stage.key: flops[stage.key] * per_flop(stage) for stage in self.work.todo}
+
+    def in_words(self, hardware: Hardware) -> str:
+        seconds, on_cpu = self.seconds(hardware), hardware.kind == "cpu"
+        hardware = replace(hardware, count=min(hardware.count, len(seconds) * (self.threads if on_cpu else 1)))
+        longest = max(self.work.todo, key=lambda stage: seconds[stage.key])
+        alone = seconds[longest.key] / (self.threads if on_cpu else 1)
+        total = duration(max(1, alone, sum(seconds.values()) / hardware.count))
+        where = f"{counted(hardware.count, 'CPU core' if on_cpu else 'GPU')} ({hardware.name})"
+        words = f"Estimated time: {total} on {where} in {self._precision(hardware)}."
+        if on_cpu and alone > _SLOW_SECONDS:
+            words += f" Without a GPU, {longest.kind} alone takes {duration(alone)}."
+            words += "" if self.experiment.preset else " For real results on a CPU, add --preset laptop."
+        return words
+
+    def _precision(self, hardware: Hardware) -> str:
+        return "bf16" if self.precision != "fp32" and not self.plain and "bf16" in hardware.rates else "fp32"
+
+
+def duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{seconds:.0f} s"
+    if seconds < 5400:
+        return f"{seconds / 60:.0f} min"
+    return f"{seconds / 3600:.1f} h" if seconds < 3 * 86400 else f"{seconds / 86400:.0f} days"
