@@ -4,11 +4,9 @@ import hashlib
 import json
 import os
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-
-from tasks.errors import InputError
 
 CACHE_VARIABLE = "DEBIAS_BENCH_CACHE"
 
@@ -56,18 +54,12 @@ def seal(path: Path) -> None:
     write_text(_seal_of(path), checksum(path))
 
 
-def is_cached(path: Path, notes: list[str], read: Callable[[Path], object]) -> bool:
-    """Whether the entry is there and whole. A damaged one is named in `notes` and removed, to be made again."""
-    if not path.is_file():
+def is_cached(path: Path, notes: list[str]) -> bool:
+    """Whether the entry is there and sealed. A damaged one is named in `notes` and removed, to be made again."""
+    if not (path.is_file() and _seal_of(path).is_file()):
         return False
-    try:
-        if not _seal_of(path).is_file():  # written by an earlier version, or just now by another process
-            read(path)
-            return True
-        if _seal_of(path).read_text(encoding="utf-8") == checksum(path):
-            return True
-    except (InputError, ValueError):
-        pass
+    if _seal_of(path).read_bytes() == checksum(path).encode():
+        return True
     notes.append(damaged(path))
     _seal_of(path).unlink(missing_ok=True)
     path.unlink(missing_ok=True)

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Sequence
-from pathlib import Path
 
 from tasks.errors import InputError
 from tasks.files import cache_folder, is_cached, seal, write_text
@@ -18,19 +17,12 @@ class TooManyLabels(InputError):
 def missed_by_probe(train: Sequence[Row], rows: Sequence[Row], key: str, notes: list[str] | None = None) -> list[int]:
     """Positions of the `rows` that the probe gets wrong, cached under `key`."""
     path = cache_folder() / "probes" / f"{key}.json"
-    if is_cached(path, [] if notes is None else notes, _read_positions):
-        return _read_positions(path)
+    if is_cached(path, [] if notes is None else notes):
+        return json.loads(path.read_bytes())
     missed = [index for index, label in enumerate(_predict(train, rows)) if label != rows[index].label]
     write_text(path, json.dumps(missed))
     seal(path)
     return missed
-
-
-def _read_positions(path: Path) -> list[int]:
-    positions = json.loads(path.read_bytes())
-    if not isinstance(positions, list) or any(type(position) is not int for position in positions):
-        raise ValueError("not a list of positions")
-    return positions
 
 
 def _predict(train: Sequence[Row], rows: Sequence[Row]) -> Sequence[int]:

@@ -24,6 +24,7 @@ from methods.plugins.sources import is_installed, read_source
 from tasks.errors import InputError, first_line
 
 included = {"__main__"}  # the modules whose objects count in the keys of stages, and travel to workers
+_FIX = "Make that value inside the hook that needs it."
 
 
 def is_included(module: str) -> bool:
@@ -38,7 +39,7 @@ def class_digest(cls: type) -> str:
     except Exception as error:
         raise InputError(
             f"{cls.__name__} uses a value that cannot be hashed ({first_line(error)}), so a change in it would go "
-            "unnoticed. Make that value inside the hook that needs it."
+            f"unnoticed. {_FIX}"
         ) from error
 
 
@@ -48,7 +49,10 @@ def pickled(value: object) -> bytes:
         for module in filter(None, map(sys.modules.get, included - cloudpickle.list_registry_pickle_by_value())):
             cloudpickle.register_pickle_by_value(module)
             stack.callback(cloudpickle.unregister_pickle_by_value, module)
-        _Pickler(file := io.BytesIO()).dump((included, value))
+        try:
+            _Pickler(file := io.BytesIO()).dump((included, value))
+        except (TypeError, pickle.PicklingError) as error:
+            raise InputError(f"A method's value cannot be sent to a worker ({first_line(error)}). {_FIX}") from error
     return file.getvalue()
 
 

@@ -30,7 +30,7 @@ def cached_paths(source: Source) -> list[Path]:
 def is_fetched(source: Source, notes: list[str]) -> bool:
     paths = cached_paths(source)
     if not source.url:
-        whole = [is_cached(path, notes, lambda path: _read_through(path, source)) for path in paths]
+        whole = [is_cached(path, notes) for path in paths]
         return all(whole)
     if paths[0].is_file() and checksum(paths[0]) != source.sha256:
         notes.append(damaged(paths[0]))
@@ -47,7 +47,7 @@ def fetch(name: str, source: Source) -> None:
     fix = f", or put {' and '.join(source.files)} in a folder and pass --data-dir" if source.files else ""
     with _asking_the_hub(f"download the {name} set from the Hugging Face data set {source.hub}", fix):
         for position, path in enumerate(cached_paths(source)):
-            if path.is_file():
+            if is_cached(path, []):
                 continue
             if source.split:
                 _fetch_hub_split(source, path)
@@ -59,7 +59,7 @@ def fetch(name: str, source: Source) -> None:
 def hub_splits(hub: str, config: str | None, revision: str | None, notes: list[str]) -> tuple[str, list[str]]:
     """A data set's commit and splits. The first answer is kept, so later runs get the same rows without a network."""
     path = cache_folder() / "downloads" / f"{digest([hub, revision, config])}.json"
-    if not is_cached(path, notes, lambda path: json.loads(path.read_bytes())):
+    if not is_cached(path, notes):
         require_network(f"the Hugging Face data set {hub}")
         with _asking_the_hub(f"look up the Hugging Face data set {hub}", ", or check the name and your access"):
             from datasets import get_dataset_split_names
@@ -81,10 +81,6 @@ def _asking_the_hub(action: str, fix: str) -> Iterator[None]:
         raise
     except Exception as error:  # the Hub's clients raise many unrelated kinds
         raise InputError(f"Cannot {action} ({first_line(error, 120)}). Try again{fix}.") from None
-
-
-def _read_through(path: Path, source: Source) -> None:
-    deque(read_records(path, source.member, columns=source.columns), maxlen=0)
 
 
 def fetch_url(what: str, url: str, sha256: str, path: Path, fix: str) -> None:
@@ -112,7 +108,7 @@ def _fetch_hub_file(source: Source, file: str, path: Path) -> None:
     folder = path.parents[len(Path(file).parts) - 1]
     hf_hub_download(str(source.hub), file, repo_type="dataset", revision=source.revision, local_dir=folder)
     try:
-        _read_through(path, source)
+        deque(read_records(path, source.member, columns=source.columns), maxlen=0)
     except InputError as error:
         path.unlink()
         raise InputError(f"The download from {source.hub} is cut short or an error page. Try again. {error}") from None

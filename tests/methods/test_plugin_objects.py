@@ -128,6 +128,12 @@ def test_a_value_that_cannot_be_hashed_stops_the_run(cell, value):
         digests(cell(f"{CELL}class Odd(Method):\n    value = {value}").Odd)
 
 
+def test_a_value_that_cannot_travel_is_named(cell):
+    odd = cell(CELL + "class Odd(Method):\n    value = functools.cache(len)").Odd
+    with pytest.raises(InputError, match=r"cannot be sent to a worker .*len"):
+        pickle.dumps(Job("key", odd(), 1, Needed(), False, False))
+
+
 def test_a_module_that_a_hook_imports_counts(cell, tmp_path, monkeypatch):
     (helper := tmp_path / "late_helper.py").write_text("X = 1")
     monkeypatch.syspath_prepend(tmp_path)

@@ -158,15 +158,15 @@ def test_real_fever_has_its_known_sizes():
     assert len(data.subsets["hard"].positions) == pytest.approx(2718, abs=15)  # the solver varies a little by machine
 
 
-@pytest.mark.parametrize(("content", "sealed"), [("[1]", True), ("[1, 2", False), ('{"a": 1}', False)])
+@pytest.mark.parametrize(("content", "sealed"), [("[1]", True), ("[1]", False)])
 def test_a_damaged_probe_result_is_named_and_made_again(task_file, cache, content, sealed):
     task = load_task(str(task_file))
     before = load_data(task)
     (path,) = cache.glob("probes/*.json")
     path.write_text(content)
-    if not sealed:  # as the first release left it
+    if not sealed:  # as a kill between the two writes leaves it
         path.with_suffix(".json.sha256").unlink()
     after = load_data(task)
     assert after.subsets == before.subsets
-    assert after.notes == [f"The cache entry {path} is damaged, so it is made again."]
+    assert after.notes == [f"The cache entry {path} is damaged, so it is made again."] * sealed
     assert load_data(task).notes == []
