@@ -31,6 +31,7 @@ def test_its_tables_are_rebuilt_with_the_same_figures(cli, released):
     assert figures(released, before) == before
 
 
+@pytest.mark.trains
 def test_its_sweep_is_resumed_without_training_and_can_be_added_to(cli, released):
     before, shared = figures(released), ROOT / "tests/fixtures/format-1"
     where = "--task", shared / "data/towns.toml", "--model", shared / "tiny-bert", "--out", released / "results"

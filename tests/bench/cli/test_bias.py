@@ -68,6 +68,7 @@ def cued_records(count, cue_is_right):
         yield {"claim": towns[0], "evidence": evidence, "label": "SUPPORTS" if supports else "REFUTES"}
 
 
+@pytest.mark.trains
 def test_poe_removes_a_cue_in_the_evidence_only_if_its_bias_model_reads_the_evidence(cli, tmp_path, out):
     encoder = save_encoder(tmp_path / "encoder", hidden_size=32, hidden_dropout_prob=0, attention_probs_dropout_prob=0)
     (tmp_path / "train.jsonl").write_text(json_lines(cued_records(2000, cue_is_right=0.9)))
