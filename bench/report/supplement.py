@@ -102,19 +102,20 @@ def _with_other_strengths(store: ScoreStore, reported: Sequence[Protocol]) -> li
 def _commands_behind(out: Path, protocol: Protocol) -> tuple[list[Command], set[str]]:
     """Without those that a later one repeats. Also the fingerprints of the trained rows that have no command."""
     rows = [row for row in ScoreStore(out).methods(protocol) if not row.imported]
-    seeds, tuned = {row.fingerprint: 0 for row in rows}, {row.method for row in rows if row.selection}
+    tuned, alike = {row.method for row in rows if row.selection}, ScoreStore(out).protocols(protocol.task)
+    seeds = {one.id: {row.fingerprint: 0 for row in rows} for one in alike if protocol.shares_methods_with(one)}
     oracles = {row.name: row.fingerprint for row in rows if row.oracle}  # theirs change with the seeds that finish
     found, tasks = [], dict.fromkeys([protocol.tuned_task, protocol.task])
     for command in reversed([one for task in tasks for one in stored_commands(out, task)]):
         if command.arguments[0] == "tune":
             if tuned & {name.partition("[")[0] for name in command.rows}:
                 found.append(command)
-        elif command.protocol == protocol.id:
+        elif (covered := seeds.get(command.protocol)) is not None:
             made = {oracles.get(name, row.fingerprint): row.seeds for name, row in command.rows.items()}
-            if added := {one: count for one, count in made.items() if count > seeds.get(one, count)}:
+            if added := {one: count for one, count in made.items() if count > covered.get(one, count)}:
                 found.append(command)
-                seeds |= added
-    return found, {fingerprint for fingerprint, count in seeds.items() if not count}
+                covered |= added
+    return found, {row.fingerprint for row in rows if not any(one[row.fingerprint] for one in seeds.values())}
 
 
 def _trained_with(folder: Path) -> list[dict[str, str]]:

@@ -2,6 +2,7 @@
 
 import json
 import shlex
+from zipfile import ZipFile
 
 import pytest
 
@@ -40,6 +41,17 @@ def test_a_late_test_set_adds_a_column_and_changes_no_stored_training(run, cli, 
 
     assert "Nothing to train" in run("--methods", "clever", "--also-test", late).out
     assert "clever" in summary(out / "towns", "late")
+
+
+def test_a_bundle_gives_the_same_table_and_the_commands_of_earlier_methods(run, cli, out, late, tmp_path):
+    run("--methods", "poe")
+    run("--methods", "bert", "--also-test", late)
+    assert cli("report", "--out", out, "--bundle", tmp_path / "all.zip").status == 0
+    assert cli("report", "--from", tmp_path / "all.zip", "--out", tmp_path / "rebuilt").status == 0
+    table = (tmp_path / "rebuilt/towns/table.md").read_text()
+    assert (table, "Accuracy of the bias heads" in table) == ((out / "towns/table.md").read_text(), True)
+    with ZipFile(tmp_path / "all.zip") as archive:
+        assert archive.read("all/README.md").count(b"python -m bench run") == 2
 
 
 def test_a_second_training_for_an_export_leaves_the_table_as_it_is(run, cli, out, task_file, monkeypatch):
