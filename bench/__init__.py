@@ -9,8 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from bench.api.running import RunFailed, run
-    from bench.api.stored_results import StoredResults, load_results
+    from bench.api import RunFailed, StoredResults, load_results, run
     from bench.export.predictor import Predictor
     from tasks import InputError
 
@@ -18,8 +17,7 @@ __version__ = "0.3.0"
 __all__ = ["InputError", "RunFailed", "StoredResults", "__version__", "load_predictor", "load_results", "run"]
 NOT_ON_WINDOWS = "debias-bench needs Linux, so on Windows install and run it inside WSL (wsl --install)."
 _IMPORTED_AT_FIRST_USE = {  # so that --help starts at once
-    **dict.fromkeys(("run", "RunFailed"), "bench.api.running"),
-    **dict.fromkeys(("load_results", "StoredResults"), "bench.api.stored_results"),
+    **dict.fromkeys(("run", "RunFailed", "load_results", "StoredResults"), "bench.api"),
     "InputError": "tasks",
 }
 

@@ -31,10 +31,10 @@ from bench.models.devices import (
     uses_bf16,
 )
 from bench.models.tokens import TokenCache
-from bench.planning.choices import choose_methods
+from bench.planning.entries import choose_methods
 from bench.planning.pending import pending
-from bench.planning.plan import Experiment, plan_trials
 from bench.planning.presets import laptop_flags
+from bench.planning.stages import Experiment, plan_trials
 from bench.training.fast.encoder import inspect_encoder
 from bench.training.fast.graphs import BrokenCapture
 from bench.training.fast.path import FastPath

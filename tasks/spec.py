@@ -22,6 +22,7 @@ ArchitectureName = Literal["cls", "kernelgat"]
 Selection = Literal["last-epoch", "best-epoch"]
 BiasHead = Literal["pooled", "tokens"]
 PresetName = Literal["laptop"]
+Place = Literal["claim", "evidence"]  # of a planted cue
 ROW_ORIGINS = ("sources", "held_out", "subset_of", "missed_by_probe", "missed_by_encoder")  # a set has one of these
 SINGLE_TEXT_BIAS = "words"
 _RECIPE_RANGES = {"epochs": (1, 1000), "batch_size": (1, 65536), "max_length": (8, 65536), "lora": (1, 1024)}

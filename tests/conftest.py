@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from tests.support import ROOT, save_encoder, write_task
+from tests.support import ROOT, save_encoder, with_defaults, write_task
 
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 os.environ["DEBIAS_BENCH_PRECISION"] = "fp32"  # so that tests compute alike on every processor
@@ -73,7 +73,7 @@ def out(tmp_path):
 @pytest.fixture
 def run(cli, task_file, out):
     """`run` on the towns task, inline, with one seed unless told otherwise."""
-    return lambda *more: cli("run", "--task", task_file, "--out", out, "--executor", "inline", "--seeds", 1, *more)
+    return lambda *more: cli("run", *with_defaults(more, task=task_file, out=out, executor="inline", seeds=1))
 
 
 @pytest.fixture

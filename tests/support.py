@@ -81,6 +81,13 @@ def save_encoder(folder, model_type="bert", **config):
     return folder
 
 
+def with_defaults(arguments, **defaults):
+    """The arguments, after each default flag that they do not give."""
+    given = {str(argument).partition("=")[0] for argument in arguments}
+    flags = {f"--{name.replace('_', '-')}": value for name, value in defaults.items()}
+    return [*(part for flag, value in flags.items() if flag not in given for part in (flag, value)), *arguments]
+
+
 def run_python(*arguments, cwd=ROOT, env=None, wrapper=()):
     return subprocess.run(
         [*wrapper, sys.executable, *map(str, arguments)],

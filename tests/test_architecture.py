@@ -9,9 +9,9 @@ from tests.support import ROOT, run_python
 ORDER = [
     *("tasks.errors", "tasks.files", "tasks.network", "tasks.words", "tasks.schema", "tasks.rows", "tasks.coarse"),
     *("tasks.spec", "tasks.reading", "tasks.sources", "tasks", "methods", "bench.names", "bench.wording"),
-    *("bench.models", "bench.planning", "bench.store", "bench.training", "bench.execution", "bench.judging"),
-    *("bench.report", "bench.sweep", "bench.audit", "bench.tuning", "bench.export", "bench.check", "bench.cli"),
-    *("bench.api", "bench.speed", "bench.__main__"),
+    *("bench.console", "bench.request", "bench.models", "bench.store", "bench.planning", "bench.training"),
+    *("bench.stages", "bench.execution", "bench.judging", "bench.report", "bench.audit", "bench.tuning"),
+    *("bench.running", "bench.export", "bench.check", "bench.api", "bench.cli", "bench.__main__"),
 ]
 SOURCES = {
     ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): path
@@ -56,6 +56,7 @@ def test_no_modules_import_each_other_in_a_circle():
     [
         ("tasks", ["torch", "transformers", "ray"]),
         ("methods", ["ray"]),
+        *((part, ["typer"]) for part in ("bench.api", "bench.running", "bench.request", "bench.execution")),
         ("bench.store", ["bench.planning", "bench.models"]),
         ("bench.training.loop", ["bench.training.fast"]),
         ("bench.training.path", ["bench.training.fast"]),

@@ -4,22 +4,21 @@ import errno
 import io
 import sys
 from collections.abc import Sequence
+from typing import Any
 
 import typer
+from typer.core import TyperCommand
 
 from bench.cli.audit import audit
 from bench.cli.check import check
 from bench.cli.compare import compare
-from bench.cli.export import export
 from bench.cli.import_predictions import import_predictions
 from bench.cli.listing import list_offers
 from bench.cli.predict import predict
 from bench.cli.report import report
-from bench.cli.run import run
 from bench.cli.status import status
-from bench.cli.submit import CONTEXT_SETTINGS as SUBMIT_SETTINGS
 from bench.cli.submit import submit
-from bench.cli.tune import tune
+from bench.cli.training import export, run, tune
 from bench.execution.command import command_scope
 from bench.wording import printable
 from tasks import InputError
@@ -33,10 +32,21 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (run, check, report, compare, status, tune, audit, export, predict):
-    app.command()(command)
-app.command("submit", context_settings=SUBMIT_SETTINGS)(submit)
-app.command("import")(import_predictions)
+
+
+class _Command(TyperCommand):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """The parser would keep the last value of a flag that is given twice, and drop the first with no word."""
+        _, _, given = self.make_parser(ctx).parse_args(list(args))
+        for one in given:
+            if given.count(one) > 1 and not (one.multiple or getattr(one, "is_flag", False)):
+                raise InputError(f"{one.opts[0]} takes one value, and is given {given.count(one)} times.")
+        return super().parse_args(ctx, args)
+
+
+for command in (run, check, report, compare, status, tune, audit, export, predict, submit):
+    app.command(cls=_Command)(command)
+app.command("import", cls=_Command)(import_predictions)
 app.command("list")(list_offers)
 
 
@@ -46,19 +56,13 @@ def main() -> None:
     sys.exit(exit_status(sys.argv[1:]))
 
 
-def call(arguments: Sequence[str], program: typer.Typer = app, obj: object = None) -> int:
-    """Run a command in this process, and return its status. `obj` becomes its context's."""
-    try:
-        with command_scope():
-            return program(list(arguments) or ["--help"], standalone_mode=False, obj=obj) or 0
-    except typer.TyperException as error:
-        raise InputError(error.format_message()) from None
-
-
 def exit_status(arguments: Sequence[str], program: typer.Typer = app) -> int:
     """0: done. 1: a stage failed. 2: the request, a file or the machine is at fault. 130: interrupted."""
     try:
-        return call(arguments, program)
+        with command_scope():
+            return program(list(arguments) or ["--help"], standalone_mode=False) or 0
+    except typer.TyperException as error:
+        message = error.format_message()
     except KeyboardInterrupt:  # while Ray was being stopped
         return 130
     except InputError as error:

@@ -9,7 +9,7 @@ import typer
 from typer import Argument, Option
 
 from bench.cli import options
-from bench.cli.console import plain_console
+from bench.console import plain_console
 from tasks import InputError
 from tasks.spec import Columns
 

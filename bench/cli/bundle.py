@@ -11,8 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any, get_args
 import typer
 from typer import Option
 
-from bench.cli.console import plain_console
-from bench.cli.stored import stored_protocols
+from bench.console import plain_console
 from tasks.errors import InputError
 from tasks.files import write_text
 
@@ -68,6 +67,7 @@ def _write(archive: Path, report: Report, values: dict[str, Any], kept: list[str
 
     from rich.filesize import decimal
 
+    from bench.judging.stored import stored_protocols
     from bench.report.supplement import add_results, readme
     from bench.store.archives import MANIFEST, pack, require_plain_names, require_room_for_archive
     from bench.store.formats import write_json

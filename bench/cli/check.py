@@ -3,7 +3,7 @@
 import typer
 
 from bench.cli import options
-from bench.cli.console import plain_console
+from bench.console import plain_console
 
 
 def check(

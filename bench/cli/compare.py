@@ -5,8 +5,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from bench.cli.console import plain_console
-from bench.cli.stored import CoarseRule, OneProtocol, OneTask, Out, Test, one_protocol, with_rule
+from bench.cli.stored import CoarseRule, OneProtocol, OneTask, Out, Test
+from bench.console import plain_console
 from tasks.errors import InputError
 
 
@@ -23,6 +23,7 @@ def compare(
 ) -> None:
     """Show A minus B on each test set: interval, p, the smallest detectable difference, and rows that flipped."""
     from bench.judging.results import Results
+    from bench.judging.stored import one_protocol, with_rule
     from bench.report.comparison import Comparison
     from bench.store.own_files import write_file
     from bench.store.scores import ScoreStore

@@ -5,8 +5,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from bench.cli.console import plain_console
-from bench.cli.stored import OneProtocol, OneTask, Out, one_protocol
+from bench.cli.stored import OneProtocol, OneTask, Out
+from bench.console import plain_console
 from bench.names import MAJORITY
 from tasks.errors import InputError
 
@@ -34,6 +34,7 @@ def import_predictions(
     """
     from bench.judging.predictions import is_right
     from bench.judging.results import Results
+    from bench.judging.stored import one_protocol
     from bench.report import importing, write_report
     from bench.report.answers import AnswerReader, which_column
     from bench.report.captions import merged_labels

@@ -2,7 +2,7 @@
 
 import inspect
 
-from bench.cli.console import plain_console
+from bench.console import plain_console
 from tasks.spec import builtin_names
 
 

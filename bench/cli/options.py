@@ -1,181 +1,115 @@
-"""The flags that several commands share, and how such a command ends."""
+"""The flags of a request, for the commands that train, and how such a command ends."""
 
-import math
-import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass, fields
+from collections.abc import Callable, Sequence
+from dataclasses import fields
 from functools import wraps
-from inspect import Signature, signature
+from inspect import Parameter, Signature, signature
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, get_origin
 
 import typer
 from typer import Option
 
+from bench import request
+from bench.request import KEYWORDS, Machine, Request, read_keywords
 from bench.wording import printable
-from tasks import InputError
-from tasks.network import NotFetched, downloads_off
-from tasks.spec import ArchitectureName, BiasHead, Columns, PresetName, Recipe, Selection
 
 if TYPE_CHECKING:
-    from rich.console import Console
-
-    from bench.execution.launch import Execution
     from bench.execution.scheduler import Outcome
-    from bench.planning.request import Setup
 
-MOST_SEEDS = 1000
-Methods = Annotated[
-    list[str] | None, Option(help="all (the default), extra, names or your own .py files, separated by commas.")
-]
-Bias = Annotated[
-    list[str] | None,
-    Option(help="Bias models, separated by commas: claim, overlap and others (see list), or your own .py files."),
-]
-Tasks = Annotated[
-    str | None, Option(help="Built-in tasks (demo by default), task files or data files, separated by commas.")
-]
-Seeds = Annotated[int, Option(min=1, max=MOST_SEEDS, help="Train with seeds 1 to this.")]
-Model = Annotated[str | None, Option(help="A transformers encoder: a Hub id or a folder.")]
-DataDir = Annotated[Path | None, Option(help="The folder that holds the task's files, or its parent.")]
-Claim = Annotated[str | None, Option(help="A data file's column of claims, if its name is not a usual one.")]
-Evidence = Annotated[str | None, Option(help="Its column of evidence.")]
-Label = Annotated[str | None, Option(help="Its column of labels.")]
-Text = Annotated[str | None, Option(help="Its column of texts, if a row is one text and not a pair.")]
-Group = Annotated[
-    str | None,
-    Option(help="A column of rows that belong together, such as a document's id: a split never parts them."),
-]
-Attribute = Annotated[
-    str | None,
-    Option(help="A column that should not decide the label, such as a topic. Gives worst-group accuracy."),
-]
+HELP = {
+    "task": "Built-in tasks (demo by default), task files or data files, separated by commas.",
+    "methods": "all (the default), extra, names or your own .py files, separated by commas.",
+    "bias": "Bias models, separated by commas: claim, overlap and others (see list), or your own .py files.",
+    "suite": "clever or cicr: all that the paper's tables need.",
+    "also_test": "Add test sets: built-in ones (see list) or data files, separated by commas.",
+    "plant": "Plant a cue word that gives the label in this share of the rows: 0.9, or 0.7,0.9.",
+    "plant_in": "Where it goes. Default: claim.",
+    "seeds": f"Train with seeds 1 to this. Default: {request.SEEDS}.",
+    "set": "Such as poe.alpha=0.5, or poe.alpha=0.5,1,2 for a line each. May be repeated.",
+    "tuned": "Use the settings that tune chose.",
+    "model": "A transformers encoder: a Hub id or a folder.",
+    "data_dir": "The folder that holds the task's files, or its parent.",
+    "claim": "A data file's column of claims, if its name is not a usual one.",
+    "evidence": "Its column of evidence.",
+    "text": "Its column of texts, if a row is one text and not a pair.",
+    "label": "Its column of labels.",
+    "group": "A column of rows that belong together, such as a document's id: a split never parts them.",
+    "attribute": "A column that should not decide the label, such as a topic. Gives worst-group accuracy.",
+    "preset": "A small encoder and fewer rows, for a CPU.",
+    "max_train": "Train on a fixed random sample of this many rows.",
+    "max_test": "Test on a fixed sample of each set that is larger.",
+    "epochs": "Passes over the training rows.",
+    "lr": "The encoder's learning rate.",
+    "head_lr": "The heads' learning rate. Else the task's, else --lr.",
+    "batch_size": "Rows in a training step.",
+    "max_length": "Tokens that a row may have. Longer rows are cut.",
+    "lora": "Train LoRA adapters of this rank, not the whole encoder.",
+    "select": "best-epoch is chosen on validation rows.",
+    "bias_head": "What a joint method's bias head reads: the pooled vector, or token states.",
+    "architecture": "kernelgat reads each evidence sentence.",
+    "out": "Where runs and tables go.",
+    "address": "Join the running Ray cluster at this address.",
+    "executor": "inline runs in this process, without Ray.",
+    "precision": "auto takes bf16 where the hardware has it, else fp32.",
+    "threads": "CPU threads for each training. Logits depend on their number.",
+    "plain": "Train with the stock encoder in fp32, without CUDA graphs or compiling. Slower.",
+    "runs_per_gpu": "How many trainings share one GPU.",
+    "keep_weights": "Store the weights, for export and later test sets.",
+    "time_limit": "Start no new stage after this many minutes.",
+    "log": "Write each training's curves to OUT/runs/tensorboard.",
+    "prepare_only": "Download, read and augment only.",
+    "dry_run": "List the downloads and stages, and estimate the time. No network.",
+}
+# For the commands that take a few of these flags, and no request.
+Model = Annotated[str | None, Option(help=HELP["model"])]
+DataDir = Annotated[Path | None, Option(help=HELP["data_dir"])]
+Claim = Annotated[str | None, Option(help=HELP["claim"])]
+Evidence = Annotated[str | None, Option(help=HELP["evidence"])]
+Label = Annotated[str | None, Option(help=HELP["label"])]
+Text = Annotated[str | None, Option(help=HELP["text"])]
+Group = Annotated[str | None, Option(help=HELP["group"])]
+Attribute = Annotated[str | None, Option(help=HELP["attribute"])]
+Precision = Annotated[request.Precision, Option(envvar=request.PRECISION_VARIABLE, help=HELP["precision"])]
+Threads = Annotated[int, Option(min=1, max=1024, help=HELP["threads"])]
+Plain = Annotated[bool, Option("--plain", help=HELP["plain"])]
 MethodFile = Annotated[Path | None, Option(help="The plug-in file that defines the method.")]
-Settings = Annotated[
-    list[str] | None,
-    Option("--set", help="Such as poe.alpha=0.5, or poe.alpha=0.5,1,2 for a row each. May be repeated."),
-]
-Tuned = Annotated[bool, Option("--tuned", help="Use the settings that tune chose.")]
-RunsPerGpu = Annotated[int, Option(min=1, max=64, help="How many trainings share one GPU.")]
-Precision = Annotated[
-    Literal["auto", "fp32", "bf16"],
-    Option(envvar="DEBIAS_BENCH_PRECISION", help="auto takes bf16 where the hardware has it, else fp32."),
-]
-Threads = Annotated[int, Option(min=1, max=1024, help="CPU threads for each training. Logits depend on their number.")]
-Plain = Annotated[
-    bool, Option("--plain", help="Train with the stock encoder in fp32, without CUDA graphs or compiling. Slower.")
-]
-TimeLimit = Annotated[float | None, Option(help="Start no new stage after this many minutes.")]
-Log = Annotated[Literal["tensorboard"] | None, Option(help="Write each training's curves to OUT/runs/tensorboard.")]
-DryRun = Annotated[bool, Option("--dry-run", help="List the downloads and stages, and estimate the time. No network.")]
+Command = Callable[..., None]
 
 
-@dataclass(frozen=True)
-class TrainingFlags:
-    """Those of every command that trains."""
+def takes_request(without: str = "", **helps: str) -> Callable[[Command], Command]:
+    """Give a command a request's flags, as its parameters `request` and `machine`. `helps` replace the usual ones."""
+    defaults = {one.name: one.default for cls in (Request, Machine) for one in fields(cls)}
+    names = [name for name in KEYWORDS if name not in without.split()]
 
-    model: Model = None
-    data_dir: DataDir = None
-    claim: Claim = None
-    evidence: Evidence = None
-    text: Text = None
-    label: Label = None
-    group: Group = None
-    attribute: Attribute = None
-    out: Annotated[Path, Option(help="Where runs and tables go.")] = Path("results")
-    preset: Annotated[PresetName | None, Option(help="A small encoder and fewer rows, for a CPU.")] = None
-    max_train: Annotated[int | None, Option(min=2, help="Train on a fixed random sample of this many rows.")] = None
-    max_test: Annotated[int | None, Option(min=2, help="Test on a fixed sample of each set that is larger.")] = None
-    epochs: Annotated[int | None, Option(help="Passes over the training rows.")] = None
-    lr: Annotated[float | None, Option(help="The encoder's learning rate.")] = None
-    head_lr: Annotated[float | None, Option(help="The heads' learning rate. Else the task's, else --lr.")] = None
-    batch_size: Annotated[int | None, Option(help="Rows in a training step.")] = None
-    max_length: Annotated[int | None, Option(help="Tokens that a row may have. Longer rows are cut.")] = None
-    lora: Annotated[
-        int | None, Option(metavar="RANK", help="Train LoRA adapters of this rank, not the whole encoder.")
-    ] = None
-    select: Annotated[Selection | None, Option(help="best-epoch is chosen on validation rows.")] = None
-    bias_head: Annotated[
-        BiasHead | None, Option(help="What a joint method's bias head reads: the pooled vector, or token states.")
-    ] = None
-    architecture: Annotated[ArchitectureName | None, Option(help="kernelgat reads each evidence sentence.")] = None
-    address: Annotated[str | None, Option(help="Join the running Ray cluster at this address.")] = None
-    executor: Annotated[Literal["ray", "inline"], Option(help="inline runs in this process, without Ray.")] = "ray"
-    precision: Precision = "auto"
-    threads: Threads = 1
-    plain: Plain = False
+    def parameter(name: str) -> Parameter:
+        hint, default = KEYWORDS[name], defaults[name]
+        if get_origin(hint) is tuple:
+            hint, default = list[str] | None, None
+        variable = request.PRECISION_VARIABLE if name == "precision" else None
+        option = Option(request.flag(name), help=(HELP | helps)[name], envvar=variable)
+        return Parameter(name, Parameter.KEYWORD_ONLY, default=default, annotation=Annotated[hint, option])
 
-    def results_folder(self) -> Path:
-        out = self.out.expanduser()
-        if not (nearest := next(filter(Path.exists, [out, *out.absolute().parents]))).is_dir():
-            raise InputError(f"--out {out} cannot be a folder, because {nearest} is a file.")
-        return out
+    def decorate(command: Command) -> Command:
+        @wraps(command)
+        def wrapped(**values: Any) -> None:
+            try:
+                command(*read_keywords({name: values.pop(name) for name in names}), **values)
+            except KeyboardInterrupt:
+                typer.echo("\nInterrupted. Finished stages are stored, and the same command runs the rest.")
+                raise typer.Exit(130) from None
 
-    def setup(self) -> "Setup":
-        from bench.planning.request import Setup
+        parameters = [*list(signature(command).parameters.values())[2:], *map(parameter, names)]
+        wrapped.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
+        wrapped.__annotations__ = {one.name: one.annotation for one in parameters}
+        return wrapped
 
-        recipe = {field.name: value for field in fields(Recipe) if (value := getattr(self, field.name)) is not None}
-        columns = Columns(**{name: getattr(self, name) for name in Columns._fields})
-        return Setup(self.data_dir, self.max_train, recipe, columns, self.max_test, self.preset)
-
-    def execution(self, deadline: float = math.inf, runs_per_gpu: int = 1, log: str | None = None) -> "Execution":
-        from bench.execution.launch import Execution
-
-        return Execution(
-            self.executor, deadline, self.address, runs_per_gpu, self.precision, self.threads, log, self.plain
-        )
+    return decorate
 
 
-def trains(command: Callable[..., None]) -> Callable[..., None]:
-    """Give the command the training flags, as its first parameter, and its answers to --dry-run and Ctrl-C."""
-    shared = signature(TrainingFlags).parameters
-
-    @wraps(command)
-    def wrapped(**values: Any) -> None:
-        try:
-            with _dry_run() if values.get("dry_run") else nullcontext():
-                command(TrainingFlags(**{name: values.pop(name) for name in shared}), **values)
-        except KeyboardInterrupt:
-            typer.echo("\nInterrupted. Finished stages are stored, and the same command runs the rest.")
-            raise typer.Exit(130) from None
-
-    parameters = [*list(signature(command).parameters.values())[1:], *shared.values()]
-    wrapped.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
-    wrapped.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    return wrapped
-
-
-@contextmanager
-def _dry_run() -> Iterator[None]:
-    """Fetch nothing, and end by listing what would have been fetched."""
-    with downloads_off() as wanted:
-        try:
-            yield
-        except NotFetched:
-            typer.echo("The stages can be listed once the task is fetched.")
-        finally:
-            if wanted:
-                typer.echo(printable("\n  ".join(["Would fetch:", *wanted])))
-
-
-def given(context: typer.Context) -> dict[str, Any]:
-    """The flags that differ from their defaults, by the names of the command's parameters."""
-    defaults = {parameter.name: parameter.default for parameter in context.command.params}
-    return {name: value for name, value in context.params.items() if value not in (defaults[name], ())}
-
-
-def deadline(time_limit: float | None) -> float:
-    if time_limit is not None and not time_limit > 0:
-        raise InputError(f"--time-limit must be above 0 minutes, not {time_limit:g}.")
-    return time.monotonic() + 60 * (time_limit or math.inf)
-
-
-def report_outcomes(outcomes: Sequence["Outcome"], console: "Console") -> int:
-    """Say what is left undone, and return the exit status."""
-    if not_started := sum(outcome.not_started for outcome in outcomes):
-        console.print(f"Time limit reached. Stages not started: {not_started}. The same command runs the rest.")
+def end(outcomes: Sequence["Outcome"]) -> None:
+    """Say what failed, and exit with the status."""
     failures = [failure for outcome in outcomes for failure in outcome.failures]
     for failure in failures:
         typer.echo(printable(f"Error: {failure}"), err=True)
-    return 1 if failures else 0
+    raise typer.Exit(1 if failures else 0)

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from bench.cli.bundle import with_bundles
-from bench.cli.console import plain_console
-from bench.cli.stored import STRONGEST, CoarseRule, Out, Test, one_protocol, stored_protocols, with_rule
+from bench.cli.stored import CoarseRule, Out, Test
+from bench.console import plain_console
 from bench.names import Metric
 from tasks.errors import InputError, unknown
 
@@ -34,11 +34,12 @@ def report(
 ) -> list["Protocol"]:
     """Rebuild the tables, figures and report.html from stored runs. Needs no GPU, model or data."""
     from bench.judging.results import Options
+    from bench.judging.stored import STRONGEST, one_protocol, stored_protocols, with_rule
     from bench.judging.strongest import strongest_protocol
     from bench.report import write_laid_out, write_report, write_suite_report
     from bench.report.captions import describe_protocols
     from bench.report.layout import Layout
-    from bench.report.papers import experiment_of, experiments
+    from bench.report.papers.published import experiment_of, experiments
     from bench.store.scores import ScoreStore
 
     console, out, options = plain_console(), out.expanduser(), Options(against, test, examples, metric)

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from bench.cli.console import plain_console
+from bench.console import plain_console
 from bench.wording import counted
 from tasks.errors import InputError
 
 if TYPE_CHECKING:
-    from bench.store.sweeps import Entry, State, SweepRecord
+    from bench.store.sweeps import StageState, State, SweepRecord
 
 
 def status(out: Annotated[Path, Option(help="The results folder.")] = Path("results")) -> None:
@@ -36,7 +36,7 @@ def status(out: Annotated[Path, Option(help="The results folder.")] = Path("resu
 def _describe(runs: Path, record: "SweepRecord", alive: bool) -> Iterator[str]:
     from bench.store.sweeps import failure_log
 
-    groups: dict[State, dict[str, Entry]] = {"done": {}, "running": {}, "failed": {}, "waiting": {}}
+    groups: dict[State, dict[str, StageState]] = {"done": {}, "running": {}, "failed": {}, "waiting": {}}
     for name, entry in record.stages.items():
         state = entry.state
         if state == "running" and not alive:

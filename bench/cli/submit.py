@@ -1,25 +1,28 @@
-"""The `submit` command. The flags that it does not declare are `run`'s, and `run`'s own parser reads them."""
+"""The `submit` command."""
 
 import shlex
 from functools import partial
 from pathlib import Path, PurePosixPath
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Option
 
-from bench.cli.console import plain_console
+from bench.cli import options
+from bench.console import plain_console
+from bench.request import Machine, Request, flag, given_flags, spelled
 from tasks import InputError
 
 if TYPE_CHECKING:
-    from bench.execution.jobs_server import JobsServer
+    from bench.execution.submit.jobs_server import JobsServer
 
-CONTEXT_SETTINGS = {"allow_extra_args": True, "ignore_unknown_options": True}
 _CLUSTER_HOME = PurePosixPath("~/debias-bench")
 
 
+@options.takes_request("out address")
 def submit(
-    context: typer.Context,
+    request: Request,
+    machine: Machine,
     address: Annotated[str, Option(envvar="RAY_API_SERVER_ADDRESS", help="The Jobs server: http://HOST:8265.")],
     out: Annotated[str, Option(help=f"The results folder on the head node, from {_CLUSTER_HOME}.")] = "results",
     to: Annotated[Path | None, Option(help="Where the tables go on this machine. Default: results/ID.")] = None,
@@ -33,20 +36,19 @@ def submit(
 
     Local task, data, method and model files are uploaded. Write cluster:/PATH for one that is on the head node.
     """
-    from bench.execution.jobs_server import jobs_server
-    from bench.execution.upload import ON_CLUSTER, Upload
+    from bench.execution.submit.jobs_server import jobs_server
+    from bench.execution.submit.upload import ON_CLUSTER, Upload
 
     console = plain_console()
     actions = {"--follow": follow, "--status": status, "--stop": stop, "--fetch": fetch}
     asked = [flag for flag, job in actions.items() if job is not None]
-    if asked and (others := [*asked[1:], *context.args, *(["--no-wait"] if no_wait else [])]):
+    given = given_flags(request, machine).keys() - {"precision"}  # which a variable may set
+    if asked and (others := [*asked[1:], *map(flag, sorted(given)), *(["--no-wait"] if no_wait else [])]):
         raise InputError(f"{asked[0]} is about a job that exists, so it does not go with {others[0]}.")
     if not asked:
-        root: Any = context.find_root()
-        run, upload = root.command.get_command(root, "run"), Upload()
-        flags = run.make_context("run", list(context.args), parent=root).params
-        arguments = _spell(run.params, flags | upload.add_request(flags))
-        with_tuning = bool(flags.get("tuned")) and upload.add_tuning(Path(out))
+        upload = Upload()
+        arguments = list(spelled(given_flags(upload.add_request(request), machine)))
+        with_tuning = request.tuned and upload.add_tuning(Path(out))
         out = out.removeprefix(ON_CLUSTER)
         out = out if out.startswith("~") else str(_CLUSTER_HOME / out)
 
@@ -68,18 +70,6 @@ def submit(
             console.print("--status, --stop and --fetch take the same id.")
             exit_status = 0 if no_wait else _follow(server, job, to, again)
     raise typer.Exit(exit_status)
-
-
-def _spell(parameters: list[Any], flags: dict[str, Any]) -> list[str]:
-    """The command line that gives those values. --out is this command's own."""
-    arguments = []
-    for parameter in parameters:
-        flag, value = parameter.opts[0], flags[parameter.name]
-        if value is None or value == parameter.default or parameter.name == "out":
-            continue
-        values = value if parameter.multiple else [value]
-        arguments += [flag] if parameter.is_flag else [f"{flag}={one}" for one in values]
-    return arguments
 
 
 def _follow(server: "JobsServer", job: str, to: Path | None, again: str) -> int:

@@ -9,8 +9,9 @@ from multiprocessing import get_context
 from typing import Protocol
 
 from bench.execution.forecast import Hardware, measure_hardware
-from bench.execution.worker import Failure, Job, Progress, Result, Worker
-from bench.planning.plan import Stage
+from bench.execution.worker import Failure, Result, Worker
+from bench.planning.stages import Stage
+from bench.stages.job import Job, Progress
 from methods.pretrained.devices import best_device
 
 POLL_SECONDS = 0.5

@@ -11,7 +11,7 @@ import torch
 from bench.models.cost import EVALUATION_FLOPS, TRAINING_FLOPS, weights_per_token, width_of
 from bench.models.devices import device_name, has_bf16
 from bench.planning.pending import PendingStages
-from bench.planning.plan import Experiment, Stage, uses_encoder
+from bench.planning.stages import Experiment, Stage
 from bench.training.fast.products import best_rate
 from bench.wording import counted
 from methods import Generation, Method
@@ -66,7 +66,7 @@ def stage_flops(experiment: Experiment, work: PendingStages) -> dict[str, float]
 
     def flops(stage: Stage) -> float:
         own, method = experiment.for_work(stage.work), stage.work
-        if not (isinstance(method, Method) and uses_encoder(method) and stage.schedule):
+        if not (stage.schedule and isinstance(method, Method)):
             return len(own.train.rows) * getattr(method, "flops_per_row", Generation.flops_per_row)
         train = tokens.get(own.train.text_digest) or tokens[experiment.train.text_digest]  # `clean` has as many
         scored, passes = [tokens[digest] for digest in work.sets[stage.key] if digest in tokens], 0.0
@@ -120,7 +120,7 @@ class Forecast:
         where = f"{counted(hardware.count, 'CPU core' if on_cpu else 'GPU')} ({hardware.name})"
         words = f"Estimated time: {total} on {where} in {self._precision(hardware)}."
         if on_cpu and alone > _SLOW_SECONDS:
-            words += f" Without a GPU, {longest.kind} alone takes {duration(alone)}."
+            words += f" Without a GPU, {longest.label} alone takes {duration(alone)}."
             words += "" if self.experiment.preset else " For real results on a CPU, add --preset laptop."
         return words
 

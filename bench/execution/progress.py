@@ -9,13 +9,13 @@ from rich.progress import BarColumn, Progress, TaskID, TaskProgressColumn, TextC
 
 from bench.execution.executor import Executor
 from bench.execution.forecast import Forecast, duration, stage_flops
-from bench.planning.plan import Stage, uses_encoder
+from bench.planning.stages import Stage
 
 _SILENT_SECONDS = 600  # the longest that a log, which has no bars, goes without a line
 
 
 class Estimate:
-    """The time left. A stage's `cost` only has to serve until one of the same kind has been timed."""
+    """The time left. A stage's `cost` only has to serve until one of the same label has been timed."""
 
     def __init__(
         self,
@@ -25,12 +25,12 @@ class Estimate:
         clock: Callable[[], float] = time.monotonic,
     ) -> None:
         self.slots, self.clock = slots, clock
-        self.kind_of = {stage.key: stage.kind for stage in stages}  # only those still to end
-        self.cost = {stage.kind: costs[stage.key] for stage in stages}
-        # The kinds whose pace tells that of the others.
-        self.telling_kinds = {stage.kind for stage in stages if uses_encoder(stage.work)} or set(self.cost)
+        self.label_of = {stage.key: stage.label for stage in stages}  # only those still to end
+        self.cost = {stage.label: costs[stage.key] for stage in stages}
+        # The labels whose pace tells that of the others.
+        self.telling_labels = {stage.label for stage in stages if stage.kind == "train"} or set(self.cost)
         self.running: dict[str, tuple[float, float]] = {}  # when it started, and the share done
-        self.timed: dict[str, float] = {}  # a kind's latest: its first includes a worker's start and the tokenising
+        self.timed: dict[str, float] = {}  # a label's latest: its first includes a worker's start and the tokenising
 
     def start(self, key: str) -> None:
         self.running[key] = self.clock(), 0.0
@@ -39,26 +39,26 @@ class Estimate:
         self.running[key] = self.running[key][0], share
 
     def finish(self, key: str) -> float:
-        seconds = self.timed[self.kind_of[key]] = self.clock() - self.running[key][0]
+        seconds = self.timed[self.label_of[key]] = self.clock() - self.running[key][0]
         self.drop(key)
         return seconds
 
     def drop(self, key: str) -> None:
         self.running.pop(key, None)
-        del self.kind_of[key]
+        del self.label_of[key]
 
     def seconds_left(self) -> float | None:
         usual = dict(self.timed)
         for key, (started, share) in self.running.items():
             if share > 0:
-                usual.setdefault(self.kind_of[key], (self.clock() - started) / share)
-        rates = [seconds / self.cost[kind] for kind, seconds in usual.items() if kind in self.telling_kinds]
+                usual.setdefault(self.label_of[key], (self.clock() - started) / share)
+        rates = [seconds / self.cost[label] for label, seconds in usual.items() if label in self.telling_labels]
         if not rates:
             return None
         rate = mean(rates)
         left = [
-            usual.get(kind, rate * self.cost[kind]) * (1 - self.running.get(key, (0, 0))[1])
-            for key, kind in self.kind_of.items()
+            usual.get(label, rate * self.cost[label]) * (1 - self.running.get(key, (0, 0))[1])
+            for key, label in self.label_of.items()
         ]
         return max([sum(left) / self.slots, *left])
 
@@ -88,7 +88,7 @@ class Display:
             self.console.print(self.forecast.in_words(hardware))
             self.forecast = None
         self.estimate.start(stage.key)
-        self.bar_of[stage.key] = self.bars.add_task(f"  {stage}", total=1 if uses_encoder(stage.work) else None)
+        self.bar_of[stage.key] = self.bars.add_task(f"  {stage}", total=1 if stage.kind == "train" else None)
 
     def advanced(self, key: str, share: float) -> None:
         if key in self.bar_of:
@@ -126,7 +126,7 @@ class Display:
 
     def _refresh(self) -> str:
         self.estimate.slots = self.executor.slots  # nodes come and go
-        done, left = self.total - len(self.estimate.kind_of), self.estimate.seconds_left()
+        done, left = self.total - len(self.estimate.label_of), self.estimate.seconds_left()
         status = f"{done}/{self.total}" + (f", about {duration(left)} left" if left else "")
         self.bars.update(self.sweep, completed=done, description=status)
         self.refreshed = time.monotonic()

@@ -5,21 +5,21 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import cast
 
 from filelock import BaseFileLock
 
 from bench.execution.curves import CurveWriter
 from bench.execution.executor import Executor
 from bench.execution.progress import Display
-from bench.execution.worker import LESS_MEMORY, Failure, Job, Progress, Result
+from bench.execution.worker import LESS_MEMORY, Failure, Result
 from bench.planning.pending import PendingStages
-from bench.planning.plan import Experiment, Stage
+from bench.planning.stages import Experiment, Stage
+from bench.stages.job import Job, Progress
 from bench.store.locks import release_lock
-from bench.store.stages import Scored, StageStore, TrainingResult, file_name
+from bench.store.stages import StageStore, file_name
 from bench.store.sweeps import Journal, State
 from bench.training.loop import Curves
-from methods import Generated, MethodWithBias, Needed, Outputs
+from methods import MethodWithBias, Needed, Outputs
 from tasks.data import Split
 
 ATTEMPTS = 3  # of a stage whose worker is lost
@@ -48,7 +48,7 @@ class Scheduler:
         self.unfinished = set(self.waiting)
         self.running: dict[str, tuple[Stage, BaseFileLock]] = {}
         self.attempts: Counter[str] = Counter()
-        self.without_graphs: set[str] = set()  # the kinds of stage that broke a capture
+        self.without_graphs: set[str] = set()  # the labels of the stages that broke a capture
         self.met_another_sweep = False
         self.writers: dict[str, CurveWriter] = {}
 
@@ -110,19 +110,18 @@ class Scheduler:
         stage, _ = self.running[key]
         if not isinstance(result, Failure):
             self.store.save(stage, result)
-            trained = result if isinstance(result, TrainingResult) else None
-            self._log(key, trained.curves if trained else {})
+            self._log(key, result.curves)
             self._stored(stage)
-            self.display.finished(stage, _remark(result))
-            for note in cast(list[str], trained.record.get("notes", [])) if trained else []:
+            self.display.finished(stage, result.remark)
+            for note in result.notes:
                 self.display.note(note)
         elif result.moves:
             self.attempts[key] -= 1  # the number of GPUs limits these
             self._start_again(stage, result.cause)
         elif result.broke_capture and self.attempts[key] < ATTEMPTS:
-            self.without_graphs.add(stage.kind)
+            self.without_graphs.add(stage.label)
             self._start_again(stage, result.cause)
-            self.display.note(f"{stage.kind} runs without a CUDA graph from now on, which is slower.")
+            self.display.note(f"{stage.label} runs without a CUDA graph from now on, which is slower.")
         elif not result.lost:
             self._failed(stage, result.cause, result.log)
         elif self.attempts[key] < ATTEMPTS:
@@ -171,12 +170,14 @@ class Scheduler:
         experiment = self.experiment.for_work(stage.work)
         job = Job(
             key,
+            stage.kind,
             stage.work,
             stage.seed,
             Needed(),
             frozenset(sets),
+            uses_gpu=stage.uses_gpu,
             keep_weights=key in self.pending.keep_weights,
-            graphs=stage.kind not in self.without_graphs,
+            graphs=stage.label not in self.without_graphs,
             encoder=stage.encoder,
             bias=stage.work.bias_model if isinstance(stage.work, MethodWithBias) else None,
             schedule=stage.schedule,
@@ -194,17 +195,8 @@ class Scheduler:
         )
 
     def _outputs(self, stage: Stage, split: Split) -> dict[str, Outputs]:
-        """Of the trainings that it needs."""
+        """The outputs of the trainings that it needs."""
         return {name: self.store.outputs(need, split.text_digest) for name, need in stage.needs.items() if need.trains}
-
-
-def _remark(result: TrainingResult | Scored | Generated) -> str:
-    if isinstance(result, Generated):
-        return result.note
-    if isinstance(result, Scored):
-        return "It was scored from its kept weights."
-    selection = cast(dict[str, object], result.record.get("selection"))
-    return f"Its best epoch was {selection['epoch']}." if selection else ""
 
 
 def _dependants(failed: Stage, waiting: list[Stage]) -> list[Stage]:

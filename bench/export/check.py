@@ -4,7 +4,7 @@ from pathlib import Path
 
 from bench.export.predictor import Predictor
 from bench.judging.predictions import predicted_labels
-from bench.planning.plan import Experiment, Trial
+from bench.planning.stages import Experiment, Trial
 from bench.store.scores import Protocol, ScoreStore
 
 _CHECKED_ROWS = 500

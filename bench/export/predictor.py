@@ -17,7 +17,7 @@ from bench.judging.predictions import predicted_labels
 from bench.models.model import build_model
 from bench.models.tokens import TokenCache
 from bench.names import OWN
-from bench.planning.choices import named_method
+from bench.planning.entries import named_method
 from bench.training.fast.encoder import PackedEncoder, proof_examples, prove_packing
 from methods import Method, Needed, Outputs, hooks, plugins
 from methods.base import Array

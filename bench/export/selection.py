@@ -8,10 +8,10 @@ from typing import Any
 from rich.console import Console
 
 from bench.planning.biases import with_biases
-from bench.planning.choices import Choice, apply_settings, named_method
-from bench.planning.lists import is_plugin_file
-from bench.planning.plan import Experiment
-from bench.planning.request import Setup
+from bench.planning.entries import Entry, apply_settings, named_method
+from bench.planning.experiments import load_experiment, requested_task, settled_flags
+from bench.planning.stages import Experiment
+from bench.request import Request, is_plugin_file
 from bench.store.scores import Protocol, ScoreStore
 from methods import BiasModel, plugins
 from tasks import InputError, Task
@@ -21,7 +21,7 @@ _RECIPE_TERMS = [field.name for field in fields(Recipe) if field.name != "model"
 _HUB_COMMIT_LENGTH = 40
 
 
-def select_method(typed: str, method_file: Path | None, settings: list[str], biases: list[str], task: Task) -> Choice:
+def select_method(typed: str, method_file: Path | None, request: Request, task: Task) -> Entry:
     """A name, a row's name with its settings, or a plug-in file with one method."""
     if method_file:
         plugins.load_file(method_file)
@@ -36,39 +36,43 @@ def select_method(typed: str, method_file: Path | None, settings: list[str], bia
     if method.alternatives():
         raise InputError(f"{method.name} is an oracle, with another setting on each test set, and not one model.")
     in_name = [f"{method.name}.{setting}" for setting in re.split(r",(?=\s*\w+=)", shown) if setting]
-    (choices,) = apply_settings(apply_settings([[Choice(method, required=True)]], in_name), settings)
-    choices = with_biases(choices, biases, task)
-    if len(choices) > 1:
-        rows = ", ".join(method.name + choice.method.changes() for choice in choices)
-        raise InputError(f"export writes one model, and these settings name {len(choices)}: {rows}. Export each alone.")
-    deciding = [choices[0].method] if choices[0].method.trains else choices[0].method.needs().values()
+    (entries,) = apply_settings(apply_settings([[Entry(method, required=True)]], in_name), request.set)
+    entries = with_biases(entries, request.bias, task)
+    if len(entries) > 1:
+        rows = ", ".join(method.name + entry.method.changes() for entry in entries)
+        raise InputError(f"export writes one model, and these settings name {len(entries)}: {rows}. Export each alone.")
+    deciding = [entries[0].method] if entries[0].method.trains else entries[0].method.needs().values()
     for model in deciding:
         if isinstance(model, BiasModel) and (model.columns or model.group_labels):
             read = f"the column {model.columns[0]!r}" if model.columns else "the attribute's column"
             raise InputError(
-                f"{method.name}{choices[0].method.changes()} reads {read} when it predicts, and an "
+                f"{method.name}{entries[0].method.changes()} reads {read} when it predicts, and an "
                 "exported model is given only the texts. A method such as poe needs the column only to train."
             )
-    return choices[0]
+    return entries[0]
 
 
-def with_rows_recipe(choice: Choice, protocol: Protocol, out: Path) -> Choice:
+def with_rows_recipe(entry: Entry, protocol: Protocol, out: Path) -> Entry:
     """A row's name shows its settings, but not a rate or epochs that were tuned for it."""
-    name = choice.method.name + choice.method.changes()
+    name = entry.name
     rows = (row for row in ScoreStore(out).methods(protocol) if row.name == name)
-    return replace(choice, recipe=next((row.recipe for row in rows), {}))
+    return replace(entry, recipe=next((row.recipe for row in rows), {}))
 
 
-def select_task(setup: Setup, typed: str | None, out: Path) -> Task:
-    return setup.task(_last_task(out) if typed is None else typed)
+def select_task(request: Request, out: Path) -> Task:
+    if len(request.task) > 1:
+        raise InputError("export writes one model, so give one --task.")
+    return requested_task(request, request.task[0] if request.task else _last_task(out))
 
 
-def select_experiment(setup: Setup, task: Task, out: Path, console: Console) -> tuple[Experiment, Protocol | None]:
+def select_experiment(request: Request, task: Task, out: Path, console: Console) -> tuple[Experiment, Protocol | None]:
     protocols = ScoreStore(out).protocols()
-    protocol = next((one for one in protocols if one.task == task.name and _agrees(one, setup.flags(task))), None)
+    protocol = next(
+        (one for one in protocols if one.task == task.name and _agrees(one, settled_flags(request, task))), None
+    )
     if protocol is None:
         console.print(f"Note: {out} has no table of {task.name} with this recipe, so the model has not been scored.")
-        return setup.experiment(task, console), None
+        return load_experiment(request, task, console), None
     recipe = replace(task.recipe, **_recipe_terms(protocol))
     if task.recipe.head_lr is None and recipe.head_lr == recipe.lr:
         recipe = replace(recipe, head_lr=None)  # so that it follows a row's own rate, as it did in the table
@@ -77,12 +81,14 @@ def select_experiment(setup: Setup, task: Task, out: Path, console: Console) -> 
             raise InputError(f"The table's encoder is a folder called {protocol.encoder}. Give its path with --model.")
         recipe = replace(recipe, model=protocol.encoder)
     sampled = protocol.train_rows < protocol.available_train_rows
-    setup = replace(setup, max_train=protocol.train_rows if sampled else None, max_test=protocol.max_test, preset=None)
-    experiment = setup.experiment(replace(task, recipe=recipe), console)
+    limits = Request(
+        data_dir=request.data_dir, max_train=protocol.train_rows if sampled else None, max_test=protocol.max_test
+    )
+    experiment = load_experiment(limits, replace(task, recipe=recipe), console)
     if changed := [term for term, value in experiment.training_terms.items() if protocol.terms.get(term) != value]:
         raise InputError(
             f"The table of {task.name} was trained with another {' and '.join(changed)}. "
-            "Give the --task, --data-dir, --model and columns of that run, or run again first."
+            "Give the --task, --data-dir, --preset, --model and columns of that run, or run again first."
         )
     return experiment, protocol
 

@@ -15,7 +15,7 @@ from bench.export.replacing import replace_export
 from bench.models.encoder import load_model
 from bench.models.model import build_model
 from bench.models.tokens import TokenCache
-from bench.planning.plan import Experiment, Trial
+from bench.planning.stages import Experiment, Trial
 from bench.store.formats import naming_damage, read_arrays, slug
 from bench.store.stages import StageStore
 from methods import MethodWithBias

@@ -9,8 +9,8 @@ import numpy as np
 from bench.judging.predictions import is_right
 from bench.judging.protocols import describe_protocol, save_sets, with_encoder_subsets
 from bench.names import BASELINE, CLAIM_ONLY, OWN
-from bench.planning.choices import Choice
-from bench.planning.plan import Experiment, Trial
+from bench.planning.entries import Entry
+from bench.planning.stages import Experiment, Trial
 from bench.store.formats import Arrays, read_json
 from bench.store.scales import BIAS_HEAD, SCALE, Scale, scale_of
 from bench.store.scores import MethodRecord, ScoreStore, newest_inputs
@@ -59,14 +59,14 @@ class Decider:
         self,
         experiment: Experiment,
         trials: Sequence[Trial],
-        choices: Sequence[Choice],
+        entries: Sequence[Entry],
         stages: StageStore,
         scores: ScoreStore,
         skipped: Sequence[tuple[Method, str]] = (),
     ) -> None:
         """`skipped` holds the methods that cannot run, each with the reason."""
         self.experiment, self.stages, self.scores = experiment, stages, scores
-        self.choices = {choice.method.name + choice.method.changes(): choice for choice in choices}
+        self.entries = {entry.name: entry for entry in entries}
         self.data, self.waiting, self.hard_set_filter = experiment.data, list(trials), experiment.hard_set_filter
         self.skipped, self.first_trials = skipped, [trial for trial in trials if trial.seed == 1]
         self.sets = [split.text_digest for split in self.data.tests.values()]
@@ -78,7 +78,7 @@ class Decider:
         # A damaged record is about to be written again, or the report will name it.
         records = scores.records(self.protocol, skip_damaged=True)
         self.earlier, self.newest = {one.name: one for one in records if not one.skipped}, newest_inputs(records)
-        if taken := [name for name in self.choices if name in self.earlier and self.earlier[name].imported]:
+        if taken := [name for name in self.entries if name in self.earlier and self.earlier[name].imported]:
             raise InputError(f"{taken[0]} is the name of imported predictions in this table. Rename the method.")
 
     def decide_ready(self, unfinished: Collection[str]) -> None:
@@ -149,14 +149,14 @@ class Decider:
         return [final_scores(method, *outputs, shape) for method in methods]
 
     def _record(self, trial: Trial) -> MethodRecord:
-        method, choice = trial.method, self.choices[trial.method.name + trial.method.changes()]
+        method, entry = trial.method, self.entries[trial.method.name + trial.method.changes()]
         earlier = self.earlier.get(method.name + method.changes())
         inputs = dict(trial.inputs)
-        if (choice.selection or method.name == BASELINE) and (baseline := self.choices.get(BASELINE)):
+        if (entry.selection or method.name == BASELINE) and (baseline := self.entries.get(BASELINE)):
             inputs["baseline"] = digest(baseline.recipe)  # a tuned method is compared only with the tuned baseline
-        if earlier and method.changes() and not choice.selection:  # typing a tuned value does not undo the tuning
-            choice = replace(choice, selection=earlier.selection, contaminated=earlier.contaminated)
-            choice = replace(choice, group_labels=earlier.group_labels == "validation")
+        if earlier and method.changes() and not entry.selection:  # typing a tuned value does not undo the tuning
+            entry = replace(entry, selection=earlier.selection, contaminated=earlier.contaminated)
+            entry = replace(entry, group_labels=earlier.group_labels == "validation")
         return MethodRecord(
             name=method.name + method.changes(),
             title=method.title + method.changes(),
@@ -166,10 +166,10 @@ class Decider:
             last_run=self.protocol.last_run,
             caveat=method.caveat,
             planned_seeds=self.planned_seeds,
-            selection=choice.selection,
-            contaminated=list(choice.contaminated),
+            selection=entry.selection,
+            contaminated=list(entry.contaminated),
             reference=isinstance(method, BiasModel | Clean),
-            group_labels=hooks.group_labels(method) or ("validation" if choice.group_labels else ""),
+            group_labels=hooks.group_labels(method) or ("validation" if entry.group_labels else ""),
             recipe=dict(trial.recipe_changes),
             bias_head=_bias_head(trial),
             changes={name: method.describe([name]) for name in method.changed_settings()},

@@ -8,7 +8,7 @@ import numpy as np
 
 from bench.judging.predictions import is_right
 from bench.names import DEFAULT_TERMS, PUBLISHED_HARD_SET
-from bench.planning.plan import Experiment, Stage
+from bench.planning.stages import Experiment, Stage
 from bench.store.scores import Protocol, ScoreStore
 from bench.store.stages import StageStore
 from bench.store.texts import save_texts

@@ -4,46 +4,44 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from bench.planning.choices import Choice, named_method
-from bench.planning.lists import is_plugin_file, listed, task_bias
+from bench.planning.entries import Entry, named_method
+from bench.request import is_plugin_file, task_bias
 from methods import BiasModel, MethodWithBias, plugins
 from methods.bias.base import DEFAULT_BIAS, bias_models, bias_name, bias_of, find_bias, reference_name
 from tasks import InputError, Task
 
 
-def with_biases(choices: Sequence[Choice], flags: Sequence[str], task: Task) -> list[Choice]:
+def with_biases(entries: Sequence[Entry], flags: Sequence[str], task: Task) -> list[Entry]:
     """A method keeps the bias model that --set gave it, and one of its own unless --bias or the task names another."""
     asked = _asked(flags, task)
     rows = []
-    for choice in choices:
-        names = asked if isinstance(choice.method, MethodWithBias) else []
-        if isinstance(choice.method, MethodWithBias) and "bias" in choice.fixed:
-            names = _names(choice.method.settings()["bias"])
+    for entry in entries:
+        names = asked if isinstance(entry.method, MethodWithBias) else []
+        if isinstance(entry.method, MethodWithBias) and "bias" in entry.fixed:
+            names = _names(entry.method.settings()["bias"])
             # A bias model is no setting that tuning could have chosen otherwise.
-            choice = replace(choice, fixed=tuple(name for name in choice.fixed if name != "bias"))
-        rows += [replace(choice, method=choice.method.with_stored({"bias": name})) for name in names] or [choice]
+            entry = replace(entry, fixed=tuple(name for name in entry.fixed if name != "bias"))
+        rows += [replace(entry, method=entry.method.with_stored({"bias": name})) for name in names] or [entry]
     return list({row.method.name + row.method.changes(): row for row in rows}.values())
 
 
-def with_reference_rows(choices: Sequence[Choice], flags: Sequence[str], task: Task) -> list[Choice]:
+def with_reference_rows(entries: Sequence[Entry], flags: Sequence[str], task: Task) -> list[Entry]:
     """After the baseline, each bias model alone."""
-    used = [*map(find_bias, _asked(flags, task) or [DEFAULT_BIAS]), *(bias_of(choice.method) for choice in choices)]
-    references = {model.name + model.changes(): Choice(model, required=True) for model in used if model}
-    references |= {one.method.name + one.method.changes(): one for one in choices if isinstance(one.method, BiasModel)}
-    baseline, *others = (choice for choice in choices if not isinstance(choice.method, BiasModel))
+    used = [*map(find_bias, _asked(flags, task) or [DEFAULT_BIAS]), *(bias_of(entry.method) for entry in entries)]
+    references = {model.name + model.changes(): Entry(model, required=True) for model in used if model}
+    references |= {one.method.name + one.method.changes(): one for one in entries if isinstance(one.method, BiasModel)}
+    baseline, *others = (entry for entry in entries if not isinstance(entry.method, BiasModel))
     return [baseline, *references.values(), *others]
 
 
-def keeping_columns(task: Task, choices: Sequence[Choice]) -> Task:
+def keeping_columns(task: Task, entries: Sequence[Entry]) -> Task:
     """The task, with rows that hold the columns which these bias models read."""
-    columns = [name for choice in choices if (model := bias_of(choice.method)) for name in model.columns]
+    columns = [name for entry in entries if (model := bias_of(entry.method)) for name in model.columns]
     return replace(task, bias_columns=tuple(dict.fromkeys(columns)))
 
 
 def _asked(flags: Sequence[str], task: Task) -> list[str]:
-    if flags and not listed(flags):
-        raise InputError("--bias is empty. Give names such as claim or overlap, separated by commas.")
-    typed = listed(flags) or ([] if task.bias == DEFAULT_BIAS else [task_bias(task)])
+    typed = flags or ([] if task.bias == DEFAULT_BIAS else [task_bias(task)])
     return list(dict.fromkeys(name for one in typed for name in _names(one)))
 
 

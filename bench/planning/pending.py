@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from bench.planning.plan import Experiment, Stage, Trial
+from bench.planning.stages import Experiment, Stage, Trial
 from bench.wording import counted
 
 

@@ -1,219 +1,120 @@
-"""The stage graph. A stage is named by a hash of what determines it, so nothing is trained twice."""
+"""One table's entries and seeds: check that each can run, and find the stages that are missing."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from functools import cached_property
-from typing import Any, NamedTuple
+from copy import deepcopy
+from dataclasses import replace
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
 
-from bench.names import OWN
-from bench.planning.keys import Key, Keys, fingerprint
-from methods import Generation, Method
-from methods.bias.base import BiasModel
-from methods.bias.claim import HardSetFilter
-from methods.bias.fitted import FittedBias
-from methods.clean import Clean
-from methods.pretrained.checkpoints import Checkpoint, find_checkpoint
-from tasks.data import Split, TaskData
-from tasks.errors import InputError
-from tasks.planted import Planted
-from tasks.rows import hold_out, training_digest
-from tasks.spec import Recipe
+from rich.console import Console
 
-VALIDATION_SHARE = 0.1  # of the training rows, where the best epoch is chosen
-RecipeChanges = Mapping[str, Any]
-"""Other values for a recipe's `epochs`, `lr` or `head_lr`."""
-
-
-class Schedule(NamedTuple):
-    """The part of the recipe that may differ between the trainings of one table."""
-
-    epochs: int
-    lr: float
-    head_lr: float
-
-    @classmethod
-    def of(cls, recipe: Recipe, changes: RecipeChanges | None = None) -> "Schedule":
-        values = {name: getattr(recipe, name) for name in cls._fields} | dict(changes or {})
-        if others := sorted(values.keys() - cls._fields):
-            raise TypeError(f"A training can have its own {', '.join(cls._fields)}, but not its own {others[0]}")
-        if not (isinstance(values["epochs"], int) and values["epochs"] >= 0):
-            raise TypeError(f"A training's epochs must be a whole number of 0 or more, not {values['epochs']!r}")
-        return cls(**values | ({"head_lr": values["lr"]} if values["head_lr"] is None else {}))
+from bench.models.architectures import ARCHITECTURES
+from bench.names import CLAIM_ONLY
+from bench.planning.entries import Entry
+from bench.planning.pending import PendingStages, pending
+from bench.planning.stages import Experiment, Trial, plan_trials
+from bench.store.recording import record_command
+from bench.store.stages import StageStore
+from methods import BiasModel, Generation, Method, Unavailable, hooks
+from methods.bias.base import bias_of, name_with_bias, reference_name
+from methods.plugins import explain
+from methods.pretrained.checkpoints import find_checkpoint
+from tasks import InputError
+from tasks.spec import SINGLE_TEXT_BIAS
 
 
-@dataclass(frozen=True)
-class Experiment:
-    """What every row of one table shares."""
-
-    data: TaskData
-    recipe: Recipe
-    encoder: Checkpoint
-    preset: str = ""  # as a caption names it
-    planted: Planted | None = None
-
-    def for_work(self, work: Method | Generation) -> "Experiment":
-        """The experiment with the rows that this work learns from.
-
-        `clean` gets the rows before planting, so one stage serves every strength.
-        """
-        if self.data.validation and isinstance(work, Method) and work.trains_on_validation:
-            data = replace(self.data, train=self.data.validation, validation=None)
-            return replace(self, data=data, recipe=replace(self.recipe, select="last-epoch"))
-        if self.planted and isinstance(work, Clean):
-            return replace(self, data=replace(self.data, train=self.planted.clean), planted=None)
-        return self
+class Plan:
+    def __init__(
+        self, experiment: Experiment, entries: Sequence[Entry], seeds: int, out: Path, console: Console
+    ) -> None:
+        self.experiment, self.seeds, self.out, self.console = experiment, seeds, out, console
+        self.store = StageStore(out, self.note)
+        self._skipped: dict[str, tuple[Method, str]] = {}
+        self._sound_biases: set[str] = set()
+        entries = [replace(entry, method=entry.method.for_task(experiment.data.task)) for entry in entries]
+        self.entries = [entry for entry in entries if self._can_run(entry)]
+        self._note_fixed_shortcuts()
+        self.trials = self._plan(self.entries)
 
     @property
-    def train(self) -> Split:
-        """The rows that stages learn from."""
-        return self._train_and_validation[0]
+    def skipped(self) -> list[tuple[Method, str]]:
+        """The methods that cannot run, each with the reason."""
+        return list(self._skipped.values())
 
-    @property
-    def validation(self) -> Split | None:
-        """The rows that choose the best epoch: the task's validation rows, or else held-out training rows."""
-        return self._train_and_validation[1]
+    def pending(self, *, keep_weights: bool = False) -> PendingStages:
+        """What is missing now. An earlier plan of the same command may have trained some of it."""
+        deciding = {stage.key for trial in self.trials for stage in trial.deciding_trainings} if keep_weights else ()
+        return pending(self.experiment, self.trials, self.store.has, self.store.has_weights, deciding)
 
-    @property
-    def scored_sets(self) -> list[Split]:
-        """The sets on which a training's logits can be wanted, besides the training rows."""
-        validation = self.data.validation or self.validation
-        return [*self.data.tests.values(), *([validation] if validation else [])]
+    def keep_last_seed(self) -> Trial:
+        """Narrow a plan of one method to one trial."""
+        self.trials = self.trials[-1:]
+        return self.trials[0]
 
-    @cached_property
-    def _train_and_validation(self) -> tuple[Split, Split | None]:
-        whole = self.data.train
-        if self.recipe.select == "last-epoch":
-            return whole, None
-        if self.data.validation:
-            return whole, self.data.validation
-        rest, held = hold_out(whole.rows, VALIDATION_SHARE)
-        if not held or len({row.label for row in rest}) < len(self.data.task.labels):
-            raise InputError(
-                f"--select best-epoch holds out validation rows, and these {len(whole.rows):,} training rows cannot "
-                "be split so that every label is left. Add rows, or use --select last-epoch."
-            )
-        return Split(rest, training_digest(rest), whole.origin), Split(held, training_digest(held), whole.origin)
+    def record(self, command: str, flags: Mapping[str, Any], experiment: Experiment | None = None) -> None:
+        """Store the command that asks for this plan. `experiment` is the table's, if the plan has another."""
+        experiment = experiment or self.experiment
+        record_command(self.out, command, flags, experiment.data.task, experiment.protocol_id, self.trials)
 
-    @cached_property
-    def keys(self) -> Keys:
-        return Keys(self.data, self.recipe, self.encoder, self.train, self.validation, self.scored_sets)
+    def note(self, text: str) -> None:
+        self.console.print(f"Note: {text}")
 
-    @property
-    def training_terms(self) -> dict[str, Any]:
-        return self.keys.training_terms
+    def _plan(self, entries: Sequence[Entry]) -> list[Trial]:
+        methods, recipes = [entry.method for entry in entries], [entry.recipe for entry in entries]
+        return plan_trials(self.experiment, methods, self.seeds, recipes)
 
-    @property
-    def protocol_id(self) -> str:
-        return self.keys.protocol_id
+    def _note_fixed_shortcuts(self) -> None:
+        methods = [entry.method for entry in self.entries]
+        usual = reference_name(SINGLE_TEXT_BIAS) if self.experiment.data.task.single_text else CLAIM_ONLY
+        if any(model and model.name != usual for model in map(bias_of, methods)):
+            by_shortcut: dict[str, dict[str, None]] = {}
+            for method in methods:
+                if method.shortcut:
+                    by_shortcut.setdefault(method.shortcut, {})[method.name] = None
+            for shortcut, names in by_shortcut.items():
+                self.note(f"--bias does not apply to {', '.join(names)}, whose shortcut is {shortcut}.")
 
-    @cached_property
-    def hard_set_filter(self) -> "Stage | None":
-        """The training whose errors make the task's `missed_by_encoder` sets. Methods' seeds start at 1."""
-        wanted = any(split.missed_by_encoder for split in self.data.task.test.values())
-        return _stage(self, HardSetFilter(), 0) if wanted else None
+    def _can_run(self, entry: Entry) -> bool:
+        name = name_with_bias(entry.method)
+        try:
+            self._check(entry)
+        except Unavailable as reason:
+            if entry.required:
+                raise InputError(f"{name} cannot run. {reason}") from None
+            if name not in self._skipped:  # a search brings many candidates of one method
+                self.note(f"{name} is skipped. {reason}")
+            self._skipped[name] = entry.method, str(reason)
+            return False
+        except InputError:
+            raise
+        except (Exception, SystemExit) as error:  # a plug-in's hooks are first called here
+            raise InputError(f"{name} cannot run. {explain(error)}.") from error
+        return True
 
+    def _check(self, entry: Entry) -> None:
+        method, data = entry.method, self.experiment.data
+        if reason := data.task.skip_methods.get(method.name):
+            raise Unavailable(reason)
+        ARCHITECTURES[self.experiment.recipe.architecture].check(method)
+        hooks.check(method, data.task, self.experiment.for_work(method).train.rows)
+        if model := bias_of(method):
+            self._check_bias(model)
+        todo = pending(self.experiment, self._plan([entry]), self.store.has, self.store.has_weights).todo
+        for generation in {stage.label: stage.work for stage in todo if isinstance(stage.work, Generation)}.values():
+            if missing := [name for name in generation.packages if not find_spec(name)]:
+                raise Unavailable(
+                    f"It needs {' and '.join(missing)}. Install that, or copy the cache of a --prepare-only run here."
+                )
+            generation.check(deepcopy(data.task))
 
-@dataclass(frozen=True)
-class Stage:
-    named: Key
-    work: Method | Generation
-    seed: int  # 0 for a stage that serves every seed
-    needs: Mapping[str, "Stage"]
-    encoder: Checkpoint | None = None  # if it is not the experiment's
-    schedule: Schedule | None = None  # of a stage that trains an encoder
-    recipe_changes: RecipeChanges = field(default_factory=dict)  # its row's
-
-    @property
-    def key(self) -> str:
-        return self.named.key
-
-    @property
-    def trains(self) -> bool:
-        return isinstance(self.work, Method)
-
-    @property
-    def start(self) -> "Stage | None":
-        """The training whose weights it starts from."""
-        return self.needs[self.work.starts_from] if isinstance(self.work, Method) and self.work.starts_from else None
-
-    @property
-    def kind(self) -> str:
-        recipe = ",".join(f"{name}={value:g}" for name, value in self.recipe_changes.items() if value is not None)
-        return self.work.name + self.work.changes(training_only=True) + (f" at {recipe}" if recipe else "")
-
-    @cached_property
-    def identity(self) -> dict[str, Any]:
-        work, needs = self.work, {name: need.key for name, need in self.needs.items()}
-        described = {"name": work.name, "version": work.version, "settings": work.training_settings()}
-        return {"key": self.key, **described, "seed": self.seed, "needs": needs}
-
-    def __str__(self) -> str:
-        return f"{self.kind} seed {self.seed}" if self.seed else self.kind
-
-
-@dataclass(frozen=True)
-class Trial:
-    """One method with one seed, and the trainings whose logits it decides from."""
-
-    method: Method
-    seed: int
-    own: Stage | None
-    needs: Mapping[str, Stage]
-    fingerprint: str  # alike for all seeds; keeps two versions of a method from being pooled
-    recipe_changes: RecipeChanges = field(default_factory=dict)
-    inputs: Mapping[str, str] = field(default_factory=dict)  # of all stages behind it
-
-    @property
-    def trainings(self) -> list[Stage]:
-        return [*self.needs.values(), *([self.own] if self.own else [])]
-
-    @property
-    def roles(self) -> dict[str, Stage]:
-        return {**self.needs, **({OWN: self.own} if self.own else {})}
-
-    @property
-    def deciding_trainings(self) -> list[Stage]:
-        """Those that a prediction needs. The inherited `decide` reads the method's own alone."""
-        return [self.own] if self.own and type(self.method).decide is Method.decide else self.trainings
-
-
-def plan_trials(
-    experiment: Experiment, methods: Sequence[Method], seeds: int, recipes: Sequence[RecipeChanges] = ()
-) -> list[Trial]:
-    """Seed 1 of every method comes first, so that a sweep that is cut short still fills a table.
-
-    `recipes` holds each method's changes to the recipe, which the trainings that it needs inherit.
-    """
-    trials, fingerprints = [], dict[int, str]()
-    for seed in range(1, seeds + 1):
-        for index, (method, changes) in enumerate(zip(methods, recipes or [{}] * len(methods), strict=True)):
-            stage = _stage(experiment, method, seed, changes)
-            needs = {name: need for name, need in stage.needs.items() if need.trains}
-            trial = Trial(method, seed, stage if method.trains else None, needs, "", changes, stage.named.inputs)
-            own = fingerprint(method, stage.named, [one.named for one in trial.deciding_trainings])
-            trials.append(replace(trial, fingerprint=fingerprints.setdefault(index, own)))
-    return trials
-
-
-def _stage(experiment: Experiment, work: Method | Generation, seed: int, changes: RecipeChanges | None = None) -> Stage:
-    keys, recipe = experiment.for_work(work).keys, experiment.recipe
-    if isinstance(work, Generation):
-        seed = seed if work.per_seed else 0
-        return Stage(keys.generation(work, seed), work, seed, {})
-    if isinstance(work, FittedBias):
-        return Stage(keys.fit(work), work, 0, {})
-    changes = {name: value for name, value in (changes or {}).items() if value != getattr(recipe, name)}
-    needs = {name: _stage(experiment, need, seed, changes) for name, need in work.needs().items()}
-    if idle := [need.work.name for need in needs.values() if isinstance(need.work, Method) and not need.work.trains]:
-        raise TypeError(f"needs() names {idle[0]}, which trains nothing. Name the methods that it combines")
-    if work.starts_from and not (work.starts_from in needs and uses_encoder(needs[work.starts_from].work)):
-        raise TypeError(f"starts_from is {work.starts_from!r}, and needs() gives no encoder's training that name")
-    encoder = find_checkpoint(work.encoder) if isinstance(work, BiasModel) and work.encoder is not None else None
-    # Its own changes follow from its name and settings, so only the entry's enter the key.
-    in_key = Schedule.of(replace(recipe, **changes), changes)._asdict()
-    named = keys.training(work, seed, in_key, {name: need.named for name, need in needs.items()}, encoder)
-    return Stage(named, work, seed, needs, encoder, Schedule.of(recipe, {**changes, **work.recipe_changes()}), changes)
-
-
-def uses_encoder(work: Method | Generation) -> bool:
-    return isinstance(work, Method) and not isinstance(work, FittedBias)
+    def _check_bias(self, model: BiasModel) -> None:
+        data, encoder = self.experiment.data, self.experiment.encoder
+        if (name := model.name + model.changes()) not in self._sound_biases:
+            hooks.check(hooks.fresh(model), data.task, self.experiment.train.rows)
+            if model.encoder is not None and find_checkpoint(model.encoder).revision == encoder.revision:
+                raise Unavailable(
+                    f"The weak learner would be {encoder.name}, which is the main model too. "
+                    "Give a larger --model, or a smaller one as in --bias weak:MODEL, or use --bias shallow."
+                )
+            self._sound_biases.add(name)

@@ -8,14 +8,13 @@ from itertools import chain, islice
 from typing import Any
 
 from bench.names import BASELINE
-from bench.planning.choices import Choice
-from bench.planning.lists import listed
-from bench.planning.plan import Experiment
+from bench.planning.entries import Entry
+from bench.planning.stages import Experiment
 from methods.clean import Clean
 from tasks import InputError, Row, Task
-from tasks.planted import TEST_SETS, Place, Planted, in_distribution_set, plant
+from tasks.planted import TEST_SETS, Planted, in_distribution_set, plant
 from tasks.rows import shuffled
-from tasks.spec import SINGLE_TEXT_BIAS
+from tasks.spec import SINGLE_TEXT_BIAS, Place
 
 # Tried first, since a word drawn from the whole vocabulary may be offensive, or mean something for a label.
 _PLAIN_WORDS = (
@@ -25,11 +24,10 @@ _PLAIN_WORDS = (
 _SHORTEST_CUE = 2  # a bag of words ignores single letters
 
 
-def parse_strengths(typed: str | float | Sequence[float | str]) -> list[float]:
+def parse_strengths(typed: Sequence[str]) -> list[float]:
     """From 0.9, 90% or a list of them. The weakest comes first, so that the strongest's table is written last."""
-    given = typed if isinstance(typed, Sequence) and not isinstance(typed, str) else [typed]
     strengths = set()
-    for text in listed([str(one) for one in given]) or [""]:
+    for text in typed:
         try:
             share = round(float(text[:-1]) / 100, 12) if text.endswith("%") else float(text)
         except ValueError:
@@ -48,8 +46,8 @@ def with_cue_bias(task: Task, place: Place) -> Task:
 
 
 def planted_experiments(
-    experiment: Experiment, choices: Sequence[Choice], strengths: Sequence[float], place: Place
-) -> list[tuple[Experiment, list[Choice]]]:
+    experiment: Experiment, entries: Sequence[Entry], strengths: Sequence[float], place: Place
+) -> list[tuple[Experiment, list[Entry]]]:
     """They share their cue words, their test sets and the trainings of the row `clean`."""
     data, labels = experiment.data, len(experiment.data.task.labels)
     if min(strengths) < 1 / labels:
@@ -57,7 +55,7 @@ def planted_experiments(
             f"--plant {min(strengths):g} is below chance. With {labels} labels, "
             f"a cue that says nothing agrees with the label in 1/{labels} of the rows."
         )
-    if any(choice.method.name == Clean.name for choice in choices):
+    if any(entry.method.name == Clean.name for entry in entries):
         raise InputError(f"--plant adds a row called {Clean.name}, which is your method's name too. Rename the method.")
     tested_on, split = in_distribution_set(data)
     cues = tuple(islice(unused_words(experiment.encoder.tokenizer(), [*data.train.rows, *split.rows]), labels))
@@ -66,9 +64,9 @@ def planted_experiments(
             f"--plant needs a word for each of the {labels} labels that {experiment.encoder.name} knows and the data "
             f"lacks, and finds {len(cues)}. Lower --max-train, or give a --model with a larger vocabulary."
         )
-    compared = [replace(one, contaminated=TEST_SETS if tested_on in one.contaminated else ()) for one in choices]
+    compared = [replace(one, contaminated=TEST_SETS if tested_on in one.contaminated else ()) for one in entries]
     baseline = next(one for one in compared if one.method.name == BASELINE)
-    compared.append(Choice(Clean(), required=True, contaminated=baseline.contaminated, recipe=baseline.recipe))
+    compared.append(Entry(Clean(), required=True, contaminated=baseline.contaminated, recipe=baseline.recipe))
     plantings = (Planted(strength, place, cues, data.train) for strength in strengths)
     return [(replace(experiment, data=plant(data, one), planted=one), compared) for one in plantings]
 

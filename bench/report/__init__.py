@@ -10,15 +10,16 @@ from rich.console import Console
 
 from bench.judging.results import Options, Results
 from bench.judging.summary import Summary, checked_summary, main_measures, summarise
-from bench.report import captions, csv_files, figures, latex, markdown, page, terminal
+from bench.report import captions, figures
 from bench.report.cases import disagreements
-from bench.report.claims import Review, review
 from bench.report.conclusion import conclude
 from bench.report.controls import controls_section
+from bench.report.formats import csv_files, latex, markdown, page, terminal
 from bench.report.layout import Layout
-from bench.report.literature import literature_section
-from bench.report.paper_tables import arranged_tables, published_table
-from bench.report.papers import PublishedExperiment, experiment_of, experiments
+from bench.report.papers.claims import Review, review
+from bench.report.papers.literature import literature_section
+from bench.report.papers.paper_tables import arranged_tables, published_table
+from bench.report.papers.published import PublishedExperiment, experiment_of, experiments
 from bench.report.planted import recovery_section
 from bench.report.section import Section
 from bench.report.slice_tables import groups_section, slices_section

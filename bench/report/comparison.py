@@ -10,8 +10,9 @@ from rich.table import Table
 from bench.judging.results import Results
 from bench.judging.stats import FEWEST_SEEDS
 from bench.names import Test
-from bench.report import captions, csv_files
+from bench.report import captions
 from bench.report.cases import flipped_rows
+from bench.report.formats import csv_files
 from bench.report.tables import percent, points
 from bench.store.texts import stored_texts
 from tasks.errors import InputError

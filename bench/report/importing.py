@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from bench.judging.predictions import predicted_labels
 from bench.judging.results import Results
 from bench.report.answers import AnswerReader
-from bench.report.csv_files import as_text
+from bench.report.formats.csv_files import as_text
 from bench.report.prediction_files import PredictionRow
 from bench.store.formats import Arrays
 from bench.store.scales import SCALE, with_scales

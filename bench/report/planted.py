@@ -7,7 +7,8 @@ from bench.judging.recovery import MISLEADING_SETS, AtStrength, Recovery, by_str
 from bench.judging.stats import Difference
 from bench.judging.summary import RowSummary, Summary
 from bench.names import BASELINE, CLEAN
-from bench.report import captions, csv_files
+from bench.report import captions
+from bench.report.formats import csv_files
 from bench.report.section import Section
 from bench.report.table import Cell, Table, TableRow
 from bench.report.tables import cell_marks, method_row, percent

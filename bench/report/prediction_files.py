@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from bench.report import csv_files
 from bench.report.answers import USUAL_NAMES
+from bench.report.formats import csv_files
 from bench.store.scores import GoldSet
 from bench.store.texts import stored_texts
 from tasks.errors import InputError

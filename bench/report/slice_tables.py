@@ -5,7 +5,8 @@ from dataclasses import replace
 
 from bench.judging.slices import BETWEEN_VALUES, Slice, SlicedSet, sliced_set, sliced_sets
 from bench.judging.summary import RowSummary, Summary, summarise
-from bench.report import captions, csv_files
+from bench.report import captions
+from bench.report.formats import csv_files
 from bench.report.section import Section
 from bench.report.table import Cell, Table, TableRow
 from bench.report.tables import cell_marks, method_row, percent, ranks

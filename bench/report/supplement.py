@@ -10,7 +10,7 @@ import tomlkit
 from bench.judging.recovery import by_strength
 from bench.judging.results import Results
 from bench.report import captions
-from bench.report.markdown import escape
+from bench.report.formats.markdown import escape
 from bench.store.commands import Command, save_command, shared_keys, stored_commands
 from bench.store.formats import naming_damage
 from bench.store.paths import paths_in, renamed

@@ -11,6 +11,7 @@ from inspect import isfunction
 from pathlib import Path
 from typing import Any, Protocol
 
+from bench.request import several
 from bench.store.commands import Command, Planned, save_command, shared_keys
 from bench.store.paths import paths_in, renamed, without_local_folders
 from methods import Method
@@ -27,7 +28,6 @@ WORD_FLAGS = (
     *("preset", "select", "architecture", "bias-head", "executor", "precision", "log"),
 )
 FILE_FLAGS = ("task", "methods", "bias", "also-test", "model", "set")
-_FLAG_NAMES = {"settings": "set", "tasks": "task"}
 _REPEATED = ("set", "also-test")  # other flags list their values with commas
 _DEFINITIONS = (ast.Import, ast.ImportFrom, ast.FunctionDef, ast.ClassDef)
 
@@ -48,7 +48,7 @@ class Trial(Protocol):
 def record_command(
     out: Path, command: str, flags: Mapping[str, Any], task: Task, protocol: str, trials: Sequence[Trial]
 ) -> None:
-    """`flags` are those that the user gave, by the names of the command's parameters. A method may be a class."""
+    """`flags` are those that the user gave, by the names of a request's fields."""
     paths = paths_in([trial.method.settings() for trial in trials])
     inputs = _Inputs({path: without_local_folders(path) for path in paths})
     for work in {type(one) for trial in trials for one in (trial.method, bias_of(trial.method)) if one}:
@@ -73,32 +73,29 @@ class _Inputs:
         self.notes: set[str] = set()
         self._settings = settings  # each that is a path, with its short form
         self._places: dict[str, str] = {}  # by a file's real path
+        self._cells: dict[str, str] = {}  # by a method's name
 
     def flag(self, parameter: str, value: object) -> list[str]:
-        name = _FLAG_NAMES.get(parameter, parameter).replace("_", "-")
+        name = parameter.replace("_", "-")
         if value is None or isinstance(value, bool):
             return [f"--{name}"] if value else []
-        if isinstance(value, Mapping):
-            value = [f"{key}={','.join(map(str, _listed(one)))}" for key, one in value.items()]
         if name in FILE_FLAGS:
-            values = list(map(self._value, _listed(value)))
+            values = [self._cells.get(str(one)) or self._value(one) for one in several(value)]
         elif name in WORD_FLAGS or isinstance(value, int | float):
-            values = list(map(str, _listed(value)))
+            values = list(map(str, several(value)))
         else:
             values = ["DATA"] if name == "data-dir" else []
         return [
             part for one in (values if name in _REPEATED else [",".join(values)]) if one for part in (f"--{name}", one)
         ]
 
-    def add_class(self, work: type) -> str:
-        """Returns the file that defines it, or nothing if it is built in."""
-        places = []
-        for cls in work.__mro__:
+    def add_class(self, work: type[Method]) -> None:
+        """Add the files that define it. A notebook's class was named in a flag, and its file takes that place."""
+        for cls in reversed(work.__mro__):
             if source := executed.get(cls.__module__):
-                places.append(self._add_plugin(source))
+                self._add_plugin(source)
             elif issubclass(cls, Method) and not cls.__module__.startswith("methods."):
-                places.append(self._add_cell(cls))
-        return next(iter(places), "")
+                self._cells[work.name] = self._cells[work.name.removesuffix("-only")] = self._add_cell(cls)
 
     def add_task_file(self, path: Path) -> str:
         keys = read_toml(path)
@@ -113,10 +110,6 @@ class _Inputs:
         return place
 
     def _value(self, value: object) -> str:
-        if isinstance(value, type):
-            return self.add_class(value) or getattr(value, "name", value.__name__)
-        if not isinstance(value, str | Path):  # rows that were given in Python
-            return "DATA"
         text = renamed(str(value), self._settings)
         parts = [text] if os.access(_real(text), os.F_OK) else re.split(r"(\s*,\s*|^\s*[\w.+-]+\s*=\s*)", text)
         return "".join(self._places.get(_real(part)) or without_local_folders(part) for part in parts)
@@ -146,10 +139,6 @@ def _definitions_beside(cls: type) -> Iterator[str]:
             nodes = [node for node in ast.parse("".join(lines)).body if isinstance(node, _DEFINITIONS)]
             if any(isinstance(node, ast.ClassDef) and node.name == cls.__name__ for node in nodes):
                 yield "\n\n".join(map(ast.unparse, nodes)) + "\n"
-
-
-def _listed(value: object) -> Sequence[object]:
-    return value if isinstance(value, list | tuple) else [value]
 
 
 def _real(path: str | Path) -> str:

@@ -3,9 +3,8 @@
 import gzip
 import json
 import shutil
-from collections.abc import Callable, Collection, Iterator, Mapping
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager, nullcontext, suppress
 from itertools import count, takewhile
 from pathlib import Path
 from typing import Any, Protocol
@@ -13,14 +12,13 @@ from typing import Any, Protocol
 from filelock import BaseFileLock
 from safetensors import safe_open
 
-from bench.store.formats import Arrays, Damaged, naming_damage, read_arrays, read_json, slug, write_arrays, write_json
+from bench.store.formats import Damaged, naming_damage, read_arrays, read_json, slug
 from bench.store.locks import take_lock
+from bench.store.results import ROWS, WEIGHTS, StageResult, logits_file
 from bench.store.sweeps import failure_log
 from methods import Generated, Outputs
 from tasks import Row
 from tasks.files import aside, cache_folder, write_text
-
-_WEIGHTS = "weights.safetensors"
 
 
 class Stage(Protocol):
@@ -32,25 +30,6 @@ class Stage(Protocol):
 
     @property
     def trains(self) -> bool: ...
-
-
-@dataclass(frozen=True)
-class TrainingResult:
-    """What a training leaves behind."""
-
-    logits: Mapping[str, Arrays]  # by the digest of the set's texts, then by head
-    arrays: Arrays
-    record: Mapping[str, object]
-    weights: bytes | None = None  # as safetensors, if they were asked for
-    curves: Arrays = field(default_factory=dict)  # for `--log`; they are not stored with the stage
-
-
-@dataclass(frozen=True)
-class Scored:
-    """What a stored training's weights give on further sets."""
-
-    logits: Mapping[str, Arrays]
-    truncated: Mapping[str, float] = field(default_factory=dict)  # each set's share of rows that were cut
 
 
 class StageStore:
@@ -94,8 +73,8 @@ class StageStore:
 
     def weights_file(self, stage: Stage) -> Path:
         """Exists only if the stage was trained with its weights kept."""
-        files = (folder / _WEIGHTS for folder in self._trainings(stage))
-        return next(filter(Path.is_file, files), self._nth_folder(stage, 1) / _WEIGHTS)
+        files = (folder / WEIGHTS for folder in self._trainings(stage))
+        return next(filter(Path.is_file, files), self._nth_folder(stage, 1) / WEIGHTS)
 
     def outputs(self, stage: Stage, digest: str, beside: Collection[str] = ()) -> Outputs:
         """Read a training's outputs on one set. `beside` are a table's sets, which must all come from one training.
@@ -103,43 +82,22 @@ class StageStore:
         Without them, it prefers the training whose weights a later stage would start from.
         """
         folder = self.weights_file(stage).parent
-        if beside or not _logits_file(folder, digest).is_file():
+        if beside or not logits_file(folder, digest).is_file():
             folder = self.folder(stage, [digest, *beside])
-        logits, arrays = read_arrays(_logits_file(folder, digest)), read_arrays(folder / "arrays.npz")
+        logits, arrays = read_arrays(logits_file(folder, digest)), read_arrays(folder / "arrays.npz")
         return Outputs({head: values.astype(float) for head, values in logits.items()}, arrays)
 
     def generated(self, stage: Stage) -> Generated:
         folder = self.folder(stage)
-        with naming_damage(folder / "rows.json.gz"):
-            stored = json.loads(gzip.decompress((folder / "rows.json.gz").read_bytes()))
+        with naming_damage(folder / ROWS):
+            stored = json.loads(gzip.decompress((folder / ROWS).read_bytes()))
             rows = [Row("", claim, tuple(evidence), label) for claim, evidence, label in stored]
         return Generated(rows, read_arrays(folder / "arrays.npz"), read_json(folder / "run.json")["note"])
 
-    def save(self, stage: Stage, result: TrainingResult | Scored | Generated) -> None:
-        if isinstance(result, Scored):
-            folder = self.weights_file(stage).parent
-            if result.truncated:
-                record = read_json(file := folder / "run.json")
-                write_json(file, record | {"truncated": {**record.get("truncated", {}), **result.truncated}})
-            for digest, heads in result.logits.items():
-                write_arrays(_logits_file(folder, digest), heads)
-        else:
-            self._save_whole(stage, result)
+    def save(self, stage: Stage, result: StageResult) -> None:
+        with nullcontext(self.weights_file(stage).parent) if result.adds_to_stage else self._written_whole(stage) as to:
+            result.write(to, stage.identity)
         failure_log(self.runs, file_name(stage)).unlink(missing_ok=True)
-
-    def _save_whole(self, stage: Stage, result: TrainingResult | Generated) -> None:
-        with self._written_whole(stage) as folder:
-            write_arrays(folder / "arrays.npz", result.arrays)
-            if isinstance(result, Generated):
-                rows = json.dumps([(row.claim, row.evidence, row.label) for row in result.rows])
-                (folder / "rows.json.gz").write_bytes(gzip.compress(rows.encode(), compresslevel=3))
-                write_json(folder / "run.json", stage.identity | {"note": result.note})
-            else:
-                for digest, heads in result.logits.items():
-                    write_arrays(_logits_file(folder, digest), heads)
-                if result.weights is not None:
-                    (folder / _WEIGHTS).write_bytes(result.weights)
-                write_json(folder / "run.json", {**stage.identity, **result.record})
 
     def save_failure(self, stage: Stage, cause: str, details: str) -> Path:
         log = failure_log(self.runs, file_name(stage))
@@ -159,8 +117,8 @@ class StageStore:
 
     def _has(self, stage: Stage, folder: Path, sets: Collection[str]) -> bool:
         files = [folder / "run.json", folder / "arrays.npz"]
-        wanted = [_logits_file(folder, digest) for digest in sets] if stage.trains else []
-        files += filter(Path.exists, [*wanted, folder / _WEIGHTS]) if stage.trains else [folder / "rows.json.gz"]
+        wanted = [logits_file(folder, digest) for digest in sets] if stage.trains else []
+        files += filter(Path.exists, [*wanted, folder / WEIGHTS]) if stage.trains else [folder / ROWS]
         whole = [self._is_whole(stage, path) for path in files]
         return all(whole) and all(path in files for path in wanted)
 
@@ -201,10 +159,6 @@ class StageStore:
             shutil.rmtree(fresh, ignore_errors=True)
             with suppress(OSError):
                 fresh.parent.rmdir()
-
-
-def _logits_file(folder: Path, digest: str) -> Path:
-    return folder / "logits" / f"{digest}.npz"
 
 
 def file_name(stage: Stage) -> str:

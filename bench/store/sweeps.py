@@ -17,7 +17,7 @@ _SECONDS_BETWEEN_SHARES = 5
 
 
 @dataclass
-class Entry:
+class StageState:
     label: str
     state: State
     share: float = 0.0  # of a running stage
@@ -27,7 +27,7 @@ class Entry:
 class SweepRecord:
     task: str
     started: str
-    stages: dict[str, Entry]  # by the name of the stage's folder
+    stages: dict[str, StageState]  # by the name of the stage's folder
 
 
 class Journal:
@@ -36,7 +36,7 @@ class Journal:
         self.written = 0.0
 
     def mark(self, name: str, state: State) -> None:
-        self.record.stages[name] = Entry(self.record.stages[name].label, state)
+        self.record.stages[name] = StageState(self.record.stages[name].label, state)
         self.write()
 
     def advance(self, name: str, share: float) -> None:
@@ -51,7 +51,7 @@ class Journal:
 
 
 @contextmanager
-def journal(runs: Path, task: str, stages: Mapping[str, Entry]) -> Iterator[Journal]:
+def journal(runs: Path, task: str, stages: Mapping[str, StageState]) -> Iterator[Journal]:
     """Takes the place of the task's sweeps that have ended."""
     for path, record in _records(runs):
         if record.task == task and not _is_alive(path):
@@ -91,5 +91,5 @@ def _records(runs: Path) -> Iterator[tuple[Path, SweepRecord]]:
     for path in runs.glob("sweeps/*.json"):
         with suppress(Damaged), naming_damage(path):
             content = read_json(path)
-            stages = {name: Entry(**entry) for name, entry in content["stages"].items()}
+            stages = {name: StageState(**entry) for name, entry in content["stages"].items()}
             yield path, SweepRecord(content["task"], content["started"], stages)

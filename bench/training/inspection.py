@@ -5,7 +5,7 @@ from collections.abc import Callable
 from bench.models.architectures import ARCHITECTURES
 from bench.models.lora import require_peft
 from bench.models.tokens import TokenCache
-from bench.planning.plan import Experiment
+from bench.planning.stages import Experiment
 from bench.training.fast.encoder import Inspection, inspect_encoder
 from tasks import InputError
 from tasks.rows import sample

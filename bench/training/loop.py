@@ -3,6 +3,8 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -26,6 +28,7 @@ class Loop:
             for part, rate in zip((model.encoder, model.network), self.peak_rates, strict=True)
         ]
         self.optimiser = torch.optim.AdamW(groups, weight_decay=0, fused=True, capturable=capturable)
+        self.parameters, self.loss = list(model.parameters()), torch.zeros((), device=model.device)
         self.state: dict[str, Tensor] = {}  # the method's own
         self.logged: dict[str, Tensor] = {}  # in the last step
 
@@ -57,15 +60,26 @@ class Loop:
         return losses.cpu()
 
     def step(self, inputs: Inputs) -> Tensor:
-        inputs = on_device(inputs, self.model.device)
-        batch = batch_of(inputs, self.state)
-        loss = weighted_mean(self.method.loss(self.model(inputs), batch), batch.weight)
-        self._keep_logged(batch)
-        loss.backward()
-        torch.nn.utils.clip_grad_norm_(self.model.parameters(), 1.0)
-        self.optimiser.step()
-        self.optimiser.zero_grad()
-        return loss.detach()
+        self.train_on(on_device(inputs, self.model.device), nullcontext())
+        return self.loss
+
+    def train_on(self, inputs: Inputs, watch: AbstractContextManager[Any]) -> None:
+        """The step of every path. It reads no value on the CPU, so that a CUDA graph can replay it."""
+        try:
+            encodings, batch = self.model.encode(inputs), batch_of(inputs, self.state)
+            with watch:  # over the method's own code
+                losses = self.method.loss(self.model.network(encodings), batch)
+            loss = weighted_mean(losses, batch.weight)
+            self._keep_logged(batch)
+            loss.backward()
+            self.clip_gradients()
+            self.optimiser.step()
+            self.loss.copy_(loss.detach())
+        finally:
+            self.optimiser.zero_grad()  # also after an error, since a worker's next training may use the same weights
+
+    def clip_gradients(self) -> None:
+        torch.nn.utils.clip_grad_norm_(self.parameters, 1.0)
 
     @torch.no_grad()
     def _keep_logged(self, batch: Batch) -> None:

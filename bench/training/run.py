@@ -12,9 +12,9 @@ import torch
 from bench.models.devices import device_name, uses_bf16
 from bench.models.model import Model
 from bench.models.tokens import TokenCache
-from bench.planning.plan import Experiment, Schedule
+from bench.planning.stages import Experiment, Schedule
 from bench.store.provenance import peak_memory_mb, software
-from bench.store.stages import Scored, TrainingResult
+from bench.store.results import Scored, TrainingResult
 from bench.training.best_epoch import BestEpoch
 from bench.training.fast.encoder import Packing
 from bench.training.fast.path import FastPath
@@ -82,7 +82,7 @@ class TrainingRunner:
 
         arrays = self._finish(loop, prepared, seed)
         logits = self._logits(loop.model, splits)
-        record = {
+        record: dict[str, Any] = {
             "encoder": experiment.encoder.name,
             "terms": experiment.training_terms | schedule._asdict(),
             "rows": len(prepared.rows),
@@ -97,7 +97,9 @@ class TrainingRunner:
             "worker_peak_memory_mb": peak_memory_mb(),
             **({"loss_curve": _loss_curve(losses)} if steps else {}),
         }
-        return TrainingResult(logits, arrays, record, loop.model.weights() if keep_weights else None)
+        remark = f"Its best epoch was {selection['selection']['epoch']}." if selection else ""
+        kept = loop.model.weights() if keep_weights else None
+        return TrainingResult(logits, arrays, record, kept, remark=remark, notes=record["notes"])
 
     def score(self, method: Method, seed: int, weights: bytes, splits: Sequence[Split]) -> Scored:
         """The logits of a training that has ended, from its weights."""

@@ -8,9 +8,9 @@ from math import lcm, prod
 
 import numpy as np
 
-from bench.execution.local_ray import importing_ray
-from bench.planning.choices import Choice
-from bench.planning.plan import RecipeChanges
+from bench.execution.ray.local_ray import importing_ray
+from bench.planning.entries import Entry
+from bench.planning.stages import RecipeChanges
 from methods import BiasModel, Method
 from tasks import InputError
 from tasks.rows import shuffled
@@ -34,15 +34,15 @@ def draw_recipes(recipe: Recipe, fixed: Collection[str]) -> list[RecipeChanges]:
     return [{}, *(changes[index] for index in shuffled(len(changes), 0))]
 
 
-def draw_candidates(choice: Choice, recipes: Sequence[RecipeChanges], budget: int, address: str | None) -> list[Choice]:
+def draw_candidates(entry: Entry, recipes: Sequence[RecipeChanges], budget: int, address: str | None) -> list[Entry]:
     """The defaults, then other pairs of settings and a recipe. None if there is nothing to choose."""
-    methods = draw_settings(choice.method, budget, choice.fixed, address)
+    methods = draw_settings(entry.method, budget, entry.fixed, address)
     # A reference row shows the bias model as the methods use it, and an oracle has no one decision to score.
-    if isinstance(choice.method, BiasModel) or choice.method.alternatives():
+    if isinstance(entry.method, BiasModel) or entry.method.alternatives():
         recipes = recipes[:1]
     pairs, cycle = len(methods) * len(recipes), lcm(len(methods), len(recipes))
     return [
-        replace(choice, method=methods[(index + index // cycle) % len(methods)], recipe=recipes[index % len(recipes)])
+        replace(entry, method=methods[(index + index // cycle) % len(methods)], recipe=recipes[index % len(recipes)])
         for index in range(min(budget, pairs) if pairs > 1 else 0)
     ]
 

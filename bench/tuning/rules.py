@@ -8,7 +8,7 @@ from statistics import fmean
 import numpy as np
 
 from bench.judging.predictions import is_right
-from bench.planning.plan import Experiment
+from bench.planning.stages import Experiment
 from bench.store.scales import Scale
 from bench.wording import counted
 from methods.base import Array
@@ -51,7 +51,7 @@ def make_rule(name: str, experiment: Experiment, data_dir: Path | None, notes: l
         return _held_out_rule(name, replace(experiment, data=data), notes)
     if name not in task.tuning:
         raise unknown(f"selection rule for {task.name}", name, [*HELD_OUT_RULES, *task.tuning])
-    rows = load_tuning_set(task, name, data_dir and data_dir.expanduser())
+    rows = load_tuning_set(task, name, data_dir)
     # These are the trainings of `run`. With logits on its test sets too, it can reuse them.
     data = replace(data, tests={**data.tests, f"tuning {name}": rows})
     criterion = f"accuracy on the {len(rows.rows):,} rows of {name}"

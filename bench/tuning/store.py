@@ -8,8 +8,8 @@ from typing import Any
 from rich.console import Console
 
 from bench.names import BASELINE
-from bench.planning.choices import Choice
-from bench.planning.plan import Experiment
+from bench.planning.entries import Entry
+from bench.planning.stages import Experiment
 from bench.store.formats import naming_damage, read_json, write_json
 from methods.bias.base import BiasModel, bias_of, name_with_bias
 from methods.plugins import source_digests
@@ -30,38 +30,38 @@ class Tuning:
     group_labels: bool = False  # whether the rule read them
 
 
-def save_tuning(out: Path, experiment: Experiment, choice: Choice, tuning: Tuning, *, only_search: bool) -> None:
+def save_tuning(out: Path, experiment: Experiment, entry: Entry, tuning: Tuning, *, only_search: bool) -> None:
     """The method's only search also serves a run that does not repeat its --set."""
-    paths = _paths(out, experiment, choice)
+    paths = _paths(out, experiment, entry)
     for path in paths if only_search else paths[:1]:
         write_json(path, asdict(tuning))
 
 
 def with_tuned_settings(
-    choices: Sequence[Choice], experiment: Experiment, out: Path, console: Console, fixed: Collection[str] = ()
-) -> list[Choice]:
+    entries: Sequence[Entry], experiment: Experiment, out: Path, console: Console, fixed: Collection[str] = ()
+) -> list[Entry]:
     """`fixed` names the parts of the recipe that the user gave."""
-    found = [(choice, next(filter(Path.is_file, _paths(out, experiment, choice)), None)) for choice in choices]
+    found = [(entry, next(filter(Path.is_file, _paths(out, experiment, entry)), None)) for entry in entries]
     if not any(path for _, path in found):
         raise InputError(
             f"--tuned finds no choice in {out} for these methods on {experiment.data.task.name}. "
             "Run tune first, with the same data, model, recipe and --set."
         )
-    lacking = [choice.method for choice, path in found if not path]
-    tuned = [_tuned(choice, path, fixed) if path else choice for choice, path in found]
-    if any(method.name == BASELINE for method in lacking) and any(choice.recipe for choice in tuned):
+    lacking = [entry.method for entry, path in found if not path]
+    tuned = [_tuned(entry, path, fixed) if path else entry for entry, path in found]
+    if any(method.name == BASELINE for method in lacking) and any(entry.recipe for entry in tuned):
         raise InputError(f"A tuned method needs the tuned baseline, and {BASELINE} is not tuned. Run tune to its end.")
     if untuned := [method.name + method.changes() for method in lacking if not isinstance(method, BiasModel)]:
         console.print(f"Note: not tuned for this data and recipe, and so left as they are: {', '.join(untuned)}.")
     return tuned
 
 
-def _tuned(choice: Choice, path: Path, fixed: Collection[str]) -> Choice:
+def _tuned(entry: Entry, path: Path, fixed: Collection[str]) -> Entry:
     with naming_damage(path):
         tuning = Tuning(**read_json(path))
-        method = choice.method.with_stored(tuning.settings)
-    for name in choice.fixed:
-        if getattr(method, name) != getattr(choice.method, name):
+        method = entry.method.with_stored(tuning.settings)
+    for name in entry.fixed:
+        if getattr(method, name) != getattr(entry.method, name):
             raise InputError(
                 f"--set {method.name}.{name} differs from what tune chose ({method.describe([name])}). "
                 "Give that --set to tune as well, or leave out --tuned."
@@ -71,19 +71,19 @@ def _tuned(choice: Choice, path: Path, fixed: Collection[str]) -> Choice:
             f"--{name.replace('_', '-')} differs from what tune chose for {method.name} ({tuning.recipe[name]:g}). "
             "Give that flag to tune as well, or leave it out here."
         )
-    return Choice(
-        method, choice.required, choice.fixed, tuning.sentence, tuning.contaminated, tuning.recipe, tuning.group_labels
+    return Entry(
+        method, entry.required, entry.fixed, tuning.sentence, tuning.contaminated, tuning.recipe, tuning.group_labels
     )
 
 
-def _paths(out: Path, experiment: Experiment, choice: Choice) -> list[Path]:
+def _paths(out: Path, experiment: Experiment, entry: Entry) -> list[Path]:
     """The file for the values that --set fixes, if it fixes any, and then the method's own."""
-    method = choice.method
+    method = entry.method
     terms = [experiment.training_terms, method.version, source_digests(method)]
     if (model := bias_of(method)) and name_with_bias(method) != method.name:
         terms += [name_with_bias(method), source_digests(model)]
     if method.group_labels:
         terms.append(experiment.keys.attributes)
     key = digest(terms)[:8]
-    endings = [f"-{digest(choice.fixed_settings)[:8]}", ""] if choice.fixed else [""]
+    endings = [f"-{digest(entry.fixed_settings)[:8]}", ""] if entry.fixed else [""]
     return [out / "runs" / "tuning" / experiment.data.task.name / f"{method.name}-{key}{end}.json" for end in endings]

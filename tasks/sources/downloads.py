@@ -10,8 +10,8 @@ from pathlib import Path
 from tasks.errors import InputError, first_line
 from tasks.files import cache_folder, checksum, damaged, digest, is_cached, seal, write_text, written_whole
 from tasks.network import require_network
-from tasks.reading.objects import with_class_names
 from tasks.reading.readers import read_records
+from tasks.sources.frames import records_of
 from tasks.spec import Source
 
 _DOWNLOAD_TIMEOUT_SECONDS = 60
@@ -115,10 +115,9 @@ def _fetch_hub_file(source: Source, file: str, path: Path) -> None:
 
 
 def _fetch_hub_split(source: Source, path: Path) -> None:
-    from datasets import ClassLabel, load_dataset
+    from datasets import load_dataset
 
     dataset = load_dataset(source.hub, source.config, split=source.split, revision=source.revision)
-    names = {column: kind.names for column, kind in dataset.features.items() if isinstance(kind, ClassLabel)}
     with written_whole(path) as temporary, temporary.open("w", encoding="utf-8") as file:
-        for fields in dataset:
-            print(json.dumps(with_class_names(fields, names), default=str), file=file)
+        for fields in records_of(dataset):
+            print(json.dumps(fields, default=str), file=file)

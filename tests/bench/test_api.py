@@ -4,8 +4,11 @@ import pytest
 from nbclient import NotebookClient
 
 import bench
+from bench.api import RunOptions
+from bench.cli.options import HELP
+from bench.request import KEYWORDS
 from methods import FeatureBias, Method
-from tests.support import ROOT, run_records
+from tests.support import ROOT, run_python, run_records, town_records
 
 
 @pytest.fixture
@@ -51,11 +54,34 @@ def test_several_tables_are_told_apart_and_a_dry_run_has_none(flags, task_file):
     assert (list(summary.columns[:3]), set(summary.task)) == (["task", "protocol", "method"], {"towns", "villages"})
 
 
+def test_the_keywords_are_those_of_the_command_and_need_no_parser():
+    assert {"task", "methods", *RunOptions.__annotations__} == set(KEYWORDS) == set(HELP)
+    result = run_python("-c", "import bench, sys; bench.run; import bench.running; print('bench.cli' in sys.modules)")
+    assert result.stdout.strip() == "False"
+
+
+def test_a_frame_or_a_datasets_object_gives_the_table_of_its_file(flags, tmp_path, encoder_folder, capsys):
+    from datasets import Dataset, DatasetDict
+
+    frame = pd.DataFrame(town_records(100))
+    frame.to_csv(file := tmp_path / "data.csv", index=False)
+    flags |= {"methods": "bert", "model": encoder_folder, "epochs": 1, "max_length": 32}
+    of_file, numbered = bench.run(**flags | {"task": file}), Dataset.from_pandas(frame).class_encode_column("label")
+    for rows in (frame, numbered):
+        capsys.readouterr()
+        pd.testing.assert_frame_equal(bench.run(**flags | {"task": rows}).scores, of_file.scores)
+        assert "Nothing to train" in capsys.readouterr().out
+    sets = DatasetDict(train=numbered.select(range(20)), validation=numbered.select(range(20, 35)))
+    assert "validation" in set(bench.run(**flags | {"task": sets}).summary.test_set)
+
+
 @pytest.mark.parametrize(
     ("wrong", "message"),
     [
         ({"seed": 2}, "Unknown keyword 'seed'"),
         ({"seeds": 0}, "--seeds"),
+        ({"seeds": 1.5}, "--seeds must be a whole number"),
+        ({"task": 5}, "a frame or a datasets object, not a int"),
         ({"lr": [1e-4, 1e-3]}, "lr takes one value"),
         ({"tuned": "no"}, "True or False"),
         ({"methods": "nope"}, "Unknown method 'nope'"),

@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 from bench.planning.pending import pending
-from bench.planning.plan import Experiment, plan_trials
+from bench.planning.stages import Experiment, plan_trials
 from methods import Method, tunable
 from methods.pretrained.checkpoints import find_checkpoint
 from methods.registry import ALL, find_method
@@ -120,4 +120,4 @@ def test_a_rows_recipe_names_its_stages_as_the_whole_experiments_would(experimen
 
 def test_a_stages_own_epochs_win_over_its_rows(experiment):
     (trial,) = plan_trials(experiment, [find_method("shallow-only")], 1, [{"epochs": 2, "lr": 0.5}])
-    assert (trial.own.schedule, trial.own.kind) == ((5, 0.5, 0.5), "shallow-only at epochs=2,lr=0.5")
+    assert (trial.own.schedule, trial.own.label) == ((5, 0.5, 0.5), "shallow-only at epochs=2,lr=0.5")

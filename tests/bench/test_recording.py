@@ -28,7 +28,7 @@ def test_a_command_keeps_names_and_loses_this_machines_paths(out, tmp_path):
     flags = {
         "model": "owner/encoder",
         "also_test": ["snli/hard", tmp_path / "late.csv"],
-        "settings": [f"crossaug.generator={tmp_path}/t5"],
+        "set": [f"crossaug.generator={tmp_path}/t5"],
         "data_dir": tmp_path,
         "out": out,
         "address": "ray://head:10001",
@@ -47,7 +47,7 @@ def test_a_columns_name_is_recorded_as_it_was_typed(out):
 def test_a_notebooks_class_is_recorded_without_the_cells_data(out, registry, monkeypatch):
     monkeypatch.setitem(linecache.cache, "<cell>", (len(CELL), None, CELL.splitlines(keepends=True), "<cell>"))
     exec(compile(CELL, "<cell>", "exec"), names := {"__name__": "__main__"})
-    command = recorded(out, {"methods": ["poe", names["Mine"]]}, names["Mine"]())
+    command = recorded(out, {"methods": ["poe", "mine"]}, names["Mine"]())
     ((place, code),) = command.plugins.items()
     assert command.arguments == ("run", "--methods", f"poe,{place}")
     assert ("class Mine" in code, "secret" in code) == (True, False)

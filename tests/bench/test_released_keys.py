@@ -8,8 +8,8 @@ from dataclasses import replace
 
 import pytest
 
-from bench.planning.choices import choose_methods
-from bench.planning.plan import Experiment, plan_trials
+from bench.planning.entries import choose_methods
+from bench.planning.stages import Experiment, plan_trials
 from methods.pretrained.checkpoints import find_checkpoint
 from tasks.data import load_data
 from tasks.loading import load_task

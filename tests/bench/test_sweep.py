@@ -2,7 +2,6 @@
 
 import io
 import json
-import math
 from dataclasses import replace
 
 import numpy as np
@@ -10,10 +9,11 @@ import pytest
 from rich.console import Console
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from bench.execution.launch import Execution
-from bench.planning.choices import Choice
-from bench.planning.plan import Experiment
-from bench.sweep import Sweep
+from bench.execution.launch import execute
+from bench.planning.entries import Entry
+from bench.planning.plan import Plan
+from bench.planning.stages import Experiment
+from bench.request import Machine, read_keywords
 from bench.training.loop import Loop
 from methods import Method, TrainingSet, hooks, tunable
 from methods.pretrained.checkpoints import find_checkpoint
@@ -29,10 +29,9 @@ def sweep(task_file, out):
     def train(*methods, keep_weights=False, log=None, out=out, **recipe):
         task = load_task(str(task_file))
         experiment = Experiment(load_data(task), replace(task.recipe, **recipe), find_checkpoint(task.recipe.model))
-        choices = [Choice(find_method(one) if isinstance(one, str) else one, True) for one in methods]
-        made = Sweep(experiment, choices, 1, out, Console(file=io.StringIO(), width=200))
-        deciding = [stage for trial in made.trials for stage in trial.deciding_trainings]
-        outcome = made.train(made.pending(deciding if keep_weights else ()), Execution("inline", math.inf, log=log))
+        choices = [Entry(find_method(one) if isinstance(one, str) else one, True) for one in methods]
+        made = Plan(experiment, choices, 1, out, Console(file=io.StringIO(), width=200))
+        outcome = execute(made, made.pending(keep_weights=keep_weights), Machine(executor="inline", log=log))
         assert not outcome.failures
         return made
 
@@ -132,10 +131,10 @@ def test_tensorboard_gets_each_steps_loss_and_what_the_method_logs(sweep, out):
 
 def test_a_log_that_cannot_be_written_is_refused_before_training(monkeypatch):
     with pytest.raises(InputError, match="Did you mean 'tensorboard'"):
-        Execution("inline", math.inf, log="tensorbord")
-    monkeypatch.setattr("bench.execution.launch.find_spec", lambda name: None)
+        read_keywords({"log": "tensorbord"})
+    monkeypatch.setattr("bench.request.find_spec", lambda name: None)
     with pytest.raises(InputError, match="pip install"):
-        Execution("inline", math.inf, log="tensorboard")
+        Machine(log="tensorboard").require_here()
 
 
 class Continued(Method):

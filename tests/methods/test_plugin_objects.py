@@ -7,7 +7,7 @@ from types import ModuleType
 
 import pytest
 
-from bench.execution.worker import Job
+from bench.stages.job import Job
 from methods import Needed, Trained, TrainingSet, hooks, plugins
 from methods.bias.base import find_bias
 from methods.registry import find_method
@@ -131,7 +131,7 @@ def test_a_value_that_cannot_be_hashed_stops_the_run(cell, value):
 def test_a_value_that_cannot_travel_is_named(cell):
     odd = cell(CELL + "class Odd(Method):\n    value = functools.cache(len)").Odd
     with pytest.raises(InputError, match=r"cannot be sent to a worker .*len"):
-        pickle.dumps(Job("key", odd(), 1, Needed(), False, False))
+        pickle.dumps(Job("key", "train", odd(), 1, Needed(), frozenset()))
 
 
 def test_a_module_that_a_hook_imports_counts(cell, tmp_path, monkeypatch):
@@ -165,7 +165,7 @@ def test_another_process_gives_the_same_digest_and_runs_a_job_without_the_cell_o
         CELL + "import cell_helper\nclass Helped(MyLoss):\n    def value(self): return cell_helper.power() * scale()"
     )
     own, helped = digests(kernel.MyLoss), digests(kernel.Helped)
-    (tmp_path / "job").write_bytes(pickle.dumps(Job("key", kernel.Helped(2.0), 1, Needed(), frozenset())))
+    (tmp_path / "job").write_bytes(pickle.dumps(Job("key", "train", kernel.Helped(2.0), 1, Needed(), frozenset())))
     program = f"""
 import pickle
 from methods import hooks, plugins

@@ -3,11 +3,13 @@ import io
 import json
 import random
 import shutil
+from dataclasses import replace
 
 import pytest
 
 import bench
-from bench.execution.upload import Upload
+from bench.execution.submit.upload import Upload
+from bench.request import Request
 from bench.store.scores import ScoreStore
 from tasks import InputError
 from tests.bench.cli.test_export import PAIRS, assert_predicts_as_scored, scored
@@ -208,16 +210,16 @@ def test_a_fault_in_a_users_file_is_named_before_training(run, out, examples, fi
 
 
 def test_submit_uploads_bias_files_and_a_weak_learners_folder(task_file, encoder_folder, examples):
-    flags = dict.fromkeys(("data_dir", "model", "methods", "settings", "suite")) | {"task": str(task_file)}
-    upload = Upload()
-    (typed,) = upload.add_request(flags | {"bias": [f"overlap,{examples[1]},weak:{encoder_folder}"]})["bias"]
-    name, file, weak = typed.split(",")
+    request, upload = Request(task=(str(task_file),)), Upload()
+    name, file, weak = upload.add_request(
+        replace(request, bias=("overlap", str(examples[1]), f"weak:{encoder_folder}"))
+    ).bias
     assert (name, upload.files[file]) == ("overlap", examples[1])
     assert upload.files[weak.removeprefix("weak:")] == encoder_folder
 
     task_file.write_text('bias = "../length_bias.py"\n' + task_file.read_text())
     upload = Upload()
-    upload.add_request(flags)
+    upload.add_request(request)
     assert file in upload.files
 
 

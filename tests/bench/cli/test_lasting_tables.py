@@ -102,7 +102,7 @@ def test_a_tuned_method_is_shown_only_beside_the_tuned_baseline(run, cli, out, t
 
 
 def test_a_skipped_method_stands_in_the_table_until_it_has_run(run, out, task_file, monkeypatch):
-    monkeypatch.setattr("bench.planning.choices.GROUPS", {"all": ["clever"]})
+    monkeypatch.setattr("bench.planning.entries.GROUPS", {"all": ["clever"]})
     task_file.write_text('skip_methods = { clever = "It makes no <sense> here." }' + (plain := task_file.read_text()))
     for methods in ("all", "bert"):
         assert "CLEVER was not run. It makes no <sense> here." in run("--methods", methods).out

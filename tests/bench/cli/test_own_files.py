@@ -8,8 +8,8 @@ import zipfile
 import numpy as np
 import pytest
 
-from bench.execution.jobs_server import JobsServer
-from bench.execution.on_head import TABLES_MARK
+from bench.execution.submit.jobs_server import JobsServer
+from bench.execution.submit.on_head import TABLES_MARK
 from tests.bench.report.made_up import ERRORS, MadeUp
 from tests.support import ROOT
 
@@ -85,7 +85,7 @@ def test_fetched_tables_replace_only_our_own(monkeypatch, tmp_path):
             archive.writestr("towns/notes.txt", "from the head node")
             archive.writestr("towns/scores.csv", scores)
         log = TABLES_MARK + base64.b64encode(packed.getvalue()).decode()
-        monkeypatch.setattr(JobsServer, "_errand", lambda self, command: log)
+        monkeypatch.setattr(JobsServer, "_run_on_head", lambda self, command: log)
         monkeypatch.setattr(JobsServer, "out", lambda self, job: "results")
         return JobsServer(None).fetch_tables("job", tmp_path)
 

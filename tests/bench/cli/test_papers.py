@@ -9,7 +9,7 @@ from bench.store.scores import ScoreStore
 from methods.cicr import Dictionary
 from methods.registry import EXTRA, find_method
 from tasks.loading import load_task
-from tests.support import read_csv, run_records
+from tests.support import read_csv, run_records, with_defaults
 
 HARD_ENCODER = 'test.hard-encoder.missed_by_encoder = "dev"\n'
 
@@ -25,10 +25,10 @@ def stored(out, name):
 
 
 def test_extras_first_six_methods_share_their_folds_and_reuse_the_baseline(run, out):
-    run("--methods", "bert")
+    run("--methods", "bert", "--keep-weights")
     result = run("--methods", ",".join(EXTRA[:6]))
     assert (result.status, "trains again" in result.out) == (0, False)
-    assert "Running 8 trainings" in result.out
+    assert "Running 8 trainings, and 1 scoring" in result.out
     assert {method for method, _ in means(out)} == {"majority", "claim-only", "prior-shift", "bert", *EXTRA[:6]}
     assert "Our reading" in (out / "towns/table.md").read_text()
 
@@ -112,7 +112,7 @@ def run_suite(cli, out, task_file, monkeypatch):
         return load_task(str(path))
 
     monkeypatch.setattr(request, "load_task", towns_as)
-    return lambda *more: cli("run", "--out", out, "--executor", "inline", "--seeds", 1, "--suite", *more)
+    return lambda *more: cli("run", *with_defaults(("--suite", *more), out=out, executor="inline", seeds=1))
 
 
 @pytest.mark.parametrize("suite", SUITES)

@@ -41,3 +41,9 @@ def test_windows_is_told_of_wsl_in_one_sentence(monkeypatch, capsys):
     assert "WSL" in line
     with pytest.raises(refusal, match="WSL"):
         bench.run()
+
+
+@pytest.mark.parametrize("command", [["run"], ["tune"], ["audit", "rows.csv"], ["export", "poe"], ["submit"]])
+def test_a_flag_that_takes_one_value_is_refused_when_it_is_given_twice(cli, command):
+    result = cli(*command, "--attribute", "site", "--attribute=topic")
+    assert (result.status, result.err) == (2, "Error: --attribute takes one value, and is given 2 times.\n")

@@ -4,11 +4,14 @@ import zipfile
 
 import pytest
 
-from bench.execution.upload import Upload
+from bench.execution.submit.upload import Upload
+from bench.request import given_flags, read_keywords, spelled
 from tasks import InputError
 from tests.support import json_lines, town_records
 
-NO_FLAGS = dict.fromkeys(("data_dir", "model", "methods", "settings", "suite"))
+
+def request_of(**keywords):
+    return read_keywords(keywords)[0]
 
 
 def test_an_extended_task_and_an_added_test_set_run_from_the_upload_alone(cli, task_file, tmp_path, monkeypatch):
@@ -17,18 +20,17 @@ def test_an_extended_task_and_an_added_test_set_run_from_the_upload_alone(cli, t
     child.write_text('extends = "../towns.toml"')
     late.write_text(json_lines(town_records(20, start=200)).replace('"claim"', '"said"'))
     upload = Upload()
-    flags = upload.add_request(NO_FLAGS | {"task": str(child), "also_test": [str(late)], "claim": "said"})
+    sent = upload.add_request(request_of(task=child, also_test=late, claim="said"))
     with zipfile.ZipFile(upload.write(tmp_path / "request.zip")) as archive:
         archive.extractall(tmp_path / "job", [name for name in archive.namelist() if name.startswith("inputs/")])
     task_file.parent.rename(tmp_path / "gone")
     monkeypatch.chdir(tmp_path / "job")
-    sets = "--also-test", *flags["also_test"], "--claim", "said"
-    result = cli("run", "--task", flags["task"], "--model", flags["model"], *sets, "--methods", "bert", "--dry-run")
+    result = cli("run", *spelled(given_flags(sent)), "--methods", "bert", "--dry-run")
     assert result.status == 0, result.err
 
 
 def test_an_added_test_set_may_be_on_the_cluster_but_not_missing(task_file):
-    flags = NO_FLAGS | {"task": str(task_file)}
-    assert Upload().add_request(flags | {"also_test": ["cluster:/data/late.csv"]})["also_test"] == ["/data/late.csv"]
+    sent = Upload().add_request(request_of(task=task_file, also_test="cluster:/data/late.csv"))
+    assert sent.also_test == ("/data/late.csv",)
     with pytest.raises(InputError, match="Cannot read"):
-        Upload().add_request(flags | {"also_test": ["missing.csv"]})
+        Upload().add_request(request_of(task=task_file, also_test="missing.csv"))

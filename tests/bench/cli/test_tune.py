@@ -3,8 +3,8 @@ import json
 import numpy as np
 import pytest
 
-from bench.planning.choices import Choice
-from bench.planning.plan import Experiment
+from bench.planning.entries import Entry
+from bench.planning.stages import Experiment
 from bench.tuning.candidates import draw_candidates, draw_recipes, draw_settings
 from bench.tuning.rules import make_rule
 from methods.pretrained.checkpoints import find_checkpoint
@@ -12,7 +12,7 @@ from methods.registry import find_method
 from tasks.data import load_data
 from tasks.loading import load_task
 from tasks.spec import Recipe
-from tests.support import json_lines, read_csv, run_records, town_records
+from tests.support import json_lines, read_csv, run_records, town_records, with_defaults
 
 TUNING_SET = """
 tuning.symmetric-dev = { sources = [{ files = ["tuning.jsonl"] }], contaminates = ["dev"] }
@@ -24,7 +24,7 @@ def tune_all(cli, task_file, out):
     (task_file.parent / "train.jsonl").write_text(json_lines(town_records(140)))
     (task_file.parent / "tuning.jsonl").write_text(json_lines(town_records(30, start=300)))
     task_file.write_text(task_file.read_text() + TUNING_SET)
-    return lambda *more: cli("tune", "--task", task_file, "--out", out, "--executor", "inline", *more)
+    return lambda *more: cli("tune", *with_defaults(more, task=task_file, out=out, executor="inline"))
 
 
 @pytest.fixture
@@ -127,7 +127,7 @@ def test_every_method_tries_the_same_rates_and_epochs_around_the_recipes():
         [{}, {"epochs": 3}, {"epochs": 2}],
     )
     assert not any("head_lr" in recipe for recipe in draw_recipes(Recipe(head_lr=1e-3), ["head_lr"]))
-    bert, poe, claim = (Choice(find_method(name), True) for name in ("bert", "poe", "claim-only"))
+    bert, poe, claim = (Entry(find_method(name), True) for name in ("bert", "poe", "claim-only"))
     for choice in (bert, poe):
         assert [one.recipe for one in draw_candidates(choice, recipes, 8, None)] == recipes[:8]
     every = draw_candidates(poe, recipes, 1000, None)

@@ -5,8 +5,10 @@ from dataclasses import replace
 
 import torch
 
-from bench.execution import actor, forecast, ray_pool
-from bench.execution.local_ray import importing_ray
+from bench.execution import forecast
+from bench.execution.ray import actor
+from bench.execution.ray import pool as ray_pool
+from bench.execution.ray.local_ray import importing_ray
 
 
 class MockActor(actor.Actor):

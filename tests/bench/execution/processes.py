@@ -14,7 +14,7 @@ import psutil
 
 # Each command is forked from one process that has imported torch, and not Ray, which reads its settings then.
 _FORKS = multiprocessing.get_context("forkserver")
-_FORKS.set_forkserver_preload(["bench.sweep", "sklearn.linear_model", "transformers.models.bert.modeling_bert"])
+_FORKS.set_forkserver_preload(["bench.running", "sklearn.linear_model", "transformers.models.bert.modeling_bert"])
 PATIENCE = 600  # seconds, on a busy machine
 
 GATED = """

@@ -8,7 +8,7 @@ import time
 import pytest
 
 from tests.bench.execution.processes import Gate, alive, stored_logits, tree, wait_until
-from tests.support import read_csv, run_records, seeds_in_table
+from tests.support import read_csv, run_records, seeds_in_table, with_defaults
 
 # So that Ray starts one worker.
 ONE_CORE = "os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})\n"
@@ -44,7 +44,7 @@ def gate(tmp_path):
 
 @pytest.fixture
 def sweep(spawn, task_file, out):
-    return lambda *more: spawn("run", "--task", task_file, "--out", out, "--executor", "inline", *more)
+    return lambda *more: spawn("run", *with_defaults(more, task=task_file, out=out, executor="inline"))
 
 
 def breaking(tmp_path, fault):

@@ -6,10 +6,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from bench.execution import ray_pool
-from bench.execution.actor import Readiness
-from bench.execution.capacity import Shape
-from bench.execution.gpus import Gpu, GpuRoster
+from bench.execution.ray import pool as ray_pool
+from bench.execution.ray.actor import Readiness
+from bench.execution.ray.capacity import Shape
+from bench.execution.ray.gpus import Gpu, GpuRoster
 from bench.execution.worker import Failure
 
 FULL = Failure("It ran out of memory", "", gpu_fault="memory")
@@ -44,7 +44,7 @@ def sweep(monkeypatch):
         for _ in range(100):
             pool.resize(len(waiting))
             for answer in list(pool.starting):
-                pool.welcome(answer)
+                pool.mark_ready(answer)
             for key in list(waiting):
                 if pool.free_for(key):
                     waiting.remove(key)

@@ -3,7 +3,7 @@ import pytest
 from bench.execution import progress
 from bench.execution.forecast import duration
 from bench.execution.progress import Estimate
-from bench.planning.plan import Stage
+from bench.planning.stages import Stage
 from methods.registry import find_method
 
 

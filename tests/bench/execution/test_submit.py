@@ -10,7 +10,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from bench.execution import jobs_server, on_head
+from bench.execution.submit import jobs_server, on_head
 from tests.bench.execution.loopback_cluster import free_port
 from tests.support import ROOT, read_csv, town_records, write_task
 
@@ -88,7 +88,7 @@ def test_tuned_choices_travel_to_the_results_folder_on_the_head(sent, tmp_path, 
 
 
 def test_an_upload_past_the_limit_is_refused_with_the_way_around_it(sent, encoder_folder, tmp_path, monkeypatch):
-    monkeypatch.setattr("bench.execution.upload._MOST_BYTES", 4 * 2**20)
+    monkeypatch.setattr("bench.execution.submit.upload._MOST_BYTES", 4 * 2**20)
     large = shutil.copytree(encoder_folder, tmp_path / "large")
     (large / "model.safetensors").write_bytes(os.urandom(5 * 2**20))
     result = sent("--model", large)

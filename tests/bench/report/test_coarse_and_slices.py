@@ -10,7 +10,7 @@ import pytest
 from bench.judging.protocols import describe_protocol, save_sets
 from bench.judging.results import Options, Results
 from bench.judging.summary import summarise
-from bench.planning.plan import Experiment
+from bench.planning.stages import Experiment
 from bench.report.cases import disagreements
 from bench.store.scores import MethodRecord, ScoreStore
 from methods.pretrained.checkpoints import find_checkpoint

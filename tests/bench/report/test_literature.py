@@ -5,9 +5,9 @@ import pytest
 
 from bench.judging.results import Options, Results
 from bench.judging.summary import summarise
-from bench.planning.choices import named_method
-from bench.report.literature import literature_section
-from bench.report.papers import literature
+from bench.planning.entries import named_method
+from bench.report.papers.literature import literature_section
+from bench.report.papers.published import literature
 from tasks.loading import load_task
 from tests.bench.report.made_up import GOLD, IDS, TERMS, MadeUp
 

@@ -125,7 +125,7 @@ def test_a_wrong_comparison_gets_one_line(stored, cli, out):
 
 
 def test_the_benchmark_runs_a_whole_report():
-    result = run_python("-m", "bench.speed.report", "--methods", 3, "--seeds", 2, "--rows", 200)
+    result = run_python("-m", "benchmarks.report", "--methods", 3, "--seeds", 2, "--rows", 200)
     assert result.returncode == 0, result.stderr
     assert "5 figures" in result.stdout
 

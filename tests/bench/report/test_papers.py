@@ -6,8 +6,8 @@ import pytest
 
 from bench.judging.results import Results
 from bench.planning.suites import SUITES
-from bench.report.claims import review
-from bench.report.papers import experiment_of, experiments
+from bench.report.papers.claims import review
+from bench.report.papers.published import experiment_of, experiments
 from tasks.loading import load_task
 from tests.bench.report.made_up import ERRORS, GOLD, TERMS, MadeUp, markdown_cells
 

@@ -8,7 +8,7 @@ from rich.console import Console
 from scipy import stats
 
 from bench.judging.stats import crossed_test, holm
-from bench.report import terminal
+from bench.report.formats import terminal
 from bench.report.table import Cell, Table, TableRow
 from bench.store.formats import FORMAT
 from tests.bench.report.made_up import CLUSTERS, ERRORS, ODD_NAME, MadeUp, correct, figures_of, markdown_cells, summary

@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 
-from bench.report.latex_text import escape
+from bench.report.formats.latex_text import escape
 from tests.bench.report.made_up import TERMS, MadeUp
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from bench.models.bias_heads import bias_heads
-from bench.planning.plan import Experiment, plan_trials
+from bench.planning.stages import Experiment, plan_trials
 from methods.cicr import CicrSum
 from methods.pretrained.checkpoints import find_checkpoint
 from methods.registry import find_method

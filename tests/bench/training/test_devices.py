@@ -9,7 +9,7 @@ import torch
 
 import bench
 from bench.execution import executor
-from bench.execution.actor import Actor
+from bench.execution.ray.actor import Actor
 from bench.models import devices
 from bench.training.fast import unpadded
 from bench.training.fast.graphs import BrokenCapture

@@ -154,7 +154,7 @@ def test_a_step_and_an_evaluation_leave_no_tensor_on_the_cpu_and_read_no_value(e
     with started(path, WITH_ENCODER[name]) as ours:
         ours.model.train()
         for inputs in ours.batches[:3]:  # the third is captured
-            ours.loop.graphs.run(ours.loop._step, inputs)
+            ours.loop.graphs.run(ours.loop.train_on, inputs)
     updated = [leaf for leaf in tree_leaves([*update.call_args.args, update.call_args.kwargs]) if torch.is_tensor(leaf)]
     outputs = ours.model.evaluate(ROWS, path.tokens).values()
     assert not ours.loop.graphs.obstacle
@@ -167,7 +167,7 @@ def test_the_rest_of_a_step_reads_no_tensors_value(encoder_folder, name):
     with started(path_of(encoder_folder, recorder=StandInRecorder()), find_method(name)) as ours:
         with FakeTensorMode(allow_non_fake_inputs=True) as mode:  # raises if Python asks for a value
             inputs = {key: mode.from_tensor(tensor) for key, tensor in ours.batches[0].items()}
-            ours.loop.graphs.run(ours.loop._step, inputs)
+            ours.loop.graphs.run(ours.loop.train_on, inputs)
         assert ours.loop.optimiser.state
 
 

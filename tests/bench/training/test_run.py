@@ -10,7 +10,7 @@ from transformers import BertModel
 
 from bench.models.encoder import load_model
 from bench.models.model import build_model
-from bench.planning.plan import Experiment
+from bench.planning.stages import Experiment
 from bench.training.fast.encoder import PackedEncoder, inspect_encoder
 from bench.training.run import TrainingRunner
 from methods import PAIR, Head, Method, Needed

@@ -1,0 +1,155 @@
+"""`bench.run` and `bench.load_results`, for scripts and notebooks."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal, TypedDict, Unpack
+
+import pandas as pd
+
+from bench.judging.results import Options, Results
+from bench.judging.stored import one_protocol
+from bench.judging.summary import Summary, checked_summary
+from bench.report import overview_html, records
+from bench.report.conclusion import conclude
+from bench.request import Precision, read_keywords, several
+from bench.store.scores import Protocol, ScoreStore
+from tasks.schema import from_table
+from tasks.sources.frames import as_file
+from tasks.spec import ArchitectureName, BiasHead, Place, PresetName, Selection
+
+Named = str | Path | type
+"""A built-in name, a file, or a class of the user's."""
+
+
+class RunOptions(TypedDict, total=False):
+    """The flags of `run`."""
+
+    bias: Named | Sequence[Named]
+    suite: str
+    also_test: str | Path | Sequence[str | Path]
+    plant: float | str | Sequence[float | str]
+    plant_in: Place
+    seeds: int
+    set: Mapping[str, object] | str | Sequence[str]
+    tuned: bool
+    model: str | Path
+    data_dir: str | Path
+    claim: str
+    evidence: str
+    text: str
+    label: str
+    group: str
+    attribute: str
+    preset: PresetName
+    max_train: int
+    max_test: int
+    epochs: int
+    lr: float
+    head_lr: float
+    batch_size: int
+    max_length: int
+    lora: int
+    select: Selection
+    bias_head: BiasHead
+    architecture: ArchitectureName
+    out: str | Path
+    address: str
+    executor: Literal["ray", "inline"]
+    precision: Precision
+    threads: int
+    plain: bool
+    runs_per_gpu: int
+    keep_weights: bool
+    time_limit: float
+    log: Literal["tensorboard"]
+    prepare_only: bool
+    dry_run: bool
+
+
+class StoredResults:
+    """The results of one table. Of several, such as a suite's, each frame begins with `task` and `protocol`."""
+
+    def __init__(self, folder: Path, protocols: Sequence[Protocol], options: Options) -> None:
+        self.folder = folder
+        self._tables = [checked_summary(Results(ScoreStore(folder), protocol), options) for protocol in protocols]
+
+    @cached_property
+    def summary(self) -> pd.DataFrame:
+        """The columns of summary.csv: each method's mean on each test set, and its test against the baseline."""
+        return self._frame(lambda table: [records.summary(table)])
+
+    @cached_property
+    def scores(self) -> pd.DataFrame:
+        """The columns of scores.csv: every metric of each method, test set and seed."""
+        return self._frame(lambda table: [records.scores(table)])
+
+    @cached_property
+    def predictions(self) -> pd.DataFrame:
+        """For each method, test set, seed and row: the gold label, the prediction, and a score for each label."""
+        return self._frame(
+            lambda table: [
+                records.predictions(table.stored, row.name, name) for row in table.rows for name in row.results
+            ]
+        )
+
+    def _frame(self, parts_of: Callable[[Summary], list[records.Records]]) -> pd.DataFrame:
+        frames = []
+        for table in self._tables:
+            protocol = table.stored.protocol
+            for part in parts_of(table):
+                frames.append(frame := pd.DataFrame(part.rows, columns=part.columns))
+                if len(self._tables) > 1:
+                    frame.insert(0, "protocol", protocol.id)
+                    frame.insert(0, "task", protocol.task)
+        # A column that is blank throughout becomes one of numbers too, as when the CSV file is read.
+        return pd.concat(frames, ignore_index=True).fillna(math.nan).infer_objects() if frames else pd.DataFrame()
+
+    def __repr__(self) -> str:
+        return "\n\n".join(" ".join(conclude(table)) for table in self._tables) or "No method has finished."
+
+    def _repr_html_(self) -> str | None:
+        return "".join(map(overview_html, self._tables)) or None
+
+
+def load_results(
+    folder: str | Path = "results", task: str | Path | None = None, protocol: str | None = None, **options: Any
+) -> StoredResults:
+    """Open a task's stored results, with no model or data. `against`, `test` and `metric` are as for `report`."""
+    folder = Path(folder).expanduser()
+    return StoredResults(
+        folder, [one_protocol(folder, None if task is None else str(task), protocol)], from_table(Options, options)
+    )
+
+
+class RunFailed(RuntimeError):
+    """Some stages failed. `results` has the methods that finished, which are stored as always."""
+
+    def __init__(self, message: str, results: StoredResults) -> None:
+        super().__init__(message)
+        self.results = results
+
+
+def run(
+    task: Any = None, methods: Named | Sequence[Named] | None = None, **options: Unpack[RunOptions]
+) -> StoredResults:
+    """Do what `python -m bench run` does, and return the results.
+
+    Each flag is a keyword: `--max-train 500` is `max_train=500`, and `--tuned` is `tuned=True`. Where a flag takes
+    several values, give a list. `task` also takes a pandas frame or a `datasets` object, `methods` and `bias` take
+    classes, and `set` a dict: `set={"poe.alpha": [0.5, 1]}`.
+
+    Raises InputError if the request or a file is at fault, and RunFailed if a stage fails.
+    """
+    from bench.planning.entries import class_names  # here, as `load_results` needs no torch
+    from bench.running import run_request
+
+    keywords: dict[str, Any] = {**options, **class_names(methods=methods, bias=options.get("bias"))}
+    tasks = None if task is None else [one if isinstance(one, str | Path) else as_file(one) for one in several(task)]
+    request, machine = read_keywords(keywords | {"task": tasks})
+    protocols, outcomes = run_request(request, machine)
+    results = StoredResults(machine.out, protocols, Options())
+    if failures := [failure for outcome in outcomes for failure in outcome.failures]:
+        raise RunFailed("\n".join(failures), results)
+    return results

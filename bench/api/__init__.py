@@ -1,1 +1,0 @@
-"""The commands as Python functions, for scripts and notebooks."""

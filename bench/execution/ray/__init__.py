@@ -1,0 +1,1 @@
+"""Stages on Ray's workers, on this machine or on a cluster."""

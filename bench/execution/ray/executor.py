@@ -1,0 +1,123 @@
+"""Stages on Ray. Those that need no GPU have workers of their own, so that they keep none waiting."""
+
+import math
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+from importlib.util import find_spec
+
+import torch
+
+from bench.execution.executor import POLL_SECONDS, Report
+from bench.execution.forecast import Hardware
+from bench.execution.ray.capacity import Shape, choose_shapes, cpu_shape
+from bench.execution.ray.joining import joined_cluster
+from bench.execution.ray.local_ray import local_ray
+from bench.execution.ray.pool import Pool
+from bench.execution.ray.transfer import FileSender
+from bench.execution.worker import Result, Worker
+from bench.models.devices import cpu_fallback_note, driver_works, means_full
+from bench.planning.stages import Stage
+from bench.stages.job import Job
+from tasks import InputError
+
+
+class RayExecutor:
+    def __init__(self, *, local: bool) -> None:
+        self.local, self.sender = local, None if local else FileSender()
+        self.worker: Worker | None = None
+        self.pools: dict[Shape, Pool] = {}
+        self.gave_up_gpus = False
+
+    def take_on(
+        self, worker: Worker, stages: Sequence[Stage], parameters: int, runs_per_gpu: int, note: Callable[[str], None]
+    ) -> None:
+        """Get ready for a sweep, keeping the last one's workers if they suit it."""
+        import ray
+
+        self.note = note
+        self.cpu_shape = partial(cpu_shape, parameters, runs_per_gpu, worker.threads, local=self.local)
+        gpu_stages = sum(stage.uses_gpu for stage in stages)
+        wishes = parameters, runs_per_gpu, worker.threads, gpu_stages, len(stages) - gpu_stages
+        self._use((self.cpu_shape(),) * 2 if self.gave_up_gpus else choose_shapes(*wishes, local=self.local), stages)
+        if worker != self.worker:
+            self.worker, self.stored_worker = worker, ray.put(worker)
+        pace = "as many at a time as the autoscaler allows" if self.main.grows else f"{self.slots} at a time"
+        self.description = f"on {'Ray' if self.local else 'the Ray cluster'}, {pace}, {self.main.shape.placement}"
+
+    @property
+    def hardware(self) -> Hardware | None:
+        shape = self.main.shape
+        count = math.ceil(self.slots / shape.runs_per_gpu) if shape.runs_per_gpu else self.slots * shape.cores
+        return self.main.hardware and replace(self.main.hardware, count=count)
+
+    def has_room(self, stage: Stage) -> bool:
+        return bool(self._pool(stage).free_for(stage.key))
+
+    def start(self, job: Job) -> None:
+        assert self.worker
+        files = self.sender and self.sender.files_for(job.encoder or self.worker.experiment.encoder, job)
+        self._pool(job).start(job.key, [self.stored_worker], job, files)
+
+    def wait(self, report: Report, unfinished: Sequence[Stage]) -> tuple[str, Result] | None:
+        import ray
+
+        if self.main.roster.has_only_unusable and not any(pool.running for pool in self.pools.values()):
+            self.note(cpu_fallback_note(max(self.main.roster.unusable.values(), key=means_full)))
+            self.gave_up_gpus = True
+            self._use((self.cpu_shape(),) * 2, unfinished)
+        counts = self._counts(unfinished)
+        for pool in self.pools.values():
+            pool.resize(counts[pool])
+        self.slots = self.main.slots
+        pending = {answer: pool for pool in self.pools.values() for answer in (*pool.running, *pool.starting)}
+        if not pending:
+            time.sleep(POLL_SECONDS)
+        elif not (ended := ray.wait(list(pending), timeout=POLL_SECONDS)[0]):
+            self._poll(report)
+        elif ended[0] in pending[ended[0]].running:
+            return pending[ended[0]].collect(ended[0])
+        else:
+            pending[ended[0]].mark_ready(ended[0])
+        return None
+
+    def _use(self, shapes: Sequence[Shape], stages: Sequence[Stage]) -> None:
+        """Keep a pool of each of the two shapes: for the stages that can use a GPU, and for the others."""
+        for shape in self.pools.keys() - set(shapes):
+            self.pools.pop(shape).close()
+        self.main, self.without_gpu = (self.pools.setdefault(shape, Pool(shape)) for shape in shapes)
+        counts = self._counts(stages)
+        for pool in self.pools.values():
+            pool.begin(counts[pool], self.note)
+        self.slots = self.main.slots
+
+    def _pool(self, work: Stage | Job) -> Pool:
+        return self.main if work.uses_gpu else self.without_gpu
+
+    def _counts(self, stages: Sequence[Stage]) -> Counter[Pool]:
+        return Counter(self._pool(stage) for stage in stages)
+
+    def _poll(self, report: Report) -> None:
+        import ray
+
+        try:
+            asked = [actor.progress.remote() for pool in self.pools.values() for _, actor in pool.running.values()]
+            answers = ray.get(asked, timeout=POLL_SECONDS)
+        except ray.exceptions.RayError:  # busy, or dead: `wait` finds out which
+            return
+        for answer in answers:
+            for key, progress in answer.items():
+                report(key, progress)
+
+
+@contextmanager
+def ray_executor(address: str | None) -> Iterator[RayExecutor]:
+    """Workers end with the connection that made them."""
+    if not find_spec("ray"):
+        raise InputError("Ray is not installed. Install it, or pass --executor inline.")
+    # Not Ray's own count of GPUs: a CPU build of torch can use none, and nor can one that is newer than the driver.
+    with joined_cluster(address) if address else local_ray(gpus=torch.cuda.device_count() if driver_works() else 0):
+        yield RayExecutor(local=not address)

@@ -1,0 +1,1 @@
+"""Hand a request to a cluster as a job."""

@@ -1,0 +1,44 @@
+"""From a request to an exported model: find the table's run, train it if its weights are not kept, write, check."""
+
+from pathlib import Path
+
+from bench.execution.launch import execute, working
+from bench.execution.scheduler import Outcome
+from bench.export.check import compare_with_table, other_rows
+from bench.export.predictor import Predictor
+from bench.export.selection import select_experiment, select_method, select_task, with_rows_recipe
+from bench.export.writer import require_replaceable, write_export
+from bench.planning.biases import keeping_columns
+from bench.planning.plan import Plan
+from bench.request import Machine, Request
+from bench.store.formats import slug
+from bench.tuning.store import with_tuned_settings
+
+
+def export_request(
+    request: Request, machine: Machine, method: str, seed: int, to: Path | None, method_file: Path | None
+) -> Outcome:
+    with working(machine) as console:
+        task = select_task(request, out := machine.out)
+        entry = select_method(method, method_file, request, task)
+        experiment, protocol = select_experiment(request, keeping_columns(task, [entry]), out, console)
+        if request.tuned:
+            (entry,) = with_tuned_settings([entry], experiment, out, console, request.recipe)
+        elif protocol:
+            entry = with_rows_recipe(entry, protocol, out)
+        folder = to.expanduser() if to else out / task.name / "models" / f"{slug(entry.name)}-seed{seed}"
+        require_replaceable(folder)
+        plan = Plan(experiment, [entry], seed, out, console)
+        trial = plan.keep_last_seed()
+        outcome = execute(plan, plan.pending(keep_weights=True), machine)
+    if outcome.failures:
+        return outcome
+    card = write_export(experiment, trial, plan.store, folder)
+    console.print(f"Wrote {entry.name}, seed {seed}, to {folder}")
+    if not card.trainings:
+        console.print("It is a plain classifier, and loads with AutoModelForSequenceClassification too.")
+    if protocol:
+        console.print(compare_with_table(Predictor(folder), experiment, trial, protocol, out))
+        if others := other_rows(entry.name, protocol, out):
+            console.print(f"Note: the table also has {', '.join(others)}. To export one, give its whole name.")
+    return outcome

@@ -1,0 +1,136 @@
+"""From a request to its experiments, each with the entries of its table."""
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from rich.console import Console
+
+from bench.models.architectures import ARCHITECTURES
+from bench.planning.biases import keeping_columns, with_biases, with_reference_rows
+from bench.planning.entries import Entry, apply_settings, choose_methods
+from bench.planning.planting import with_cue_bias
+from bench.planning.presets import laptop_flags
+from bench.planning.stages import Experiment
+from bench.planning.suites import SUITES, Part
+from bench.request import Request, flag
+from bench.wording import counted
+from methods.pretrained.checkpoints import find_checkpoint
+from tasks import InputError, Task
+from tasks.data import load_data
+from tasks.errors import unknown
+from tasks.loading import load_task
+from tasks.network import NotFetched
+from tasks.sources.folders import open_split, split_folders
+
+
+def experiments(request: Request, seeds: int, console: Console) -> Iterator[tuple[Experiment, list[Entry]]]:
+    tables, lacking = _tables(request), []
+    for task, entries in tables:
+        try:
+            experiment = load_experiment(request, task, console)
+        except NotFetched:  # a stage is named after its rows and its encoder, so a dry run can look nothing up
+            methods = ", ".join(entry.name for entry in entries)
+            console.print(f"{heading(task)}: its stages can be listed once its data and encoder are fetched.")
+            console.print(f"Would run, unless stored: {methods}, with {counted(seeds, 'seed')}.")
+        except InputError as error:  # some of a paper's data cannot be downloaded
+            lacking.append(error)
+            if request.suite is None or request.task or len(lacking) == len(tables):
+                raise lacking[0] from None
+            console.print(f"Note: {heading(task)} is skipped. {error}")
+        else:
+            yield experiment, entries
+
+
+def requested_task(request: Request, name: str, architecture: str | None = None) -> Task:
+    """The task, with the recipe that the request makes of its own."""
+    task = load_task(name, request.columns, request.also_test, request.source_preset)
+    task = with_cue_bias(task, request.place) if request.place else task
+    recipe: dict[str, Any] = {"architecture": architecture or task.recipe.architecture} | settled_flags(request, task)
+    task = replace(task, recipe=replace(task.recipe, **{key: recipe[key] for key in recipe.keys() & vars(task.recipe)}))
+    ARCHITECTURES[task.recipe.architecture].check_task(task)
+    return task
+
+
+def load_experiment(request: Request, task: Task, console: Console) -> Experiment:
+    flags = settled_flags(request, task)
+    try:
+        encoder = find_checkpoint(task.recipe.model)
+        data = load_data(task, request.data_dir, flags.get("max_train"), flags.get("max_test"))
+    except NotFetched:
+        _look_for_every_set(task, request.data_dir)
+        raise
+    if request.data_dir:
+        _offer_nltk_data(request.data_dir)
+    rows = f"{len(data.train.rows):,}{(' synthetic' if task.synthetic else '')} training rows"
+    console.print(f"{heading(task)}: {rows}, encoder {encoder.name}.")
+    for note in data.notes:
+        console.print(f"Note: {note}")
+    if head := encoder.dropped_head:
+        console.print(f"Note: {encoder.name} is a {head}. Its head is dropped, and each method trains a new one.")
+    changed = ", ".join(flag(name) for name, value in flags.items() if value != laptop_flags(task).get(name))
+    preset = f"{request.preset}, changed by {changed}" if request.preset and changed else request.preset or ""
+    return Experiment(data, task.recipe, encoder, preset)
+
+
+def settled_flags(request: Request, task: Task) -> dict[str, Any]:
+    """The recipe's values and the limits on rows, as the user or else the preset gave them."""
+    given = {"max_train": request.max_train, "max_test": request.max_test, **request.recipe}
+    return (laptop_flags(task) if request.preset else {}) | {key: one for key, one in given.items() if one is not None}
+
+
+def heading(task: Task) -> str:
+    return task.name + ARCHITECTURES[task.recipe.architecture].in_heading
+
+
+def _tables(request: Request) -> list[tuple[Task, list[Entry]]]:
+    """Each table's task and entries. No set is loaded yet, so a wrong name is refused at once."""
+    if request.suite is None:
+        tasks = [requested_task(request, name) for name in request.task or ["demo"]]
+        if len({task.name for task in tasks}) < len(tasks):
+            names = ",".join(request.task)
+            raise InputError(f"Two of the tasks in {names} have the same name, and would share a folder. Rename one.")
+        chosen = [choose_methods(request.methods or ["all"], task) for task in tasks]
+    else:
+        parts = _suite_parts(request.suite.lower(), request)
+        tasks = [requested_task(request, part.task, part.architecture) for part in parts]
+        chosen = [choose_methods(request.methods, task, part.methods) for task, part in zip(tasks, parts, strict=True)]
+    tables = []
+    for task, entries in zip(tasks, apply_settings(chosen, request.set), strict=True):
+        entries = with_reference_rows(with_biases(entries, request.bias, task), request.bias, task)
+        tables.append((keeping_columns(task, entries), entries))
+    return tables
+
+
+def _suite_parts(suite: str, request: Request) -> list[Part]:
+    """--task and --architecture narrow a suite."""
+    if suite not in SUITES:
+        raise unknown("suite", suite, SUITES)
+    own = list(dict.fromkeys(part.task for part in SUITES[suite]))
+    for name in (wanted := request.task or own):
+        if name not in own:
+            raise unknown(f"task of the suite {suite}", name, own)
+    parts = [
+        part for part in SUITES[suite] if part.task in wanted and request.architecture in (None, part.architecture)
+    ]
+    if not parts:
+        raise InputError(f"The suite {suite} has no table of {', '.join(wanted)} with that --architecture.")
+    return parts
+
+
+def _look_for_every_set(task: Task, data_dir: Path | None) -> None:
+    """So that a dry run lists all that it lacks, and not only the first thing."""
+    for name, split in {"train": task.train, **task.test}.items():
+        if split.sources:
+            with suppress(NotFetched):
+                open_split(name, split, split_folders(task, split, data_dir))
+
+
+def _offer_nltk_data(data_dir: Path) -> None:
+    """Let NLTK, here and in workers, find a WordNet that lies with the data."""
+    beside = [folder / "nltk_data" for folder in (data_dir.resolve(), data_dir.resolve().parent)]
+    if found := [str(folder) for folder in beside if folder.is_dir()]:
+        os.environ["NLTK_DATA"] = os.pathsep.join(filter(None, [os.environ.get("NLTK_DATA"), *found]))

@@ -1,0 +1,231 @@
+"""Judge a paper's claims on our results, and say what differs between its experiment and ours."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from enum import StrEnum
+
+from bench.judging.metrics import TITLES
+from bench.judging.results import Results
+from bench.judging.stats import FEWEST_SEEDS, Difference
+from bench.names import Metric, Test
+from bench.report import captions
+from bench.report.papers.published import Claim, PublishedExperiment
+from bench.report.table import ORACLE_MARK
+from bench.report.tables import points
+
+_PAPERS_ENCODER = re.compile(r"(.*/)?bert-base(-(un)?cased)?", re.IGNORECASE)
+_LEAST_SHARE_OF_ROWS = 0.5
+_TERMS = {"epochs": "number of epochs", "lr": "learning rate", "batch_size": "batch size", "max_length": "token limit"}
+_STAND_INS = {"crossaug": "crossaug-rules"}  # another method, so its figure is shown and not judged
+_VERDICT_RULE = (
+    "A claim holds if the interval lies above 0, and does not hold if it reaches 0 or below and stops short of the "
+    "published gain."
+)
+_DIRECTION_RULE = (
+    "A claim holds in direction if the interval lies above 0, and goes the other way if it lies below. "
+    "Neither reproduces or refutes the paper."
+)
+
+
+class Verdict(StrEnum):
+    """In the paper's own set-up. A member's name is its style on the page."""
+
+    HOLDS = "holds"
+    FAILS = "does not hold"
+    OPEN = "cannot be judged"
+
+
+class Direction(StrEnum):
+    """In another set-up, where only the sign of a gain can be compared."""
+
+    HOLDS = "holds in direction"
+    FAILS = "goes the other way"
+    OPEN = "no clear direction"
+    NONE = "not tested"
+
+
+@dataclass(frozen=True)
+class Judged:
+    of: Claim
+    published: str
+    ours: str
+    verdict: Verdict | Direction
+    reason: str
+
+    @property
+    def claim(self) -> str:
+        return f"{self.of.method} beats {self.of.over} on {self.of.test_set}"
+
+
+@dataclass(frozen=True)
+class Review:
+    heading: str
+    judged: list[Judged]
+    obstacles: list[str]  # why this is not the paper's experiment
+    differences: list[str]
+    legend: str
+
+    @property
+    def counts(self) -> dict[str, int]:
+        counts = Counter(one.verdict for one in self.judged)
+        return {verdict: counts[verdict] for verdict in (Direction if self.obstacles else Verdict)}
+
+    @property
+    def tally(self) -> str:
+        tally = "; ".join(f"{verdict}: {count}" for verdict, count in self.counts.items()).capitalize()
+        settled = [Direction.HOLDS, Direction.FAILS] if self.obstacles else [Verdict.HOLDS, Verdict.FAILS]
+        return " ".join(filter(None, [self.obstacle, self.leanings, f"{tally}.", *map(self._named, settled)]))
+
+    @property
+    def leanings(self) -> str:
+        return "It shows only whether a gain has the same direction in this set-up." if self.obstacles else ""
+
+    @property
+    def obstacle(self) -> str:
+        return f"This run is not the paper's experiment: {'; '.join(self.obstacles)}." if self.obstacles else ""
+
+    def _named(self, verdict: str) -> str:
+        sets: dict[str, list[str]] = {}
+        for claim in (one.of for one in self.judged if one.verdict == verdict):
+            sets.setdefault(f"{claim.method} over {claim.over}", []).append(claim.test_set)
+        named = "; ".join(f"{pair} on {', '.join(names)}" for pair, names in sets.items())
+        return named and f"What {verdict}: {named}."
+
+
+def review(experiment: PublishedExperiment, stored: Results, test: Test) -> Review:
+    obstacles = _obstacles(experiment, stored)
+    legend = (
+        f"Each claim is a gain in the tables of {experiment.paper.citation}, in points of {TITLES[experiment.metric]}. "
+        f"In brackets is our 95% interval from {captions.TESTS[test]}, not corrected for the number of claims. "
+        + (_DIRECTION_RULE if obstacles else _VERDICT_RULE)
+    )
+    if any(claim.published_as != claim.method for claim in experiment.claims):
+        legend += f" {ORACLE_MARK} With a setting chosen on the test data."
+    return Review(
+        f"The {experiment.paper.title} paper's claims on {captions.heading(stored.protocol)}",
+        [_judge(claim, experiment, stored, test, comparable=not obstacles) for claim in experiment.claims],
+        obstacles,
+        [*_size_differences(experiment, stored), *experiment.differences, *experiment.paper.differences],
+        legend,
+    )
+
+
+def _judge(claim: Claim, experiment: PublishedExperiment, stored: Results, test: Test, *, comparable: bool) -> Judged:
+    gain, metric, on = experiment.gain(claim), experiment.metric, claim.test_set
+    ours, theirs = (name if name in stored.methods else _STAND_INS.get(name, name) for name in claim.rows)
+    difference = None
+    if on in stored.sets and {ours, theirs} <= stored.methods.keys():
+        difference = stored.difference(ours, theirs, on, test, metric)
+    figure = _figure(difference) if difference else ""
+    if figure and (ours, theirs) != claim.rows:
+        figure += f", with {' and '.join(name for name in (ours, theirs) if name not in claim.rows)}"
+    if figure and claim.published_as != claim.method and claim.published_as in stored.methods:
+        oracle = stored.difference(claim.published_as, theirs, on, test, metric)
+        figure += f", oracle{ORACLE_MARK} {points(oracle.mean)}" if oracle else ""
+
+    verdict: Verdict | Direction = Verdict.OPEN if comparable else Direction.NONE
+    if not (reason := _why_untested(claim, stored, test, metric)):
+        assert difference
+        assert difference.interval
+        verdict, reason = _weigh(*difference.interval, gain) if comparable else _direction(difference)
+        if verdict in (Verdict.HOLDS, Direction.HOLDS):
+            reason = ", ".join([reason, *_doubts(claim, stored, test, metric)])
+    published = points(gain, 2) + (ORACLE_MARK if claim.published_as != claim.method else "")
+    return Judged(claim, published, figure, verdict, reason)
+
+
+def _figure(difference: Difference) -> str:
+    interval = " [{}, {}]".format(*map(points, difference.interval)) if difference.interval else ""
+    return points(difference.mean) + interval
+
+
+def _why_untested(claim: Claim, stored: Results, test: Test, metric: Metric) -> str:
+    """Nothing if the difference has an interval that can be trusted."""
+    if absent := [name for name in claim.rows if name not in stored.methods]:
+        return f"{' and '.join(absent)} did not run"
+    if claim.test_set not in stored.sets:
+        return f"this run has no {claim.test_set} set"
+    if stored.protocol.synthetic:
+        return "the data is synthetic"
+    if not (sides := stored.sides(*claim.rows, claim.test_set, test, metric)):
+        return "the two have no seed in common"
+    if any(stored.has_seen(name, claim.test_set) for name in claim.rows):
+        return "tuning saw this test set"
+    if idle := [name for name in claim.rows if stored.has_idle_head(name)]:
+        return f"the bias head of {' and of '.join(idle)} has learned nothing"
+    if min(map(len, sides)) < FEWEST_SEEDS:
+        return f"a verdict takes {FEWEST_SEEDS} seeds"
+    if stored.has_too_few_rows(claim.test_set, test, metric):
+        return "a group has too few rows"
+    difference = stored.difference(*claim.rows, claim.test_set, test, metric)
+    return "" if difference and difference.interval else "nothing varies, so there is no interval"
+
+
+def _weigh(low: float, high: float, published_gain: float) -> tuple[Verdict, str]:
+    if low > 0:
+        return Verdict.HOLDS, "it gains" + (", but less than published" if high < published_gain else "")
+    if high < 0:
+        return Verdict.FAILS, "it loses"
+    if high < published_gain:
+        return Verdict.FAILS, "no gain shows, and the published one is ruled out"
+    return Verdict.OPEN, "the interval holds both 0 and the published gain"
+
+
+def _direction(difference: Difference) -> tuple[Direction, str]:
+    """The published gain's size says nothing about another set-up."""
+    low, high = difference.interval or (0, 0)
+    if low > 0:
+        return Direction.HOLDS, "it gains in this set-up"
+    if high < 0:
+        return Direction.FAILS, "it loses in this set-up"
+    return Direction.OPEN, "the interval holds 0"
+
+
+def _doubts(claim: Claim, stored: Results, test: Test, metric: Metric) -> Iterator[str]:
+    """What a gain may owe to other things than the method's debiasing."""
+    if stored.is_hard_set(claim.test_set):
+        yield "on a circular set"
+    if collapsed := [name for name in claim.rows if stored.collapses(name)]:
+        yield f"with a collapsed run of {' and '.join(collapsed)}"
+    matched = metric == "accuracy" and stored.difference(*claim.rows, claim.test_set, test, "matched_accuracy")
+    if matched and matched.interval and matched.interval[0] <= 0:
+        yield f"but not beyond doubt at a matched threshold ({points(matched.mean)})"
+
+
+def _obstacles(experiment: PublishedExperiment, stored: Results) -> list[str]:
+    protocol, found, terms = stored.protocol, list(experiment.obstacles), stored.protocol.terms
+    if protocol.synthetic:
+        found.append("its data is synthetic")
+    if not _PAPERS_ENCODER.fullmatch(protocol.encoder):
+        found.append(f"its encoder is {protocol.encoder}, not BERT-base")
+    if protocol.train_rows < _LEAST_SHARE_OF_ROWS * (whole := experiment.train_rows or protocol.available_train_rows):
+        found.append(f"it trains on {protocol.train_rows:,} rows, not {whole:,}")
+    if terms["lora"]:
+        found.append("it trains LoRA adapters, not the whole encoder")
+    if terms["bias_head"] == "tokens":
+        found.append("its bias heads read token states, not the pooled vector")
+    if not experiment.recipe:
+        return found
+    for term, value in experiment.recipe.items():
+        if terms[term] != value:
+            found.append(f"its {_TERMS[term]} is {terms[term]:g}, not {value:g}")
+    if terms["head_lr"] != terms["lr"]:
+        found.append("its heads have a learning rate of their own")
+    if terms["select"] == "best-epoch":
+        found.append("it keeps the best epoch, not the last")
+    compared = {method for method, _ in experiment.figures} | {claim.method for claim in experiment.claims}
+    if tuned := [name for name, row in stored.methods.items() if name in compared and row.recipe]:
+        found.append(f"it has a tuned rate or number of epochs for {', '.join(tuned)}")
+    return found
+
+
+def _size_differences(experiment: PublishedExperiment, stored: Results) -> list[str]:
+    protocol, found = stored.protocol, []
+    if experiment.train_rows not in (None, protocol.train_rows):
+        found.append(f"{captions.training_rows(protocol)}. The paper's training set has {experiment.train_rows:,}.")
+    for name, theirs in experiment.test_rows.items():
+        if name in stored.sets and (ours := len(stored.sets[name].gold)) != theirs:
+            found.append(f"{name} has {ours:,} rows here, and {theirs:,} in the paper.")
+    return found

@@ -1,0 +1,113 @@
+"""What papers did and found: CLEVER's and CICR's in papers.toml and published.csv, and others in literature.toml."""
+
+import csv
+import tomllib
+from dataclasses import dataclass, field
+from functools import cache
+from importlib.resources import files
+from typing import Any
+
+from bench.names import BASELINE, Metric
+from bench.store.scores import Protocol
+from tasks.coarse import CoarseRule
+
+
+@dataclass(frozen=True)
+class Paper:
+    name: str
+    title: str
+    citation: str
+    differences: list[str]
+
+
+@dataclass(frozen=True)
+class Claim:
+    """`method` beats `over` on `test_set`."""
+
+    method: str
+    published_as: str
+    over: str
+    test_set: str
+
+    @property
+    def rows(self) -> tuple[str, str]:
+        return self.method, self.over
+
+
+@dataclass(frozen=True)
+class PublishedExperiment:
+    paper: Paper
+    task: str
+    architecture: str
+    test_sets: list[str]
+    tables: dict[str, list[str]]  # each one's methods
+    claims: list[Claim]
+    figures: dict[tuple[str, str], tuple[str, str]]  # accuracy and deviation as printed, by method and test set
+    train_rows: int | None = None
+    test_rows: dict[str, int] = field(default_factory=dict)
+    recipe: dict[str, float] = field(default_factory=dict)
+    differences: list[str] = field(default_factory=list)
+    metric: Metric = "accuracy"
+    coarse_rule: CoarseRule | None = None
+    attribute: str = ""  # of its groups
+    obstacles: list[str] = field(default_factory=list)  # what sets every run of ours apart from it
+
+    @property
+    def name(self) -> str:
+        return self.task + (f"-{self.architecture}" if self.architecture != "cls" else "")
+
+    def is_run_by(self, protocol: Protocol) -> bool:
+        return (protocol.task, protocol.terms["architecture"]) == (self.task, self.architecture)
+
+    def gain(self, claim: Claim) -> float:
+        """As a share, like every accuracy here."""
+        ours, theirs = (float(self.figures[name, claim.test_set][0]) for name in (claim.published_as, claim.over))
+        return (ours - theirs) / 100
+
+
+@cache
+def experiments() -> list[PublishedExperiment]:
+    folder = files(__package__)
+    published = list(csv.DictReader((folder / "published.csv").read_text(encoding="utf-8").splitlines()))
+    found = []
+    for name, content in tomllib.loads((folder / "papers.toml").read_text(encoding="utf-8")).items():
+        paper = Paper(name, content["title"], content["citation"], content["differences"])
+        found += [_experiment(paper, {"architecture": "cls"} | one, published) for one in content["experiments"]]
+    return found
+
+
+@cache
+def literature() -> list[PublishedExperiment]:
+    """Each has the claim that its methods beat its baseline on its last test set."""
+    found = []
+    for name, content in tomllib.loads((files(__package__) / "literature.toml").read_text(encoding="utf-8")).items():
+        paper, rows = Paper(name, name, content.pop("citation"), []), content.pop("figures")
+        figures = {
+            (method, test_set): printed.partition(" ± ")[::2]
+            for method, row in rows.items()
+            for test_set, printed in zip(content["test_sets"], row, strict=True)
+        }
+        claims = [Claim(method, method, BASELINE, content["test_sets"][-1]) for method in rows if method != BASELINE]
+        tables = {"main": list(rows)}
+        found.append(
+            PublishedExperiment(paper, **content, architecture="cls", tables=tables, claims=claims, figures=figures)
+        )
+    return found
+
+
+def experiment_of(protocol: Protocol) -> PublishedExperiment | None:
+    return next((experiment for experiment in experiments() if experiment.is_run_by(protocol)), None)
+
+
+def _experiment(paper: Paper, content: dict[str, Any], published: list[dict[str, str]]) -> PublishedExperiment:
+    claims = [
+        Claim(claim["method"], claim.get("published_as", claim["method"]), claim["over"], test_set)
+        for claim in content.pop("claims")
+        for test_set in claim["on"]
+    ]
+    figures = {
+        (row["method"], row["test_set"]): (row["accuracy"], row["std"])
+        for row in published
+        if (row["task"], row["architecture"]) == (content["task"], content["architecture"])
+    }
+    return PublishedExperiment(paper, claims=claims, figures=figures, **content)
