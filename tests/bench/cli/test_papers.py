@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from bench.planning import request
+from bench.planning import experiments
 from bench.planning.suites import SUITES, Part
 from bench.store.scores import ScoreStore
 from methods.cicr import Dictionary
@@ -111,7 +111,7 @@ def run_suite(cli, out, task_file, monkeypatch):
         path.write_text(text.replace("train.jsonl", "absent.jsonl") if name == "multifc" else text)
         return load_task(str(path))
 
-    monkeypatch.setattr(request, "load_task", towns_as)
+    monkeypatch.setattr(experiments, "load_task", towns_as)
     return lambda *more: cli("run", *with_defaults(("--suite", *more), out=out, executor="inline", seeds=1))
 
 
