@@ -32,13 +32,14 @@ def import_predictions(
     Each row has an id, and a prediction (a label's name) or a score for each label in a column named after it. Columns
     test_set and seed let one file hold several.
     """
+    from bench.judging import importing
+    from bench.judging.answers import AnswerReader, which_column
+    from bench.judging.prediction_files import read_predictions, write_sets
     from bench.judging.predictions import is_right
     from bench.judging.results import Results
     from bench.judging.stored import one_protocol
-    from bench.report import importing, write_report
-    from bench.report.answers import AnswerReader, which_column
+    from bench.report import write_report
     from bench.report.captions import merged_labels
-    from bench.report.prediction_files import read_predictions, write_sets
     from bench.store.scales import scale_of
     from bench.store.scores import ScoreStore
 

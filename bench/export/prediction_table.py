@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from bench.export.card import Card
 from bench.judging.predictions import predicted_labels
-from bench.report.formats.csv_files import as_text, render
+from bench.store.spreadsheets import as_text, render
 from methods.base import Array
 from tasks import Row
 from tasks.reading.records import Record

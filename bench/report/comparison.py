@@ -12,8 +12,8 @@ from bench.judging.stats import FEWEST_SEEDS
 from bench.names import Test
 from bench.report import captions
 from bench.report.cases import flipped_rows
-from bench.report.formats import csv_files
 from bench.report.tables import percent, points
+from bench.store.spreadsheets import as_text, render
 from bench.store.texts import stored_texts
 from tasks.errors import InputError
 
@@ -60,7 +60,7 @@ class Comparison:
     def flips_as_csv(self) -> str:
         flips = (flip for test_set in self.sides for side in self._flips(test_set) for flip in side)
         columns = (*Flip._fields[:-2], *self.stored.protocol.text_columns)
-        return csv_files.render(columns, (list(map(csv_files.as_text, flip[: len(columns)])) for flip in flips))
+        return render(columns, (list(map(as_text, flip[: len(columns)])) for flip in flips))
 
     def _figures(self, test_set: str) -> list[str]:
         ours, theirs = self.sides[test_set]

@@ -8,10 +8,10 @@ from bench.judging.stats import Difference
 from bench.judging.summary import RowSummary, Summary
 from bench.names import BASELINE, CLEAN
 from bench.report import captions
-from bench.report.formats import csv_files
 from bench.report.section import Section
 from bench.report.table import Cell, Table, TableRow
 from bench.report.tables import cell_marks, method_row, percent
+from bench.store.spreadsheets import as_text, render
 from tasks.planted import ALIGNED, NEUTRAL, REVERSED
 
 _CSV_COLUMNS = ["method", "strength", "test_set", "n_seeds", "lost", "recovered", "ci_low", "ci_high"]
@@ -23,7 +23,7 @@ _NO_SHARE = "Where the interval of the points lost reaches 0, nothing is shown t
 def recovery_section(summary: Summary) -> Section | None:
     if not (strengths := by_strength(summary.stored)):
         return None
-    csv = csv_files.render(_CSV_COLUMNS, _csv_rows(strengths))
+    csv = render(_CSV_COLUMNS, _csv_rows(strengths))
     own = [at for at in strengths if at.strength == summary.stored.protocol.planted["strength"]]
     finding = " ".join(sentence for at in own for sentence in (_fall(at), _recovered(at)) if sentence)
     tables = [*map(_table, own), *([_table_by_strength(strengths)] if len(strengths) > len(own) else [])]
@@ -142,4 +142,4 @@ def _csv_rows(strengths: Sequence[AtStrength]) -> Iterator[list[object]]:
                 one = at.recovered.get((row.name, name))
                 figures = [lost.mean, *([one.share, *(one.interval or ())] if one else [])]
                 shown = [f"{100 * figure:z.4f}" for figure in figures] + [""] * (4 - len(figures))
-                yield [csv_files.as_text(row.name), at.strength, name, one.seeds if one else "", *shown]
+                yield [as_text(row.name), at.strength, name, one.seeds if one else "", *shown]

@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from bench.judging.answers import AnswerReader
+from bench.judging.prediction_files import PredictionRow
 from bench.judging.predictions import predicted_labels
 from bench.judging.results import Results
-from bench.report.answers import AnswerReader
-from bench.report.formats.csv_files import as_text
-from bench.report.prediction_files import PredictionRow
 from bench.store.formats import Arrays
 from bench.store.scales import SCALE, with_scales
 from bench.store.scores import GoldSet, MethodRecord
+from bench.store.spreadsheets import as_text
 from bench.wording import counted
 from tasks.errors import InputError, unknown
 from tasks.files import digest

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from bench.report.answers import USUAL_NAMES
-from bench.report.formats import csv_files
+from bench.judging.answers import USUAL_NAMES
 from bench.store.scores import GoldSet
+from bench.store.spreadsheets import as_text, render
 from bench.store.texts import stored_texts
 from tasks.errors import InputError
 from tasks.files import write_text
@@ -39,7 +39,7 @@ def write_sets(path: Path, sets: Mapping[str, GoldSet], text_columns: Sequence[s
             raise InputError(f"The texts of {name} are not in this machine's cache. Repeat the run command here first.")
         rows += [(name, row_id, *pair)[: len(columns)] for row_id, pair in zip(gold.ids, texts, strict=True)]
     if path.suffix.lower() == ".csv":
-        write_text(path, csv_files.render(columns, (list(map(csv_files.as_text, row)) for row in rows)))
+        write_text(path, render(columns, (list(map(as_text, row)) for row in rows)))
     else:
         write_text(path, "".join(json.dumps(dict(zip(columns, row, strict=True))) + "\n" for row in rows))
     return len(rows)
