@@ -13,6 +13,11 @@ def printable(text: str) -> str:
     return _UNPRINTABLE.sub(REPLACEMENT, text.replace("\r\n", "\n"))
 
 
+def in_percent(share: float) -> float:
+    """Scale a share, and drop the floating-point noise that would decide a tie when it is rounded."""
+    return round(100 * float(share), 9)
+
+
 def counted(count: int, noun: str) -> str:
     return f"1 {noun}" if count == 1 else f"{count} {noun}s"
 

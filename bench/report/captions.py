@@ -21,7 +21,7 @@ from bench.report.table import (
 )
 from bench.store.migrate import UNKNOWN
 from bench.store.scores import Protocol
-from bench.wording import counted, listed
+from bench.wording import counted, in_percent, listed
 from tasks.groups import SMALL_GROUP
 
 LEVELS = (0.05, 0.01, 0.001)
@@ -273,9 +273,9 @@ def bias_head_notes(summary: Summary) -> list[str]:
         if head := stored.bias_head(row.name):
             alone = f"{stored.title(head.model)} has not run"
             if head.alone:
-                alone = f"{summary.title(head.model)} has {100 * head.alone.accuracy:.1f}"
+                alone = f"{summary.title(head.model)} has {in_percent(head.alone.accuracy):.1f}"
                 alone += "" if head.alone.lead else " and is no better than chance"
-            figure = f"{row.method.title} {100 * head.skill.accuracy:.1f}{IDLE_HEAD_MARK * row.has_idle_head}"
+            figure = f"{row.method.title} {in_percent(head.skill.accuracy):.1f}{IDLE_HEAD_MARK * row.has_idle_head}"
             by_model.setdefault(alone, []).append(figure)
     return [
         f"Accuracy of the bias heads on {stored.protocol.in_distribution}, where {alone}: {', '.join(figures)}."
@@ -329,7 +329,7 @@ def _hard_set_notes(stored: Results, titles: Mapping[str, str]) -> list[str]:
     for name in hard:
         counts = np.bincount(stored.sets[name].gold)
         label = stored.labels(name)[int(counts.argmax())]
-        constants.append(f"{label} scores {100 * counts.max() / counts.sum():.1f} on {titles[name]}")
+        constants.append(f"{label} scores {in_percent(counts.max() / counts.sum()):.1f} on {titles[name]}")
     if not hard:
         return []
     return [

@@ -12,6 +12,7 @@ from bench.report.section import Section
 from bench.report.table import Cell, Table, TableRow
 from bench.report.tables import cell_marks, method_row, percent
 from bench.store.spreadsheets import as_text, render
+from bench.wording import in_percent
 from tasks.planted import ALIGNED, NEUTRAL, REVERSED
 
 _CSV_COLUMNS = ["method", "strength", "test_set", "n_seeds", "lost", "recovered", "ci_low", "ci_high"]
@@ -123,16 +124,16 @@ def _share(at: AtStrength, method: str, test_set: str) -> Cell:
 
 
 def _points(lost: Difference) -> Cell:
-    return Cell(f"{100 * lost.mean:z.1f}")
+    return Cell(f"{in_percent(lost.mean):z.1f}")
 
 
 def _interval(of: Recovery | Difference, digits: int = 0) -> str:
-    ends = ", ".join(f"{100 * end:z.{digits}f}" for end in of.interval or ())
+    ends = ", ".join(f"{in_percent(end):z.{digits}f}" for end in of.interval or ())
     return ends and f"[{ends}]".replace("-", _MINUS)
 
 
 def _whole(share: float) -> str:
-    return f"{100 * share:z.0f}"
+    return f"{in_percent(share):z.0f}"
 
 
 def _csv_rows(strengths: Sequence[AtStrength]) -> Iterator[list[object]]:
@@ -141,5 +142,5 @@ def _csv_rows(strengths: Sequence[AtStrength]) -> Iterator[list[object]]:
             for name, lost in at.lost.items():
                 one = at.recovered.get((row.name, name))
                 figures = [lost.mean, *([one.share, *(one.interval or ())] if one else [])]
-                shown = [f"{100 * figure:z.4f}" for figure in figures] + [""] * (4 - len(figures))
+                shown = [f"{in_percent(figure):z.4f}" for figure in figures] + [""] * (4 - len(figures))
                 yield [as_text(row.name), at.strength, name, one.seeds if one else "", *shown]

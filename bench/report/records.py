@@ -8,6 +8,7 @@ from bench.judging.results import Results
 from bench.judging.slices import BETWEEN_VALUES, SlicedSet
 from bench.judging.stats import Metrics
 from bench.judging.summary import Result, Summary
+from bench.wording import in_percent
 
 
 class Records(NamedTuple):
@@ -83,4 +84,4 @@ def _figures(result: Result) -> list[float | None]:
 
 
 def _percent(share: float | None) -> float | None:
-    return None if share is None else 100 * float(share)
+    return None if share is None else in_percent(share)

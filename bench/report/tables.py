@@ -24,7 +24,7 @@ from bench.report.table import (
     TableRow,
 )
 from bench.store.scores import MethodRecord
-from bench.wording import counted
+from bench.wording import counted, in_percent
 
 _METRICS = {"accuracy": "Acc.", "balanced_accuracy": "Bal.", "macro_f1": "F1"}
 
@@ -153,11 +153,11 @@ def stars(result: Result) -> str:
 
 
 def percent(share: float | None, digits: int = 1) -> str:
-    return "" if share is None else f"{100 * share:.{digits}f}"
+    return "" if share is None else f"{in_percent(share):.{digits}f}"
 
 
 def points(difference: float, digits: int = 1) -> str:
-    return f"{100 * difference:+z.{digits}f}"
+    return f"{in_percent(difference):+z.{digits}f}"
 
 
 def seeds_shown(row: RowSummary) -> str:

@@ -19,7 +19,7 @@ from bench.request import Machine, Request, given_flags
 from bench.tuning.candidates import draw_candidates, draw_recipes
 from bench.tuning.rules import Rule, make_rule
 from bench.tuning.store import Tuning, save_tuning
-from bench.wording import counted
+from bench.wording import counted, in_percent
 from methods.bias.base import name_with_bias
 from tasks import InputError
 from tasks.network import NotFetched
@@ -129,7 +129,7 @@ class Search:
         save_tuning(self.plan.out, self.experiment, entries[0], tuning, only_search=only_search)
         console.print(f"\n{_search_name(entries[0])}, {counted(len(entries), 'candidate')}", style="bold")
         for candidate, score in sorted(zip(entries, scores, strict=True), key=lambda pair: -(pair[1] or 0)):
-            shown = "failed" if score is None else f"{100 * score:.1f}"
+            shown = "failed" if score is None else f"{in_percent(score):.1f}"
             method, recipe = candidate.method, replace(self.experiment.recipe, **candidate.recipe)
             is_default = method.name + method.changes() == name_with_bias(method) and not candidate.recipe
             marks = (" (default)" if is_default else "") + (" <- chosen" if candidate is best else "")

@@ -9,6 +9,7 @@ import subprocess
 import pytest
 
 from bench.report.formats.latex_text import escape
+from bench.report.tables import percent, points
 from tests.bench.report.made_up import TERMS, MadeUp
 
 
@@ -64,3 +65,8 @@ def test_protocols_that_read_the_same_are_listed_with_what_differs(cli, out):
     assert "test set extra absent" in listed["p1"]
     assert "first" not in listed["p1"]
     assert "digest" not in listed["p4"]
+
+
+def test_equal_scores_round_alike():
+    near = (0.8875 - 2e-16, 0.8875, 0.8875 + 2e-16)
+    assert {(percent(share), points(0.5 - share)) for share in near} == {("88.8", "-38.8")}
