@@ -8,7 +8,7 @@ import numpy as np
 
 from bench.judging.predictions import is_right
 from bench.judging.protocols import describe_protocol, save_sets, with_encoder_subsets
-from bench.names import BASELINE, CLAIM_ONLY, OWN
+from bench.names import BASELINE, CLAIM_ONLY, CLEAN, OWN
 from bench.planning.entries import Entry
 from bench.planning.stages import Experiment, Trial
 from bench.store.formats import Arrays, read_json
@@ -117,31 +117,45 @@ class Decider:
         self._save(trial, self._record(trial), scores)
 
     def _decide_oracle(self, trials: list[Trial]) -> None:
-        alternatives = trials[0].method.alternatives()
+        method, seeds = trials[0].method, [trial.seed for trial in trials]
+        alternatives = method.alternatives()
+        settings = [_what_varies(alternative, alternatives) for alternative in alternatives]
+        fingerprint, settled = self._oracle_version(trials[0].fingerprint, seeds)
         best: dict[str, Array] = {}
         chosen = {}
         for name, split in self.data.tests.items():
             try:
                 scores = np.array([self._scores(alternatives, trial, split) for trial in trials])
             except DecisionError as error:
-                self.failures.append(f"{trials[0].method.name}{trials[0].method.changes()} {error}")
+                self.failures.append(f"{method.name}{method.changes()} {error}")
                 return
-            right = np.array(  # seeds x alternatives x rows
-                [[is_right(one, split, scale_for(trials[0].method, one)) for one in seed] for seed in scores]
-            )
+            # seeds x alternatives x rows
+            right = np.array([[is_right(run, split, scale_for(method, run)) for run in seed] for seed in scores])
             parts = {name: (split.digest, list(range(len(split.rows))))}
-            parts |= {
-                part: (one.digest, one.positions) for part, one in self.data.subsets.items() if one.parent == name
-            }
+            parts |= {part: (of.digest, of.positions) for part, of in self.data.subsets.items() if of.parent == name}
             for part, (part_digest, positions) in parts.items():
                 winner = int(right[:, :, positions].sum(axis=(0, 2)).argmax())
-                best[part_digest] = scores[:, winner][:, positions]
-                chosen[part] = _what_varies(alternatives[winner], alternatives)
-        # Other seeds may choose otherwise, so they make another version of the row.
-        fingerprint = _oracle_fingerprint(trials[0].fingerprint, [trial.seed for trial in trials])
+                if settled.get(part) in settings:
+                    winner = settings.index(settled[part])
+                best[part_digest], chosen[part] = scores[:, winner][:, positions], settings[winner]
         record = replace(self._record(trials[0]), fingerprint=fingerprint, oracle=True, chosen=chosen)
         for index, trial in enumerate(trials):
             self._save(trial, record, {key: by_seed[index] for key, by_seed in best.items()})
+
+    def _oracle_version(self, fingerprint: str, seeds: list[int]) -> tuple[str, dict[str, str]]:
+        """Return the entry's fingerprint, and by test set the choices that must stay.
+
+        Other seeds may choose otherwise, so they make another version. But a run with fewer seeds joins the stored
+        version, and keeps each choice that its further seeds had a part in.
+        """
+        for stored in reversed(self.scores.records(self.protocol, skip_damaged=True)):
+            its_seeds = list(self.scores.seed_files(self.protocol, stored)) if stored.oracle else []
+            if set(its_seeds) > set(seeds) and stored.fingerprint == digest([fingerprint, its_seeds])[:8]:
+                runs = self.scores.scores_by_seed(self.protocol, stored)
+                further = {key for seed in runs.keys() - seeds for key in runs[seed]}
+                sets = (name for name, test_set in self.protocol.test_sets.items() if test_set["digest"] in further)
+                return stored.fingerprint, {name: stored.chosen.get(name, "") for name in sets}
+        return digest([fingerprint, seeds])[:8], {}
 
     def _scores(self, methods: Sequence[Method], trial: Trial, split: Split) -> list[Array]:
         outputs = stored_outputs(self.stages, trial, split, self.sets)
@@ -150,15 +164,14 @@ class Decider:
 
     def _record(self, trial: Trial) -> MethodRecord:
         method, entry = trial.method, self.entries[trial.method.name + trial.method.changes()]
-        earlier = self.earlier.get(method.name + method.changes())
-        inputs = dict(trial.inputs)
-        if (entry.selection or method.name == BASELINE) and (baseline := self.entries.get(BASELINE)):
-            inputs["baseline"] = digest(baseline.recipe)  # a tuned method is compared only with the tuned baseline
+        earlier, inputs = self.earlier.get(entry.name), dict(trial.inputs)
         if earlier and method.changes() and not entry.selection:  # typing a tuned value does not undo the tuning
             entry = replace(entry, selection=earlier.selection, contaminated=earlier.contaminated)
             entry = replace(entry, group_labels=earlier.group_labels == "validation")
+        if (entry.selection or method.name in (BASELINE, CLEAN)) and (baseline := self.entries.get(BASELINE)):
+            inputs["baseline"] = digest(baseline.recipe)  # a tuned method is compared only with the tuned baseline
         return MethodRecord(
-            name=method.name + method.changes(),
+            name=entry.name,
             title=method.title + method.changes(),
             settings=method.settings(),
             position=table_position(method.name),
@@ -229,10 +242,6 @@ def _bias_head(trial: Trial) -> dict[str, str]:
                 if head.reads.text == "claim":
                     return {"role": role, "head": name, "model": CLAIM_ONLY}
     return {}
-
-
-def _oracle_fingerprint(fingerprint: str, seeds: list[int]) -> str:
-    return digest([fingerprint, seeds])[:8]
 
 
 def _what_varies(method: Method, among: Sequence[Method]) -> str:

@@ -12,7 +12,7 @@ from bench.judging.results import Options, Results
 from bench.judging.stats import Difference, crossed_test, paired_test, unpaired_crossed_test
 from bench.judging.summary import RowSummary, Summary, summarise
 from bench.names import BASELINE, CLEAN, PRIOR_SHIFT
-from bench.store.scores import Protocol
+from bench.store.scores import Protocol, newest_inputs
 from tasks.planted import NEUTRAL, REVERSED
 
 MISLEADING_SETS = (NEUTRAL, REVERSED)  # those on which following the cue costs accuracy
@@ -97,7 +97,11 @@ def by_strength(stored: Results) -> list[AtStrength]:
     own = stored.protocol
     if not own.planted:
         return []
-    others = [one for one in stored.store.protocols() if one.id != own.id and _series(one) == _series(own)]
+    # A method's code may have been edited since another strength ran, and one curve must not join two versions.
+    inputs = newest_inputs(list(stored.methods.values()))
+    code = {name: value for name, value in inputs.items() if name.startswith("code:")}
+    series = (other for other in stored.store.protocols() if other.id != own.id and _series(other) == _series(own))
+    others = [replace(other, inputs=other.inputs | code) for other in series]
     found = [_at_strength(one) for one in (stored, *(Results(stored.store, protocol) for protocol in others))]
     return sorted((one for one in found if one.lost), key=lambda one: one.strength)
 
@@ -126,7 +130,7 @@ def _recovery_of(stored: Results, method: str, test_set: str) -> Recovery | None
     if len(sides) < 3:
         return None
     found = recovery(sides[0], sides[1], sides[2], stored.sets[test_set].clusters, paired=paired)
-    return replace(found, interval=None) if found and stored.has_seen(method, test_set) else found
+    return replace(found, interval=None) if found and stored.why_unfair(method, BASELINE, test_set) else found
 
 
 def _correct(stored: Results, test_set: str, *methods: str) -> list[Correct]:

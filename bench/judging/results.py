@@ -220,6 +220,21 @@ class Results:
         """Whether one of its settings was chosen on rows of the test set."""
         return self.methods[method].oracle or test_set in self.methods[method].contaminated
 
+    def lacks_tuning(self, method: str) -> bool:
+        """Whether it has the protocol's rate and epochs, while tuning has given the baseline others."""
+        entry, baseline = self.methods[method], self.methods.get(BASELINE)
+        is_untuned = not (entry.selection or entry.recipe or entry.reference or entry.imported)
+        return is_untuned and bool(baseline and baseline.recipe)
+
+    def why_unfair(self, method: str, other: str, test_set: str) -> str:
+        """Say why a difference between the two may be due to tuning. Empty if it cannot be."""
+        if self.has_seen(method, test_set) or self.has_seen(other, test_set):
+            return "tuning saw this test set"
+        for untuned, rival in ((method, other), (other, method)):
+            if self.lacks_tuning(untuned) and (self.methods[rival].recipe or rival == PRIOR_SHIFT):
+                return f"{untuned} was not tuned, unlike {rival}"
+        return ""
+
     def is_paired(self, method: str, other: str, test: Test) -> bool:
         return test != "welch" and not (self.methods[method].imported or self.methods[other].imported)
 
@@ -246,12 +261,11 @@ class Results:
     def difference(
         self, method: str, other: str, test_set: str, test: Test, metric: Metric = "accuracy"
     ) -> Difference | None:
-        """It is not tested if either side has seen the test set, or if there are too few rows."""
+        """Test the difference, unless the comparison is unfair or has too few rows."""
         if not (sides := self.sides(method, other, test_set, test, metric)):
             return None
         ours, theirs = sides
-        has_seen = self.has_seen(method, test_set) or self.has_seen(other, test_set)
-        if has_seen or self.has_too_few_rows(test_set, test, metric):
+        if self.why_unfair(method, other, test_set) or self.has_too_few_rows(test_set, test, metric):
             return Difference(float(ours.mean() - theirs.mean()))
         paired = self.is_paired(method, other, test)
         if test != "crossed":

@@ -208,8 +208,8 @@ def compared_seeds(stored: Results, method: str, test_set: str, options: Options
 def _is_testable(stored: Results, method: str, test_set: str, options: Options) -> bool:
     if method == options.against or compared_seeds(stored, method, test_set, options) < 2:
         return False
-    has_seen = stored.has_seen(method, test_set) or stored.has_seen(options.against, test_set)
-    return not (has_seen or stored.has_too_few_rows(test_set, options.test, options.metric))
+    unfair = stored.why_unfair(method, options.against, test_set)
+    return not (unfair or stored.has_too_few_rows(test_set, options.test, options.metric))
 
 
 def _majority_result(stored: Results, test_set: str, metric: Metric, baseline: Result | None) -> Result | None:

@@ -283,16 +283,15 @@ def bias_head_notes(summary: Summary) -> list[str]:
     ]
 
 
-def absence_notes(stored: Results) -> list[str]:
-    """Name the methods that are stored but left out, and those that could not run."""
+def left_out_notes(stored: Results) -> list[str]:
+    """Name the methods whose inputs have changed since they ran."""
     names: dict[str, list[str]] = {}
     for name, inputs in stored.entries.left_out.items():
         changed = next((one for one, value in inputs.items() if value != UNKNOWN), "")
         kind, _, which = changed.partition("@")[0].partition(":")
         reason = _CHANGED.get(kind, "an earlier release did not record their inputs").format(which)
         names.setdefault(f"Left out until run again, as {reason}", []).append(name)
-    notes = [f"{reason}: {', '.join(sorted(left_out))}." for reason, left_out in names.items()]
-    return notes + [f"{method.title} was not run. {method.skipped}" for method in stored.entries.skipped]
+    return [f"{reason}: {', '.join(sorted(left_out))}." for reason, left_out in names.items()]
 
 
 def _collapse(summary: Summary, method: str) -> str:
@@ -303,13 +302,12 @@ def _collapse(summary: Summary, method: str) -> str:
 
 def method_notes(summary: Summary) -> list[str]:
     titles: dict[str, list[str]] = {}
-    baseline = summary.stored.methods.get(summary.options.against)
     for method in (row.method for row in summary.rows):
         imported = "Imported predictions, not trained by this recipe. Seeds are not paired with any other row's."
         imported += " Welch's test stands in for the paired one." if summary.options.test == "paired" else ""
         recipe = _own_recipe(method.recipe)
-        if baseline and baseline.recipe and not (method.selection or method.reference or method.imported):
-            recipe += "Not tuned, unlike the baseline."
+        if method.name != MAJORITY and summary.stored.lacks_tuning(method.name):
+            recipe += "Not tuned, unlike the baseline, and so not tested against it."
         for sentence in filter(None, (method.caveat, method.selection, recipe, imported if method.imported else "")):
             titles.setdefault(sentence, []).append(method.title)
     return [f"{', '.join(names)}: {sentence}" for sentence, names in titles.items()]

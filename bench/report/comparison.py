@@ -87,9 +87,9 @@ class Comparison:
         ]
         if (seeds := min(len(side) for sides in self.sides.values() for side in sides)) < FEWEST_SEEDS:
             sentences.append(captions.TOO_FEW_SEEDS if seeds > 1 else "One seed gives no test.")
-        for name in (self.a, self.b):
-            if seen := [test_set for test_set in self.sides if self.stored.has_seen(name, test_set)]:
-                sentences.append(f"{name} has seen the test data of {', '.join(seen)}, so that is not tested.")
+        for test_set in self.sides:
+            if unfair := self.stored.why_unfair(self.a, self.b, test_set):
+                sentences.append(f"Not tested on {test_set}: {unfair}.")
         return " ".join(filter(None, sentences))
 
     def _show_flips(self, test_set: str, console: Console, examples: int) -> None:

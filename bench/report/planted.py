@@ -110,6 +110,7 @@ def _table_by_strength(strengths: Sequence[AtStrength]) -> Table:
         "the cue agrees with the label. recovery.csv has the seeds and the intervals."
     )
     notes = [note for at in strengths for note in captions.mark_notes(at.summary)]
+    notes += [f"At {at.strength:g}: {note}" for at in strengths for note in captions.left_out_notes(at.summary.stored)]
     notes += [_NO_SHARE for at in strengths if not all(map(is_beyond_doubt, at.lost.values()))]
     columns, notes_once = [f"{at.strength:g}" for at in strengths], tuple(dict.fromkeys(notes))
     heading = "Recovery by the cue's strength"

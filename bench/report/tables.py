@@ -42,7 +42,8 @@ def score_table(summary: Summary, measures: Sequence[Measure], style: Style) -> 
         for row in summary.rows
     ]
     caption, rest = captions.fitted(captions.score_caption(summary, measures, style))
-    notes = (" ".join(rest), *captions.absence_notes(summary.stored), *captions.mark_notes(summary))
+    skipped = (f"{method.title} was not run. {method.skipped}" for method in summary.stored.entries.skipped)
+    notes = (" ".join(rest), *captions.left_out_notes(summary.stored), *skipped, *captions.mark_notes(summary))
     if style.notes:
         notes += (*captions.bias_head_notes(summary),)
         notes += (*captions.warning_notes(summary, measures), *captions.method_notes(summary))

@@ -51,8 +51,8 @@ def differences(summary: Summary) -> Drawing | None:
     figure.legend(keys.values(), keys, loc="outside upper right", ncols=len(keys), handletextpad=0.3)
     caption = (
         f"Each method's difference from {baseline}, with its uncorrected 95% interval. Significant means "
-        f"p < {LEVELS[0]} in the table's test, after Holm's correction. A method is not tested if it has one seed or "
-        "has seen the test set."
+        f"p < {LEVELS[0]} in the table's test, after Holm's correction. A method is not tested if it has one seed, "
+        "has seen the test set, or lacks the baseline's tuning."
         + (" The dotted line is what a moved threshold gains." if len(keys) > len(_KINDS) else "")
         + _marks_explained(rows)
     )

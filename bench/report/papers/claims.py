@@ -151,8 +151,8 @@ def _why_untested(claim: Claim, stored: Results, test: Test, metric: Metric) -> 
         return "the data is synthetic"
     if not (sides := stored.sides(*claim.rows, claim.test_set, test, metric)):
         return "the two have no seed in common"
-    if any(stored.has_seen(name, claim.test_set) for name in claim.rows):
-        return "tuning saw this test set"
+    if unfair := stored.why_unfair(*claim.rows, claim.test_set):
+        return unfair
     if idle := [name for name in claim.rows if stored.has_idle_head(name)]:
         return f"the bias head of {' and of '.join(idle)} has learned nothing"
     if min(map(len, sides)) < FEWEST_SEEDS:

@@ -71,6 +71,11 @@ def test_the_oracle_is_the_best_single_alpha_of_each_test_set_over_all_seeds(run
         assert means(out)["clever-oracle", name] == pytest.approx(100 * max(curve), abs=1e-3)
         assert oracle.chosen[name] == f"alpha={(np.argmax(curve) + 1) / 10:g}"
 
+    before = means(out)
+    run("--methods", "clever-oracle", "--seeds", 1, "--epochs", 6)
+    again = stored(out, "clever-oracle")[2]
+    assert (means(out), again.chosen, list(store.seed_files(protocol, again))) == (before, oracle.chosen, [1, 2])
+
 
 def test_hard_encoder_is_the_errors_of_a_seed_that_no_method_uses_and_trains_nothing_else_again(run, out, task_file):
     run("--methods", "clever")

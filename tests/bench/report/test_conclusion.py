@@ -243,7 +243,16 @@ def test_a_tuned_recipe_is_noted_and_so_is_a_method_that_lacks_one(runs):
     runs.add("mine", selection="Tuned by rule X.", recipe={"lr": 3e-4, "epochs": 2})
     notes = main_table(runs.summary()).notes
     assert "MINE: Trained with learning rate 0.0003 and 2 epochs." in notes
-    assert "OTHER: Not tuned, unlike the baseline." in notes
+    assert "OTHER: Not tuned, unlike the baseline, and so not tested against it." in notes
+
+
+@pytest.mark.parametrize(("recipe", "is_tested"), [({"epochs": 2}, False), ({}, True)])
+def test_an_untuned_method_is_tested_only_against_a_baseline_with_its_recipe(runs, recipe, is_tested):
+    runs.add("bert", selection="Tuned.", recipe=recipe).add("other").add("mine", selection="Tuned.")
+    for against in ("bert", "prior-shift"):
+        found = runs.summary().measure("sym", against=against)
+        assert ("mine" in found.family, "other" in found.family) == (True, is_tested)
+        assert (found.results["other"].difference.p is not None) == is_tested
 
 
 def test_records_give_each_rows_prediction(runs):

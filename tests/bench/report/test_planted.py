@@ -65,6 +65,14 @@ def test_the_strengths_of_one_recipe_and_sample_make_a_table_and_a_curve(out, re
     assert "Recovered, reversed" in (folder / "report.html").read_text()
 
 
+def test_a_curve_does_not_join_two_versions_of_a_method(out, report):
+    for strength, code in ((0.7, "old"), (0.8, "new"), (0.9, "new")):
+        planted(out, strength).add("mine", [70], inputs={"code:mine": code})
+    folder = report()
+    assert [strength for name, strength in recovered(folder) if name == "mine"] == ["0.8", "0.9"]
+    assert "At 0.7: Left out until run again, as the code of mine" in (folder / "recovery.md").read_text()
+
+
 def test_a_later_report_knows_the_files_as_its_own(out, report):
     stored = planted(out, 0.9)
     report()
