@@ -11,8 +11,8 @@ from tasks.errors import InputError
 
 
 def compare(
-    a: Annotated[str, Argument(help="A row of the table, such as clever or 'poe[alpha=0.5]'.")],
-    b: Annotated[str, Argument(help="The row to compare it with.")],
+    a: Annotated[str, Argument(help="A method of the table, such as clever or 'poe[alpha=0.5]'.")],
+    b: Annotated[str, Argument(help="The method to compare it with.")],
     task: OneTask = None,
     protocol: OneProtocol = None,
     out: Out = Path("results"),
@@ -23,7 +23,7 @@ def compare(
 ) -> None:
     """Show A minus B on each test set: interval, p, the smallest detectable difference, and rows that flipped."""
     from bench.judging.results import Results
-    from bench.judging.stored import one_protocol, with_rule
+    from bench.judging.stored import one_protocol
     from bench.report.comparison import Comparison
     from bench.store.own_files import write_file
     from bench.store.scores import ScoreStore
@@ -31,7 +31,7 @@ def compare(
     console, out = plain_console(), out.expanduser()
     if flips and flips.expanduser().is_dir():
         raise InputError(f"--flips {flips} is a folder. Name a file.")
-    stored = Results(ScoreStore(out), with_rule(one_protocol(out, task, protocol), coarse_rule))
+    stored = Results(ScoreStore(out), one_protocol(out, task, protocol, coarse_rule))
     comparison = Comparison(stored, a, b, test)
     comparison.show(console, examples)
     if flips:

@@ -33,9 +33,7 @@ def list_offers() -> None:
             console.print(" " * 18 + ", ".join(shown), style="dim")
     for name, entry in installed().items():
         console.print(f"  {name:<15} Installed, in {entry.module}.")
-    console.print(
-        "\nBias models, for --bias. Each one's reference row is called NAME-only, as claim-only is", style="bold"
-    )
+    console.print("\nBias models, for --bias. Each one alone is called NAME-only, as claim-only is", style="bold")
     for name, model in biases.items():
         console.print(f"  {name:<15} {_summary(model)}")
         if model.argument:

@@ -8,9 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bench.judging.metrics import balanced_accuracy
-from bench.judging.predictions import is_right, predicted_labels
+from bench.judging.predictions import is_right, predicted_labels, without_prior
 from bench.judging.stats import LEVEL, paired_test
-from bench.judging.thresholds import without_prior
 from bench.store.scores import GoldSet
 
 SHARE_OF_BIAS_MODEL = 0.25  # the least lead of a head that has learned, as a share of the bias model's

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bench.judging.metrics import Terms
-from bench.judging.thresholds import Scores
+from bench.judging.predictions import Scores
 from tasks.coarse import CoarseLabels
 
 _MOST_ROUNDS, _PATIENCE = 100, 3

@@ -27,6 +27,10 @@ NEEDS: dict[Metric, str] = {
 }
 
 
+def accuracy(predicted: NDArray[Any], gold: NDArray[Any]) -> Terms:
+    return 1.0 * (predicted == gold)
+
+
 def balanced_accuracy(predicted: NDArray[Any], gold: NDArray[Any]) -> Terms:
     """Over the labels in `gold`."""
     sizes, right = np.bincount(gold), predicted == gold
@@ -42,6 +46,9 @@ def macro_f1(predicted: NDArray[Any], gold: NDArray[Any]) -> Terms:
     f1 = 2 * np.bincount(gold, right, classes) / mentions
     influence = (2 * right - f1[gold]) / mentions[gold] - f1[predicted] / mentions[predicted]
     return f1[actual > 0].mean() + influence * len(gold) / np.count_nonzero(actual)
+
+
+OF_ANSWERS = {"accuracy": accuracy, "balanced_accuracy": balanced_accuracy, "macro_f1": macro_f1}  # need no scores
 
 
 def auroc(margins: NDArray[Any], gold: NDArray[Any]) -> Terms:

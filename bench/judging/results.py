@@ -12,10 +12,9 @@ from bench.judging import metrics, stats
 from bench.judging.bias_heads import BiasHead, Skill
 from bench.judging.matching import Matching
 from bench.judging.metrics import Terms
-from bench.judging.predictions import predicted_labels
+from bench.judging.predictions import Scores, predicted_labels, without_prior
 from bench.judging.stats import Difference, Metrics
-from bench.judging.thresholds import Scores, without_prior
-from bench.names import BASELINE, CLAIM_ONLY, PRIOR_SHIFT, Metric, Test
+from bench.names import BASELINE, CLAIM_ONLY, MAJORITY, PRIOR_SHIFT, Metric, Test
 from bench.store.scales import BIAS_HEAD, SCALE, Scale
 from bench.store.scores import Indices, MethodRecord, Protocol, ScoreStore, StoredTraining
 from tasks.errors import InputError, unknown
@@ -57,9 +56,9 @@ class Results:
         """The last of the reference rows. Nothing is stored for it."""
         baseline, counts = self.methods[BASELINE], self.protocol.train_label_counts
         caveat = "The baseline, minus the log of each label's share in training. Only its threshold has moved."
-        row = MethodRecord(PRIOR_SHIFT, "Prior shift", {}, 0, "", baseline.last_run, caveat, reference=True)
-        row = replace(
-            row, **{name: getattr(baseline, name) for name in ("planned_seeds", "contaminated", "group_labels")}
+        inherited = {name: getattr(baseline, name) for name in ("planned_seeds", "contaminated", "group_labels")}
+        row = MethodRecord(
+            PRIOR_SHIFT, "Prior shift", {}, 0, "", baseline.last_run, caveat, reference=True, **inherited
         )
         self._arrays[PRIOR_SHIFT] = {
             seed: {
@@ -93,14 +92,6 @@ class Results:
         """The set's rows by label and attribute, if it has the attribute."""
         return next(iter(self._groups[test_set]), None)
 
-    def majority_predictions(self, test_set: str) -> Indices:
-        """Of a model that gives every row the labels' shares in training."""
-        gold, label = self.sets[test_set], self.protocol.majority_label
-        if gold.coarse:
-            counts = np.array([self.protocol.train_label_counts])
-            label = predicted_labels(counts / counts.sum(), gold, "probabilities")[0]
-        return np.full_like(gold.gold, label)
-
     def scores(self, method: str, test_set: str) -> dict[int, NDArray[Any]]:
         """Rows by labels, for each seed that has them."""
         gold = self.sets[test_set]
@@ -109,6 +100,10 @@ class Results:
     def predictions(self, method: str, test_set: str) -> dict[int, Indices]:
         """Positions in `labels(test_set)`, for each seed."""
         runs, gold = self.scores(method, test_set).items(), self.sets[test_set]
+        if method == MAJORITY:  # a model that gives every row the labels' shares in training
+            counts, label = np.array([self.protocol.train_label_counts]), self.protocol.majority_label
+            label = predicted_labels(counts / counts.sum(), gold, "probabilities")[0] if gold.coarse else label
+            return {1: np.full_like(gold.gold, label)}
         return {seed: predicted_labels(one, gold, self._scale(method, test_set, seed)) for seed, one in runs}
 
     def _scale(self, method: str, test_set: str, seed: int) -> Scale:
@@ -141,45 +136,32 @@ class Results:
         return (head := self.bias_head(method)) is not None and not head.has_learned
 
     def metrics(self, method: str, test_set: str) -> dict[int, Metrics]:
-        """For each seed."""
-        gold, areas, matched = self.sets[test_set], self._auroc(method, test_set), self._matched(method, test_set)
+        """Compute every metric of each seed."""
+        gold, matched = self.sets[test_set], self._matched(method, test_set).items()
+        right = {seed: matching.answers(scores, gold.coarse) == gold.gold for seed, (matching, scores) in matched}
+        optional = self._auroc(method, test_set), right, self.terms(method, test_set, "worst_group")
         found = {}
         for seed, predicted in self.predictions(method, test_set).items():
-            found[seed] = self.metrics_of_answers(predicted, test_set)
-            if seed in areas:
-                found[seed] = replace(found[seed], auroc=float(areas[seed].mean()))
-            if seed in matched:
-                matching, scores = matched[seed]
-                right = matching.answers(scores, gold.coarse) == gold.gold
-                found[seed] = replace(found[seed], matched_accuracy=float(right.mean()))
+            auroc, matched_accuracy, worst = (
+                float(terms[seed].mean()) if seed in terms else None for terms in optional
+            )
+            of_answers = stats.metrics(predicted, gold.gold)
+            found[seed] = replace(of_answers, auroc=auroc, matched_accuracy=matched_accuracy, worst_group=worst)
         return found
 
-    def metrics_of_answers(self, predicted: Indices, test_set: str) -> Metrics:
-        worst = self._terms_of_answers(predicted, test_set, "worst_group").mean() if self.groups(test_set) else None
-        return replace(stats.metrics(predicted, self.sets[test_set].gold), worst_group=worst)
-
     def terms(self, method: str, test_set: str, metric: Metric) -> dict[int, Terms]:
-        """For each seed that has the metric, values whose mean is the metric."""
-        gold = self.sets[test_set]
+        """Return, for each seed that has the metric, values whose mean is the metric."""
+        gold, runs = self.sets[test_set], self.predictions(method, test_set).items()
         if metric == "auroc":
             return self._auroc(method, test_set)
         if metric == "matched_accuracy":
             matched = self._matched(method, test_set).items()
             return {seed: matching.terms(scores, gold.gold, gold.coarse) for seed, (matching, scores) in matched}
-        if metric == "worst_group" and not self.groups(test_set):
+        if metric != "worst_group":
+            return {seed: metrics.OF_ANSWERS[metric](predicted, gold.gold) for seed, predicted in runs}
+        if not (groups := self.groups(test_set)):
             return {}
-        runs = self.predictions(method, test_set).items()
-        return {seed: self._terms_of_answers(predicted, test_set, metric) for seed, predicted in runs}
-
-    def _terms_of_answers(self, predicted: Indices, test_set: str, metric: Metric) -> Terms:
-        gold = self.sets[test_set].gold
-        if metric == "balanced_accuracy":
-            return metrics.balanced_accuracy(predicted, gold)
-        if metric == "macro_f1":
-            return metrics.macro_f1(predicted, gold)
-        if metric == "worst_group" and (groups := self.groups(test_set)):
-            return metrics.worst_group(predicted == gold, np.asarray(groups.slice_of_row))
-        return 1.0 * (predicted == gold)
+        return {seed: metrics.worst_group(run == gold.gold, np.asarray(groups.slice_of_row)) for seed, run in runs}
 
     def _movable_scores(self, method: str, test_set: str) -> dict[int, Scores]:
         runs = self.scores(method, test_set).items()
@@ -213,9 +195,6 @@ class Results:
         """Whether it is made of a claim-only model's errors."""
         return self.protocol.test_sets[test_set]["kind"] == "hard"
 
-    def smallest_group(self, test_set: str) -> int | None:
-        return int(np.bincount(groups.slice_of_row).min()) if (groups := self.groups(test_set)) else None
-
     def has_seen(self, method: str, test_set: str) -> bool:
         """Whether one of its settings was chosen on rows of the test set."""
         return self.methods[method].oracle or test_set in self.methods[method].contaminated
@@ -238,12 +217,8 @@ class Results:
     def is_paired(self, method: str, other: str, test: Test) -> bool:
         return test != "welch" and not (self.methods[method].imported or self.methods[other].imported)
 
-    def correct(self, method: str, other: str, test_set: str, test: Test) -> Sides | None:
-        """Each side's seeds x rows of 1 and 0, on the seeds that the test compares. None if there are none."""
-        return self.sides(method, other, test_set, test, "accuracy")
-
-    def sides(self, method: str, other: str, test_set: str, test: Test, metric: Metric) -> Sides | None:
-        """As `correct`, with any metric's terms."""
+    def sides(self, method: str, other: str, test_set: str, test: Test, metric: Metric = "accuracy") -> Sides | None:
+        """Stack each side's terms as seeds x rows, on the seeds that the test compares. None if there are none."""
         ours, theirs = self.terms(method, test_set, metric), self.terms(other, test_set, metric)
         if ours and theirs and self.is_paired(method, other, test):
             shared = [seed for seed in ours if seed in theirs]

@@ -7,7 +7,6 @@ import numpy as np
 
 from bench.judging.stats import metrics
 from bench.judging.summary import Result, Summary
-from bench.names import MAJORITY
 from bench.store.scores import Indices
 from tasks.slices import Breakdown
 
@@ -47,14 +46,7 @@ def sliced_set(summary: Summary, test_set: str, breakdown: Breakdown) -> SlicedS
 def _results(summary: Summary, test_set: str, rows: Indices) -> dict[str, Result]:
     stored, results = summary.stored, {}
     gold = stored.sets[test_set].gold[rows]
-    for row in (row for row in summary.rows if test_set in row.results):
-        runs = (
-            {1: stored.majority_predictions(test_set)}
-            if row.name == MAJORITY
-            else stored.predictions(row.name, test_set)
-        )
-        by_seed = {seed: metrics(predicted[rows], gold) for seed, predicted in runs.items()}
-        results[row.name] = replace(
-            row.results[test_set], by_seed=by_seed, metric="accuracy", difference=None, p_holm=None
-        )
+    for name, whole in summary.measure(test_set).results.items():
+        by_seed = {seed: metrics(run[rows], gold) for seed, run in stored.predictions(name, test_set).items()}
+        results[name] = replace(whole, by_seed=by_seed, metric="accuracy", difference=None, p_holm=None)
     return results

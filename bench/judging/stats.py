@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import stdtr, stdtrit
 
-from bench.judging.metrics import balanced_accuracy, macro_f1
+from bench.judging.metrics import OF_ANSWERS
 
 LEVEL = 0.05
 FEWEST_SEEDS = 3  # for a verdict
@@ -30,9 +30,8 @@ class Metrics:
 
 
 def metrics(predicted: NDArray[Any], gold: NDArray[Any]) -> Metrics:
-    """Those that need only the answers."""
-    terms = predicted == gold, balanced_accuracy(predicted, gold), macro_f1(predicted, gold)
-    return Metrics(*(float(one.mean()) for one in terms))
+    """Compute the metrics that need only the answers."""
+    return Metrics(**{name: float(terms(predicted, gold).mean()) for name, terms in OF_ANSWERS.items()})
 
 
 @dataclass(frozen=True)

@@ -12,28 +12,32 @@ from tasks.own_data import task_name
 STRONGEST = "strongest"  # in place of a protocol's id
 
 
-def with_rule(protocol: Protocol, rule: CoarseRule | None) -> Protocol:
-    """The protocol under another coarse rule, for one command. The stored rule stays as it is."""
-    return replace(protocol, coarse_rule=rule) if rule else protocol
-
-
-def stored_protocols(out: Path, task: str | None) -> list[Protocol]:
-    """List the protocols of the task, or of every task. The one last run comes first."""
-    if not (stored := ScoreStore(out).protocols()):
+def stored_protocols(out: Path, task: str | None, rule: CoarseRule | None = None) -> list[Protocol]:
+    """List the protocols of the task or of every task, the one last run first. `rule` holds for one command only."""
+    stored = [replace(protocol, coarse_rule=rule or protocol.coarse_rule) for protocol in ScoreStore(out).protocols()]
+    if not stored:
         raise InputError(f"There are no stored runs in {out}. Use the run command first, or pass --out.")
     if task is None:
         return stored
-    tasks = sorted({one.task for one in stored})
+    tasks = sorted({protocol.task for protocol in stored})
     if (name := task if task in tasks else task_name(task)) not in tasks:
         raise unknown("stored task", name, tasks)
-    return [one for one in stored if one.task == name]
+    return [protocol for protocol in stored if protocol.task == name]
 
 
-def one_protocol(out: Path, task: str | None, protocol: str | None) -> Protocol:
-    """Select a protocol, by default the one last run."""
-    stored = stored_protocols(out, task)
-    if protocol not in (None, STRONGEST) and not (stored := [one for one in stored if one.id == protocol]):
-        raise unknown("protocol", str(protocol), [STRONGEST, *(one.id for one in stored_protocols(out, task))])
-    if len(tasks := sorted({one.task for one in stored})) > 1:
+def chosen_protocols(out: Path, task: str | None, choice: str | None, rule: CoarseRule | None = None) -> list[Protocol]:
+    """Select a protocol of each task: by its id, the strongest, or by default the one last run."""
+    stored, by_task = stored_protocols(out, task, rule), dict[str, list[Protocol]]()
+    for protocol in reversed(stored):
+        if choice in (None, STRONGEST, protocol.id):
+            by_task.setdefault(protocol.task, []).insert(0, protocol)
+    if not by_task:
+        raise unknown("protocol", str(choice), [STRONGEST, *(protocol.id for protocol in stored)])
+    return [strongest_protocol(ScoreStore(out), own) if choice == STRONGEST else own[0] for own in by_task.values()]
+
+
+def one_protocol(out: Path, task: str | None, choice: str | None, rule: CoarseRule | None = None) -> Protocol:
+    if len(found := chosen_protocols(out, task, choice, rule)) > 1:
+        tasks = sorted(protocol.task for protocol in found)
         raise InputError(f"{out} holds several tasks. Choose one with --task: {', '.join(tasks)}.")
-    return strongest_protocol(ScoreStore(out), stored) if protocol == STRONGEST else stored[0]
+    return found[0]

@@ -27,20 +27,17 @@ class Result:
     difference: Difference | None = None
     p_holm: float | None = None
 
-    def values_of(self, metric: str) -> list[float]:
-        """Of the seeds that have it."""
-        return [value for scores in self.by_seed.values() if (value := getattr(scores, metric)) is not None]
-
-    def mean_of(self, metric: str) -> float:
-        return fmean(self.values_of(metric))
+    @property
+    def values(self) -> list[float]:
+        return [getattr(scores, self.metric) for scores in self.by_seed.values()]
 
     @property
     def mean(self) -> float:
-        return self.mean_of(self.metric)
+        return fmean(self.values)
 
     @property
     def std(self) -> float | None:
-        return stdev(values) if len(values := self.values_of(self.metric)) > 1 else None
+        return stdev(self.values) if len(self.by_seed) > 1 else None
 
     @property
     def is_significant(self) -> bool:
@@ -98,16 +95,6 @@ class Summary:
         shown = [(rows[name], title) for name, title in titles.items() if name in rows]
         return replace(self, rows=[replace(row, method=replace(row.method, title=title)) for row, title in shown])
 
-    def corrected_anew(self) -> "Summary":
-        """With Holm's correction over its own rows alone."""
-        rows = [replace(row, results={name: replace(one) for name, one in row.results.items()}) for row in self.rows]
-        families, names = {}, {row.name for row in rows}
-        for test_set, family in self.families.items():
-            families[test_set] = [name for name in family if name in names]
-            _correct_for_family([row.results[test_set] for row in rows if row.name in family])
-        left_out = frozenset().union(*self.families.values()) - names
-        return replace(self, rows=rows, families=families, left_out=left_out)
-
     def measure(self, test_set: str, title: str = "", **changes: Any) -> "Measure":
         """`changes` are to the options, such as another metric."""
         options = replace(self.options, **changes)
@@ -151,27 +138,23 @@ def main_measures(summary: Summary) -> list[Measure]:
 def summarise(
     stored: Results, options: Options, methods: Sequence[str] | None = None, test_sets: Sequence[str] | None = None
 ) -> Summary:
-    """Of everything stored, or of those `methods` and `test_sets` that are stored, in their order.
+    """Summarise everything stored, or those `methods` and `test_sets` that are stored, in their order.
 
-    A row or a test set that lacks the metric is left out.
+    An entry or a test set that lacks the metric is left out. Holm's correction runs over the entries that remain.
     """
-    names = [name for name in methods or stored.methods if name in stored.methods]
-    rows = [RowSummary(stored.methods[name], {}, stored.has_idle_head(name)) for name in names]
-    majority = RowSummary(MethodRecord(MAJORITY, "Majority class", {}, 0, "", "", reference=True), {})
+    records = {MAJORITY: MethodRecord(MAJORITY, "Majority class", {}, 0, "", "", reference=True)} | stored.methods
+    rows = [RowSummary(records[name], {}, stored.has_idle_head(name)) for name in methods or records if name in records]
     families = {}
     for name in filter(stored.sets.__contains__, test_sets or stored.sets):
         results = {row.name: result for row in rows if (result := _result(stored, row.name, name, options))}
-        if not results and options.metric != "accuracy":
+        if results.keys() <= {MAJORITY} and options.metric != "accuracy":
             continue
         for row in (row for row in rows if row.name in results):
             row.results[name] = results[row.name]
-        methods_here = (method for method in results if not stored.methods[method].reference)
+        methods_here = (method for method in results if not records[method].reference)
         families[name] = [method for method in methods_here if _is_testable(stored, method, name, options)]
         _correct_for_family([results[method] for method in families[name]])
-        if constant := _majority_result(stored, name, options.metric, results.get(options.against)):
-            majority.results[name] = constant
-    rows = [row for row in (rows if methods else [majority, *rows]) if row.results]
-    return Summary(stored, options, rows, families)
+    return Summary(stored, options, [row for row in rows if row.results], families)
 
 
 def checked_summary(stored: Results, options: Options) -> Summary:
@@ -187,6 +170,8 @@ def _seeds_with(metric: Metric, by_seed: dict[int, Metrics]) -> dict[int, Metric
 
 
 def _result(stored: Results, method: str, test_set: str, options: Options) -> Result | None:
+    if method == MAJORITY:
+        return _majority_result(stored, test_set, options)
     if not (by_seed := _seeds_with(options.metric, stored.metrics(method, test_set))):
         return None
     result = Result(by_seed, options.metric, collapsed_runs=len(stored.collapses(method)))
@@ -212,13 +197,13 @@ def _is_testable(stored: Results, method: str, test_set: str, options: Options) 
     return not (unfair or stored.has_too_few_rows(test_set, options.test, options.metric))
 
 
-def _majority_result(stored: Results, test_set: str, metric: Metric, baseline: Result | None) -> Result | None:
-    scores = stored.metrics_of_answers(stored.majority_predictions(test_set), test_set)
+def _majority_result(stored: Results, test_set: str, options: Options) -> Result | None:
+    scores, baseline = stored.metrics(MAJORITY, test_set)[1], _result(stored, options.against, test_set, options)
     if np.ptp(stored.sets[test_set].gold):
         scores = replace(scores, auroc=0.5)  # all rows tie
-    if not (by_seed := _seeds_with(metric, {1: scores})):
+    if not (by_seed := _seeds_with(options.metric, {1: scores})):
         return None
-    result = Result(by_seed, metric)
+    result = Result(by_seed, options.metric)
     result.difference = Difference(result.mean - baseline.mean) if baseline else None
     return result
 

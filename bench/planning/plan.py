@@ -13,8 +13,8 @@ from bench.models.architectures import ARCHITECTURES
 from bench.names import CLAIM_ONLY
 from bench.planning.entries import Entry
 from bench.planning.pending import PendingStages, pending
+from bench.planning.recording import record_command
 from bench.planning.stages import Experiment, Trial, plan_trials
-from bench.store.recording import record_command
 from bench.store.stages import StageStore
 from methods import BiasModel, Generation, Method, Unavailable, hooks
 from methods.bias.base import bias_of, name_with_bias, reference_name

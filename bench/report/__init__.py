@@ -10,20 +10,18 @@ from rich.console import Console
 
 from bench.judging.results import Options, Results
 from bench.judging.summary import Summary, checked_summary, main_measures, summarise
-from bench.report import captions, figures
+from bench.report import captions, figures, records
 from bench.report.cases import disagreements
 from bench.report.conclusion import conclude
 from bench.report.controls import controls_section
-from bench.report.formats import csv_files, latex, markdown, page, terminal
+from bench.report.formats import latex, markdown, page, terminal
 from bench.report.layout import Layout
 from bench.report.papers.claims import Review, review
-from bench.report.papers.literature import literature_section
-from bench.report.papers.paper_tables import arranged_tables, published_table
+from bench.report.papers.paper_tables import arranged_tables, literature_section, published_table
 from bench.report.papers.published import PublishedExperiment, experiment_of, experiments
 from bench.report.planted import recovery_section
-from bench.report.section import Section
 from bench.report.slice_tables import groups_section, slices_section
-from bench.report.table import Style, Table
+from bench.report.table import Section, Style, Table
 from bench.report.tables import data_table, metrics_table, score_table, with_skipped
 from bench.store.own_files import write_files, written
 from bench.store.scores import Protocol, ScoreStore
@@ -50,7 +48,7 @@ def write_report(out: Path, protocol: Protocol, console: Console, options: Optio
     sections = {name: section for name, make in SECTIONS.items() if (section := make(accuracy))}
     conclusion, by_names = conclude(summary), conclude(summary, name=str)
 
-    files = {"scores.csv": csv_files.scores(accuracy), "summary.csv": csv_files.summary(summary)}
+    files = {"scores.csv": records.scores(accuracy).as_csv(), "summary.csv": records.summary(summary).as_csv()}
     files |= _table_files({"table": table}, protocol.task) | _table_files(details, f"{protocol.task}-{{}}")
     files["table.md"] = markdown.document(markdown.conclusion(table.heading, conclusion), markdown.render(table))
     for judged, beside in published:
@@ -97,9 +95,7 @@ def overview_html(summary: Summary) -> str:
     return page.render_overview(conclude(summary), main_table(summary))
 
 
-def write_laid_out(
-    out: Path, protocol: Protocol, layout: Layout, console: Console, options: Options = _DEFAULTS
-) -> None:
+def write_laid_out(out: Path, protocol: Protocol, layout: Layout, console: Console, options: Options) -> None:
     """Print the table that a user's file describes, and write it to `out/<task>/tables/`."""
     table = layout.table(Results(ScoreStore(out), protocol), options)
     files = _table_files({layout.name: table}, "{}")
@@ -154,17 +150,15 @@ def _table_files(tables: Mapping[str, Table], label: str) -> dict[str, str]:
     files = {}
     for name, table in tables.items():
         files[f"{name}.tex"] = latex.render(table, label.replace("{}", name))
-        files[f"{name}.md"] = markdown.document(markdown.render(table))
+        files[f"{name}.md"] = markdown.render(table)
     return files
 
 
 def _section_files(name: str, label: str, section: Section) -> dict[str, str]:
-    files = {f"{name}.csv": section.csv} if section.csv else {}
-    if tables := section.tables:
-        floats = (latex.render(table, f"{label}-{number}") for number, table in enumerate(tables, 1))
-        files[f"{name}.tex"] = "\n".join(floats)
-        files[f"{name}.md"] = markdown.document(markdown.paragraph(section.finding), *map(markdown.render, tables))
-    return files
+    floats = (latex.render(table, f"{label}-{number}") for number, table in enumerate(section.tables, 1))
+    text = markdown.document(markdown.paragraph(section.finding), *map(markdown.render, section.tables))
+    files = {f"{name}.csv": section.csv, f"{name}.tex": "\n".join(floats), f"{name}.md": text}
+    return {file: content for file, content in files.items() if content}
 
 
 def _published_files(stem: str, label: str, judged: Review, table: Table) -> dict[str, str]:
@@ -185,9 +179,8 @@ def _write(folder: Path, files: Mapping[str, str | bytes], console: Console, **h
 def _note_replaced(out: Path, shown: str, protocol: Protocol, console: Console) -> None:
     """Say so if the table of the protocol `shown` has gone, and more was done than to add columns to it."""
     earlier = next((one for one in ScoreStore(out).protocols(protocol.task) if one.id == shown), protocol)
-    if earlier.id != protocol.id and not (
-        protocol.shares_methods_with(earlier) and earlier.digests <= protocol.digests
-    ):
+    is_extended = protocol.shares_methods_with(earlier) and earlier.digests <= protocol.digests
+    if earlier.id != protocol.id and not is_extended:
         command = ["python", "-m", "bench", "report", f"--out={out}", f"--task={protocol.task}", "--protocol", shown]
         console.print(f"Note: this replaces the table of {captions.describe_protocols([earlier, protocol])[0]}.")
         console.print(f"Its runs stay stored. To bring it back: {shlex.join(command)}")

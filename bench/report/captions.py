@@ -10,15 +10,7 @@ from bench.judging.results import COLLAPSED_FROM, Results
 from bench.judging.summary import Measure, Summary
 from bench.models.architectures import ARCHITECTURES
 from bench.names import MAJORITY, Metric, Test
-from bench.report.table import (
-    COLLAPSED_MARK,
-    GROUP_MARKS,
-    IDLE_HEAD_MARK,
-    ONE_CLASS_MARK,
-    ORACLE_MARK,
-    SEEN_MARK,
-    Style,
-)
+from bench.report.table import GROUP_MARKS, Mark, Style
 from bench.store.migrate import UNKNOWN
 from bench.store.scores import Protocol
 from bench.wording import counted, in_percent, listed
@@ -51,21 +43,8 @@ _CHANGED = {  # by the kind of an entry's input
     "validation": "the validation rows have changed",
     "baseline": "the baseline is not the one that was tuned with them (use --tuned)",
 }
-MOST_WORDS = 60
 TOO_FEW_SEEDS = "Two seeds say little about the variance between seeds, so a p from two is only a hint."
 _ON_PUBLISHED_HARD = {"fever": " On the CLEVER paper's hard set, always answering REFUTES scores 79.5."}
-
-
-def fitted(sentences: Iterable[str]) -> tuple[str, tuple[str, ...]]:
-    """A caption of the first sentence and those that still fit in `MOST_WORDS`, and the others, for the notes."""
-    first, *others = filter(None, sentences)
-    caption, rest = first, []
-    for sentence in others:
-        if len(f"{caption} {sentence}".split()) <= MOST_WORDS:
-            caption += f" {sentence}"
-        else:
-            rest.append(sentence)
-    return caption, tuple(rest)
 
 
 def heading(protocol: Protocol) -> str:
@@ -111,34 +90,27 @@ def _in_detail(protocol: Protocol) -> dict[str, object]:
 
 
 def training_rows(protocol: Protocol) -> str:
-    sampled = (
-        f" sampled from {protocol.available_train_rows:,}"
-        if protocol.train_rows < protocol.available_train_rows
-        else ""
-    )
+    available = protocol.available_train_rows
+    sampled = f" sampled from {available:,}" if protocol.train_rows < available else ""
     return f"Trained on {protocol.train_rows:,} rows{sampled} ({protocol.train_origin})"
 
 
 def span(counts: Collection[int], noun: str = "") -> str:
-    """Such as "5", or "2 to 5 seeds"."""
-    return (f"{min(counts)} to " if min(counts) < max(counts) else "") + (
-        counted(max(counts), noun) if noun else str(max(counts))
-    )
+    """Write a range, such as "5" or "2 to 5 seeds"."""
+    start = f"{min(counts)} to " if min(counts) < max(counts) else ""
+    return start + (counted(max(counts), noun) if noun else str(max(counts)))
 
 
 def merged_labels(stored: Results, test_sets: Iterable[str]) -> list[str]:
     """A sentence for each way in which the sets merge the training labels."""
-    names_by_merge: dict[str, list[str]] = {}
+    labels, names_by_merge = stored.protocol.labels, dict[str, list[str]]()
     for name in test_sets:
         if coarse := stored.sets[name].coarse:
-            members = (
-                [stored.protocol.labels[one] for one in coarse.members(label)] for label in range(len(coarse.names))
-            )
+            members = ([labels[member] for member in coarse.members(label)] for label in range(len(coarse.names)))
             pairs = zip(coarse.names, members, strict=True)
-            if merge := ", and ".join(
-                f"{label} stands for {' or '.join(own)}" for label, own in pairs if own != [label]
-            ):
-                names_by_merge.setdefault(merge, []).append(name)
+            parts = [f"{label} stands for {' or '.join(own)}" for label, own in pairs if own != [label]]
+            if parts:
+                names_by_merge.setdefault(", and ".join(parts), []).append(name)
     return [f"On {' and '.join(names)}, {merge}." for merge, names in names_by_merge.items()]
 
 
@@ -227,7 +199,8 @@ def test_note(summary: Summary, measures: Sequence[Measure]) -> str:
 def warning_notes(summary: Summary, measures: Sequence[Measure]) -> list[str]:
     """Why a figure may mean less than it seems to."""
     stored = summary.stored
-    sizes = {one.test_set: stored.smallest_group(one.test_set) for one in measures if one.metric == "worst_group"}
+    grouped = (measure.test_set for measure in measures if measure.metric == "worst_group")
+    sizes = {name: np.bincount(groups.slice_of_row).min() for name in grouped if (groups := stored.groups(name))}
     found = []
     if small := [f"{size} in {name}" for name, size in sizes.items() if size and size < SMALL_GROUP]:
         found.append(
@@ -237,33 +210,33 @@ def warning_notes(summary: Summary, measures: Sequence[Measure]) -> list[str]:
     return found + _hard_set_notes(stored, {one.test_set: one.title for one in reversed(measures)})
 
 
-def mark_notes(summary: Summary) -> tuple[str, ...]:
+def mark_notes(summary: Summary) -> list[str]:
     found = []
     cells = [(row.method, result) for row in summary.rows for result in row.results.values()]
     if collapses := [_collapse(summary, row.name) for row in summary.rows if row.has_collapsed]:
         found.append(
-            f"{COLLAPSED_MARK} Collapsed, and so not ranked: a run gave one label to {COLLAPSED_FROM:.0%} or more of "
+            f"{Mark.COLLAPSED} Collapsed, and so not ranked: a run gave one label to {COLLAPSED_FROM:.0%} or more of "
             f"{summary.stored.protocol.in_distribution}. It stays in the mean. {'; '.join(collapses)}."
         )
     if any(result.one_class_runs and not result.collapsed_runs for _, result in cells):
-        found.append(f"{ONE_CLASS_MARK} A run predicted one class for every row; it stays in the mean.")
+        found.append(f"{Mark.ONE_CLASS} A run predicted one class for every row; it stays in the mean.")
     for method in (row.method for row in summary.rows if row.method.oracle):
         chosen = "; ".join(f"{name}: {method.chosen[name]}" for name in summary.test_sets if name in method.chosen)
         found.append(
-            f"{ORACLE_MARK} {method.title} has seen the test data: its setting is the best on each test set"
+            f"{Mark.ORACLE} {method.title} has seen the test data: its setting is the best on each test set"
             f"{chosen and f' ({chosen})'}. It is neither ranked nor tested."
         )
     if any(result.has_seen and not method.oracle for method, result in cells):
-        found.append(f"{SEEN_MARK} Tuning saw rows of this test set, so the figure is neither ranked nor tested.")
+        found.append(f"{Mark.SEEN} Tuning saw rows of this test set, so the figure is neither ranked nor tested.")
     for rows, mark in GROUP_MARKS.items():
         if any(row.method.group_labels == rows for row in summary.rows):
             found.append(f"{mark} Used the group labels of {rows} rows{' only' if rows == 'validation' else ''}.")
     if any(row.has_idle_head for row in summary.rows):
         found.append(
-            f"{IDLE_HEAD_MARK} Its bias head has learned nothing, so the method had no shortcut to remove. "
+            f"{Mark.IDLE_HEAD} Its bias head has learned nothing, so the method had no shortcut to remove. "
             "The figure counts neither for nor against a paper's claim."
         )
-    return tuple(found)
+    return found
 
 
 def bias_head_notes(summary: Summary) -> list[str]:
@@ -275,7 +248,7 @@ def bias_head_notes(summary: Summary) -> list[str]:
             if head.alone:
                 alone = f"{summary.title(head.model)} has {in_percent(head.alone.accuracy):.1f}"
                 alone += "" if head.alone.lead else " and is no better than chance"
-            figure = f"{row.method.title} {in_percent(head.skill.accuracy):.1f}{IDLE_HEAD_MARK * row.has_idle_head}"
+            figure = f"{row.method.title} {in_percent(head.skill.accuracy):.1f}{Mark.IDLE_HEAD * row.has_idle_head}"
             by_model.setdefault(alone, []).append(figure)
     return [
         f"Accuracy of the bias heads on {stored.protocol.in_distribution}, where {alone}: {', '.join(figures)}."

@@ -59,7 +59,7 @@ def disagreements(summary: Summary) -> dict[str, list[Case]]:
         if not (texts := stored_texts(stored.sets[test_set])):
             continue
         for row in summary.rows:
-            if not row.is_reference and (sides := stored.correct(row.name, against, test_set, "paired")):
+            if not row.is_reference and (sides := stored.sides(row.name, against, test_set, "paired")):
                 for position in (int(rows[0]) for rows in flipped_rows(*sides) if len(rows)):
                     if case := _case(stored, row.name, against, test_set, position, texts[position]):
                         found.setdefault(row.method.title, []).append(case)

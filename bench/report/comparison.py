@@ -1,6 +1,5 @@
 """Two methods head to head."""
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 from rich import box
@@ -12,7 +11,7 @@ from bench.judging.stats import FEWEST_SEEDS
 from bench.names import Test
 from bench.report import captions
 from bench.report.cases import flipped_rows
-from bench.report.tables import percent, points
+from bench.report.tables import interval, percent, points
 from bench.store.spreadsheets import as_text, render
 from bench.store.texts import stored_texts
 from tasks.errors import InputError
@@ -37,7 +36,7 @@ class Comparison:
         if a == b:
             raise InputError(f"Name two different methods, not {a} twice.")
         self.stored, self.a, self.b, self.test = stored, a, b, test
-        self.sides = {name: sides for name in stored.sets if (sides := stored.correct(a, b, name, test))}
+        self.sides = {name: sides for name in stored.sets if (sides := stored.sides(a, b, name, test))}
         if not self.sides:
             raise InputError(f"{a} and {b} have no seed in common on any test set.")
 
@@ -59,7 +58,7 @@ class Comparison:
 
     def flips_as_csv(self) -> str:
         flips = (flip for test_set in self.sides for side in self._flips(test_set) for flip in side)
-        columns = (*Flip._fields[:-2], *self.stored.protocol.text_columns)
+        columns = [*Flip._fields[:-2], *self.stored.protocol.text_columns]
         return render(columns, (list(map(as_text, flip[: len(columns)])) for flip in flips))
 
     def _figures(self, test_set: str) -> list[str]:
@@ -67,12 +66,8 @@ class Comparison:
         figures = [str(len(ours)) + (f", {len(theirs)}" if len(ours) != len(theirs) else "")]
         figures += [percent(ours.mean()), percent(theirs.mean())]
         if difference := self.stored.difference(self.a, self.b, test_set, self.test):
-            figures += [
-                points(difference.mean),
-                "[{}, {}]".format(*map(points, difference.interval)) if difference.interval else "",
-                "" if difference.p is None else f"{difference.p:.2g}",
-                percent(difference.detectable),
-            ]
+            p = "" if difference.p is None else f"{difference.p:.2g}"
+            figures += [points(difference.mean), interval(difference), p, percent(difference.detectable)]
         return figures
 
     def _caption(self) -> str:
@@ -104,22 +99,17 @@ class Comparison:
                     if text:
                         console.print(f"    {role}: {_printable(text)}")
 
-    def _flips(self, test_set: str) -> Iterator[list[Flip]]:
+    def _flips(self, test_set: str) -> list[list[Flip]]:
         """The rows that A gains, then those that it loses. Their texts are blank unless the cache has them."""
         gold, (ours, theirs) = self.stored.sets[test_set], self.sides[test_set]
         texts, labels = stored_texts(gold), self.stored.labels(test_set)
-        for rows in flipped_rows(ours, theirs):
-            yield [
-                Flip(
-                    test_set,
-                    gold.ids[row],
-                    labels[gold.gold[row]],
-                    f"{ours[:, row].sum():.0f} of {len(ours)}",
-                    f"{theirs[:, row].sum():.0f} of {len(theirs)}",
-                    *(texts[row] if texts else ("", "")),
-                )
-                for row in rows
-            ]
+
+        def flip(row: int) -> Flip:
+            a_right, b_right = (f"{side[:, row].sum():.0f} of {len(side)}" for side in (ours, theirs))
+            claim, evidence = texts[row] if texts else ("", "")
+            return Flip(test_set, gold.ids[row], labels[gold.gold[row]], a_right, b_right, claim, evidence)
+
+        return [list(map(flip, rows)) for rows in flipped_rows(ours, theirs)]
 
 
 def _printable(text: str) -> str:

@@ -66,7 +66,7 @@ class Layout:
             whole = checked_summary(stored, options)
             every_row = summarise(stored, replace(options, metric="accuracy"))
             titles, measures = self._row_titles(every_row), self._measures(whole)
-        shown = [replace(one, summary=self._narrowed(one.summary, titles)) for one in measures]
+        shown = [self._narrowed(measure, titles) for measure in measures]
         style = Style(self.digits, self.differences, self.deviations, self.caption, self.notes)
         table = score_table(every_row.showing(titles), shown, style)
         if len(list(groupby(row.kind for row in table.rows))) > 2:  # rules would cut up the user's order
@@ -76,9 +76,8 @@ class Layout:
     def _row_titles(self, summary: Summary) -> dict[str, str]:
         stored = {row.name: row.method.title for row in summary.rows}
         chosen = _titled(self.rows, "row") or dict.fromkeys(stored, "")
-        return {
-            _find("row", name, stored): title or stored[_find("row", name, stored)] for name, title in chosen.items()
-        }
+        found = {_find("row", name, stored): title for name, title in chosen.items()}
+        return {name: title or stored[name] for name, title in found.items()}
 
     def _measures(self, summary: Summary) -> list[Measure]:
         measures = [_measure(summary, name, title) for name, title in _titled(self.columns, "column").items()]
@@ -87,9 +86,12 @@ class Layout:
             raise InputError(f"Two columns have the title {twice[0]!r}. Give each its own.")
         return measures or main_measures(summary)
 
-    def _narrowed(self, summary: Summary, titles: Mapping[str, str]) -> Summary:
-        summary = summary.showing(titles)
-        return summary.corrected_anew() if self.family == "shown" else summary
+    def _narrowed(self, measure: Measure, titles: Mapping[str, str]) -> Measure:
+        summary = measure.summary
+        if self.family == "shown":
+            summary = summarise(summary.stored, summary.options, list(titles), [measure.test_set])
+            summary = replace(summary, left_out=frozenset(measure.family).difference(titles))
+        return replace(measure, summary=summary.showing(titles))
 
 
 def _titled(chosen: Chosen, kind: str) -> dict[str, str]:

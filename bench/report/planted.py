@@ -5,13 +5,12 @@ from dataclasses import replace
 
 from bench.judging.recovery import MISLEADING_SETS, AtStrength, Recovery, by_strength, is_beyond_doubt
 from bench.judging.stats import Difference
-from bench.judging.summary import RowSummary, Summary
+from bench.judging.summary import Summary
 from bench.names import BASELINE, CLEAN
 from bench.report import captions
-from bench.report.section import Section
-from bench.report.table import Cell, Table, TableRow
-from bench.report.tables import cell_marks, method_row, percent
-from bench.store.spreadsheets import as_text, render
+from bench.report.records import Records
+from bench.report.table import Cell, Section, Table, TableRow
+from bench.report.tables import Column, captioned, cell_marks, percent, table_entries
 from bench.wording import in_percent
 from tasks.planted import ALIGNED, NEUTRAL, REVERSED
 
@@ -24,7 +23,7 @@ _NO_SHARE = "Where the interval of the points lost reaches 0, nothing is shown t
 def recovery_section(summary: Summary) -> Section | None:
     if not (strengths := by_strength(summary.stored)):
         return None
-    csv = render(_CSV_COLUMNS, _csv_rows(strengths))
+    csv = Records(_CSV_COLUMNS, list(_csv_rows(strengths))).as_csv()
     own = [at for at in strengths if at.strength == summary.stored.protocol.planted["strength"]]
     finding = " ".join(sentence for at in own for sentence in (_fall(at), _recovered(at)) if sentence)
     tables = [*map(_table, own), *([_table_by_strength(strengths)] if len(strengths) > len(own) else [])]
@@ -62,24 +61,21 @@ def _recovered(at: AtStrength) -> str:
 
 
 def _table(at: AtStrength) -> Table:
-    def cells(row: RowSummary, test_set: str) -> list[Cell]:
-        one = at.recovered.get((row.name, test_set))
-        return [_share(at, row.name, test_set), Cell(_interval(one) if one else "")]
+    def intervals(test_set: str) -> Column:
+        return {method: Cell(_interval(share)) for (method, name), share in at.recovered.items() if name == test_set}
 
-    rows = [method_row(row, {name: cells(row, name) for name in at.lost}) for row in at.rows]
+    rows = table_entries(at.rows, {name: [_shares(at, name), intervals(name)] for name in at.lost})
     lost = {name: [_points(one), Cell(_interval(one, digits=1))] for name, one in at.lost.items()}
     rows.append(TableRow("points lost", "Points lost", lost, kind="footer"))
     baseline, clean = map(at.summary.stored.title, (BASELINE, CLEAN))
-    caption, rest = captions.fitted(
-        [
-            "Share of the lost accuracy that each method recovers, in percent: "
-            f"(method {_MINUS} {baseline}) / ({clean} {_MINUS} {baseline}).",
-            f"0 is {baseline} trained with the cue, and 100 is {baseline} trained without it.",
-            f"The cue agrees with the label in {100 * at.strength:g}% of the training rows.",
-        ]
-    )
-    notes = (*rest, *_notes(at), *captions.mark_notes(at.summary))
-    return Table("Lost accuracy recovered", list(at.lost), ["Share", "95% interval"], rows, caption, notes)
+    sentences = [
+        "Share of the lost accuracy that each method recovers, in percent: "
+        f"(method {_MINUS} {baseline}) / ({clean} {_MINUS} {baseline}).",
+        f"0 is {baseline} trained with the cue, and 100 is {baseline} trained without it.",
+        f"The cue agrees with the label in {100 * at.strength:g}% of the training rows.",
+    ]
+    notes = [*_notes(at), *captions.mark_notes(at.summary)]
+    return captioned("Lost accuracy recovered", ["Share", "95% interval"], rows, sentences, notes)
 
 
 def _notes(at: AtStrength) -> Iterator[str]:
@@ -99,10 +95,8 @@ def _notes(at: AtStrength) -> Iterator[str]:
 def _table_by_strength(strengths: Sequence[AtStrength]) -> Table:
     """Without seeds and intervals, which each strength has of its own."""
     methods = {row.name: row for at in reversed(strengths) for row in at.rows}
-    rows = [
-        method_row(row, {name: [_share(at, row.name, name) for at in strengths] for name in MISLEADING_SETS})
-        for row in sorted(methods.values(), key=lambda row: not row.is_reference)
-    ]
+    shares = {name: [_shares(at, name) for at in strengths] for name in MISLEADING_SETS}
+    rows = table_entries(sorted(methods.values(), key=lambda row: not row.is_reference), shares)
     lost = {name: [_points(at.lost[name]) for at in strengths] for name in MISLEADING_SETS}
     rows = [*(replace(row, seeds="") for row in rows), TableRow("points lost", "Points lost", lost, kind="footer")]
     caption = (
@@ -112,16 +106,17 @@ def _table_by_strength(strengths: Sequence[AtStrength]) -> Table:
     notes = [note for at in strengths for note in captions.mark_notes(at.summary)]
     notes += [f"At {at.strength:g}: {note}" for at in strengths for note in captions.left_out_notes(at.summary.stored)]
     notes += [_NO_SHARE for at in strengths if not all(map(is_beyond_doubt, at.lost.values()))]
-    columns, notes_once = [f"{at.strength:g}" for at in strengths], tuple(dict.fromkeys(notes))
-    heading = "Recovery by the cue's strength"
-    return Table(heading, [*MISLEADING_SETS], columns, rows, caption, notes_once, columns_are_parts=True, compact=True)
+    columns = [f"{at.strength:g}" for at in strengths]
+    table = captioned("Recovery by the cue's strength", columns, rows, [caption], dict.fromkeys(notes))
+    return replace(table, columns_are_parts=True, compact=True)
 
 
-def _share(at: AtStrength, method: str, test_set: str) -> Cell:
-    if not (one := at.recovered.get((method, test_set))):
-        return Cell()
-    row = next(row for row in at.rows if row.name == method)
-    return Cell(_whole(one.share), marks=cell_marks(row, row.results[test_set]))
+def _shares(at: AtStrength, test_set: str) -> Column:
+    return {
+        row.name: Cell(_whole(recovered.share), marks=cell_marks(row, row.results[test_set]))
+        for row in at.rows
+        if (recovered := at.recovered.get((row.name, test_set)))
+    }
 
 
 def _points(lost: Difference) -> Cell:
@@ -137,11 +132,11 @@ def _whole(share: float) -> str:
     return f"{in_percent(share):z.0f}"
 
 
-def _csv_rows(strengths: Sequence[AtStrength]) -> Iterator[list[object]]:
+def _csv_rows(strengths: Sequence[AtStrength]) -> Iterator[tuple[object, ...]]:
     for at in strengths:
         for row in at.rows:
             for name, lost in at.lost.items():
                 one = at.recovered.get((row.name, name))
                 figures = [lost.mean, *([one.share, *(one.interval or ())] if one else [])]
-                shown = [f"{in_percent(figure):z.4f}" for figure in figures] + [""] * (4 - len(figures))
-                yield [as_text(row.name), at.strength, name, one.seeds if one else "", *shown]
+                shown = [100 * figure for figure in figures] + [None] * (4 - len(figures))
+                yield row.name, str(at.strength), name, one.seeds if one else None, *shown

@@ -8,6 +8,7 @@ from bench.judging.results import Results
 from bench.judging.slices import BETWEEN_VALUES, SlicedSet
 from bench.judging.stats import Metrics
 from bench.judging.summary import Result, Summary
+from bench.store.spreadsheets import as_text, render
 from bench.wording import in_percent
 
 
@@ -16,6 +17,9 @@ class Records(NamedTuple):
 
     columns: list[str]
     rows: list[tuple[object, ...]]
+
+    def as_csv(self) -> str:
+        return render(self.columns, (list(map(_in_csv, self.columns, row)) for row in self.rows))
 
 
 def scores(results: Summary) -> Records:
@@ -74,6 +78,12 @@ def predictions(stored: Results, method: str, test_set: str) -> Records:
             )
         ],
     )
+
+
+def _in_csv(column: str, value: object) -> object:
+    if isinstance(value, float):
+        return f"{value:.6g}" if column in ("p", "p_holm") else f"{value:z.4f}"
+    return as_text(value) if isinstance(value, str) else value
 
 
 def _figures(result: Result) -> list[float | None]:

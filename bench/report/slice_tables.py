@@ -1,15 +1,13 @@
-"""A test set broken down into slices or groups, with a row for each method."""
+"""A test set broken down into slices or groups, with a line for each method."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 
 from bench.judging.slices import BETWEEN_VALUES, Slice, SlicedSet, sliced_set, sliced_sets
-from bench.judging.summary import RowSummary, Summary, summarise
-from bench.report import captions
-from bench.report.formats import csv_files
-from bench.report.section import Section
-from bench.report.table import Cell, Table, TableRow
-from bench.report.tables import cell_marks, method_row, percent, ranks
+from bench.judging.summary import Summary, summarise
+from bench.report import captions, records
+from bench.report.table import Cell, Section, Style, Table, TableRow
+from bench.report.tables import captioned, score_column, table_entries
 from tasks.groups import SMALL_GROUP
 from tasks.spec import MOST_SLICES
 
@@ -20,7 +18,7 @@ _SMALL_MARK = "!"
 def slices_section(summary: Summary) -> Section | None:
     sliced = list(sliced_sets(summary))
     tables = [_table(summary, one, "Slices") for one in sliced]
-    return Section("Slices", tables, csv_files.slices(sliced)) if sliced else None
+    return Section("Slices", tables, records.slices(sliced).as_csv()) if sliced else None
 
 
 def groups_section(summary: Summary) -> Section | None:
@@ -35,7 +33,7 @@ def groups_section(summary: Summary) -> Section | None:
     ]
     warning = f"Some groups have fewer than {SMALL_GROUP} test rows, too few to trust: {', '.join(small)}."
     tables = [_group_table(summary, one) for one in grouped]
-    return Section("Groups", tables, csv_files.slices(grouped), finding=warning if small else "")
+    return Section("Groups", tables, records.slices(grouped).as_csv(), finding=warning if small else "")
 
 
 def _group_table(summary: Summary, grouped: SlicedSet) -> Table:
@@ -58,38 +56,27 @@ def _table(whole: Summary, sliced: SlicedSet, parts_are: str, fewest_rows: int =
     stored, name = whole.stored, sliced.test_set
     summary = summarise(stored, whole.options, test_sets=[name])
     columns, groups = _arranged(sliced.slices)
-    places = {part.values: ranks(summary, part.results, "accuracy", 1) for part in sliced.slices}
-
-    def cell(row: RowSummary, part: Slice | None) -> Cell:
-        if not part:
-            return Cell()
-        result = part.results[row.name]
-        return Cell(
-            percent(result.mean), percent(result.std), cell_marks(row, result), places[part.values].get(row.name)
-        )
 
     def size(part: Slice | None) -> Cell:
         return Cell(f"{part.size:,}", marks=_SMALL_MARK if part.size < fewest_rows else "") if part else Cell("0")
 
-    rows = [
-        method_row(row, {group: [cell(row, part) for part in parts] for group, parts in groups.items()})
-        for row in summary.rows
-    ]
+    cells = {
+        group: [score_column(summary, part.results if part else {}, Style()) for part in parts]
+        for group, parts in groups.items()
+    }
     sizes = {group: list(map(size, parts)) for group, parts in groups.items()}
-    rows.append(TableRow("test rows", "Test rows", sizes, kind="footer"))
+    rows = [*table_entries(summary.rows, cells), TableRow("test rows", "Test rows", sizes, kind="footer")]
     heading = f"{name} by {' and '.join(sliced.columns)}"
-    caption, rest = captions.fitted(
-        [
-            f"{captions.heading(stored.protocol)}, {heading}: accuracy in percent, "
-            "mean ± sample standard deviation over n seeds.",
-            "Best method in bold, runner-up underlined.",
-            f"{parts_are} are not tested for significance.",
-            f"Test rows: {len(stored.sets[name].gold):,} ({stored.protocol.test_sets[name]['origin']}).",
-            captions.coarse_scoring(stored, [name]),
-        ]
-    )
-    notes = (*rest, *captions.mark_notes(summary))
-    return Table(heading, list(groups), columns, rows, caption, notes, columns_are_parts=len(columns) > 1, compact=True)
+    sentences = [
+        f"{captions.heading(stored.protocol)}, {heading}: accuracy in percent, "
+        "mean ± sample standard deviation over n seeds.",
+        "Best method in bold, runner-up underlined.",
+        f"{parts_are} are not tested for significance.",
+        f"Test rows: {len(stored.sets[name].gold):,} ({stored.protocol.test_sets[name]['origin']}).",
+        captions.coarse_scoring(stored, [name]),
+    ]
+    table = captioned(heading, columns, rows, sentences, captions.mark_notes(summary))
+    return replace(table, columns_are_parts=len(columns) > 1, compact=True)
 
 
 def _arranged(slices: Sequence[Slice]) -> tuple[list[str], dict[str, list[Slice | None]]]:

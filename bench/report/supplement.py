@@ -12,7 +12,7 @@ from bench.judging.results import Results
 from bench.report import captions
 from bench.report.formats.markdown import escape
 from bench.store.commands import Command, save_command, shared_keys, stored_commands
-from bench.store.formats import naming_damage
+from bench.store.formats import naming_damage, read_json
 from bench.store.paths import paths_in, renamed
 from bench.store.provenance import software
 from bench.store.scores import Protocol, ScoreStore
@@ -118,24 +118,17 @@ def _commands_behind(out: Path, protocol: Protocol) -> tuple[list[Command], set[
     return found, {row.fingerprint for row in rows if not any(one[row.fingerprint] for one in seeds.values())}
 
 
-def _trained_with(folder: Path) -> list[dict[str, str]]:
+def _trained_with(folder: Path) -> list[str]:
     """Each different set of versions and hardware among the folder's trainings."""
-    store, found = ScoreStore(folder), []
-    for protocol in store.protocols():
-        for row in store.methods(protocol):
-            for seed in store.scores_by_seed(protocol, row):
-                for training in store.trainings(protocol, row, seed).values():
-                    record = training.record
-                    facts = record.get("software", {}) | {key: record.get(key) for key in ("device", "precision")}
-                    if (known := {name: value for name, value in facts.items() if value}) not in found:
-                        found.append(known)
-    return list(filter(None, found))
+    records = map(read_json, sorted(folder.glob("runs/stages/*/run.json")))
+    facts = (run.get("software", {}) | {key: run.get(key) for key in ("device", "precision")} for run in records)
+    return list(dict.fromkeys(filter(None, map(_named, facts))))
 
 
 def readme(folder: Path, archive: str, reports: Arguments, commands: Arguments, notes: Sequence[str]) -> str:
     """`reports` are the flags of each `report` that the tables were made with."""
     protocols = ScoreStore(folder).protocols()
-    versions = [f"Trained with {_named(facts)}." for facts in _trained_with(folder)]
+    versions = [f"Trained with {facts}." for facts in _trained_with(folder)]
     return _README.format(
         experiments=_listed(captions.describe_protocols(protocols)),
         version=software()["debias-bench"],

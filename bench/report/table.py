@@ -1,11 +1,16 @@
-"""What a table says, before any format says it."""
+"""What a table or a section of tables says, before any format says it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from enum import StrEnum
 from typing import Literal
 
-ONE_CLASS_MARK, ORACLE_MARK, SEEN_MARK, COLLAPSED_MARK, GROUP_MARK = "†", "‡", "§", "¶", "◊"
-GROUP_MARKS = {"validation": GROUP_MARK, "training": 2 * GROUP_MARK}  # by the rows whose group labels a method read
-IDLE_HEAD_MARK = "∅"
+
+class Mark(StrEnum):
+    ONE_CLASS, ORACLE, SEEN, COLLAPSED, GROUP, IDLE_HEAD = "†", "‡", "§", "¶", "◊", "∅"
+
+
+GROUP_MARKS = {"validation": Mark.GROUP, "training": 2 * Mark.GROUP}  # by the rows whose group labels a method read
 Rank = Literal["best", "second"]
 
 
@@ -16,6 +21,7 @@ class Style:
     deviations: bool = True
     caption: str = ""  # the user's
     notes: bool = True  # without them, only those remain that explain a mark
+    marks: bool = True  # a test set with several columns has them in the first only
 
 
 @dataclass(frozen=True)
@@ -86,3 +92,15 @@ class Table:
             capitals = 0 if flat else sum(map(str.isupper, header))  # in print, they are wider than digits
             width += max(figures, len(header) + (capitals + 1) // 2) + gap
         return max(width, len(group) + gap)
+
+
+@dataclass(frozen=True)
+class Section:
+    """A part of the report that only some results give, such as the slices. `bench.report.SECTIONS` names its files."""
+
+    title: str
+    tables: Sequence[Table]
+    csv: str = ""  # the content of a .csv file beside them
+    figures: Sequence[str] = ()  # the names of those drawings that the page shows here
+    finding: str = ""  # what the tables show, in a sentence or two above them
+    leads: bool = False  # it comes before the main table, and is printed in the terminal too

@@ -1,55 +1,63 @@
 """The tables of one protocol: the scores with their tests, the other metrics, and the data."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain
 
 import numpy as np
 
 from bench.judging.results import Results
+from bench.judging.stats import Difference
 from bench.judging.summary import Measure, Result, RowSummary, Summary
-from bench.names import MAJORITY
+from bench.names import MAJORITY, Metric
 from bench.report import captions
-from bench.report.table import (
-    COLLAPSED_MARK,
-    GROUP_MARKS,
-    IDLE_HEAD_MARK,
-    ONE_CLASS_MARK,
-    ORACLE_MARK,
-    SEEN_MARK,
-    Cell,
-    Rank,
-    Style,
-    Table,
-    TableRow,
-)
+from bench.report.table import GROUP_MARKS, Cell, Mark, Rank, Style, Table, TableRow
 from bench.store.scores import MethodRecord
 from bench.wording import counted, in_percent
 
-_METRICS = {"accuracy": "Acc.", "balanced_accuracy": "Bal.", "macro_f1": "F1"}
+_METRICS: dict[Metric, str] = {"accuracy": "Acc.", "balanced_accuracy": "Bal.", "macro_f1": "F1"}
+_MOST_WORDS = 60  # of a caption
+Column = Mapping[str, Cell]  # by the entry's name
 
 
-def accuracy_table(summary: Summary, *, digits: int = 1, differences: bool = True) -> Table:
-    return score_table(summary, list(map(summary.measure, summary.test_sets)), Style(digits, differences))
+def captioned(
+    heading: str, columns: Iterable[str], rows: list[TableRow], sentences: Iterable[str], notes: Iterable[str] = ()
+) -> Table:
+    """Make a table whose caption has the first sentence and those that still fit. The others open the notes."""
+    caption, *others = filter(None, sentences)
+    rest = []
+    for sentence in others:
+        if len(f"{caption} {sentence}".split()) <= _MOST_WORDS:
+            caption += f" {sentence}"
+        else:
+            rest.append(sentence)
+    notes = tuple(filter(None, (" ".join(rest), *notes)))
+    return Table(heading, list(rows[0].cells), list(columns), rows, caption, notes)
+
+
+def table_entries(rows: Iterable[RowSummary], groups: Mapping[str, Sequence[Column]]) -> list[TableRow]:
+    """Turn each group's columns into the lines of a table. A cell that a column lacks is blank."""
+    found = []
+    for row in rows:
+        cells = {group: [column.get(row.name, Cell()) for column in columns] for group, columns in groups.items()}
+        name, title, seeds = row.name + _entry_marks(row), marked_title(row), seeds_shown(row)
+        found.append(TableRow(name, title, cells, seeds, "reference" if row.is_reference else "main"))
+    return found
 
 
 def score_table(summary: Summary, measures: Sequence[Measure], style: Style) -> Table:
-    """The summary's rows, by the measures."""
-    columns = ["Mean", "Δ"] if style.differences else [""]
-    cells = {one.title: score_cells(one, style) for one in measures}
-    rows = [
-        method_row(row, {title: by_row.get(row.name, [Cell()] * len(columns)) for title, by_row in cells.items()})
-        for row in summary.rows
-    ]
-    caption, rest = captions.fitted(captions.score_caption(summary, measures, style))
+    """Show the summary's entries by the measures."""
+    groups = {measure.title: [score_column(measure.summary, measure.results, style)] for measure in measures}
+    for measure in measures if style.differences else ():
+        groups[measure.title].append(difference_column(measure, style.digits))
     skipped = (f"{method.title} was not run. {method.skipped}" for method in summary.stored.entries.skipped)
-    notes = (" ".join(rest), *captions.left_out_notes(summary.stored), *skipped, *captions.mark_notes(summary))
+    notes = [*captions.left_out_notes(summary.stored), *skipped, *captions.mark_notes(summary)]
     if style.notes:
-        notes += (*captions.bias_head_notes(summary),)
-        notes += (*captions.warning_notes(summary, measures), *captions.method_notes(summary))
-        notes += (*captions.setup_notes(summary, measures),)
-    heading = captions.heading(summary.stored.protocol)
-    return Table(heading, list(cells), columns, rows, caption, tuple(filter(None, notes)))
+        notes += [*captions.bias_head_notes(summary), *captions.warning_notes(summary, measures)]
+        notes += [*captions.method_notes(summary), *captions.setup_notes(summary, measures)]
+    heading, columns = captions.heading(summary.stored.protocol), ["Mean", "Δ"] if style.differences else [""]
+    sentences = captions.score_caption(summary, measures, style)
+    return captioned(heading, columns, table_entries(summary.rows, groups), sentences, notes)
 
 
 def with_skipped(table: Table, skipped: Iterable[MethodRecord]) -> Table:
@@ -58,44 +66,50 @@ def with_skipped(table: Table, skipped: Iterable[MethodRecord]) -> Table:
     return replace(table, rows=[*table.rows, *(TableRow(one.name, one.title, cells, "0") for one in skipped)])
 
 
-def score_cells(measure: Measure, style: Style) -> dict[str, list[Cell]]:
-    """By row: its score, and its difference if the style has those."""
-    results, digits, found = measure.results, style.digits, {}
-    places = ranks(measure.summary, results, measure.metric, digits)
-    for row in measure.summary.rows:
+def score_column(summary: Summary, results: Mapping[str, Result], style: Style) -> Column:
+    """Rank by the figure shown, so that entries which look equal are treated equally."""
+    cells, figures = {}, {}
+    for row in summary.rows:
         if result := results.get(row.name):
-            std, marks = percent(result.std if style.deviations else None, digits), cell_marks(row, result)
-            marks += "" if style.differences else stars(result)
-            found[row.name] = [Cell(percent(result.mean, digits), std, marks, places.get(row.name))]
-            if style.differences:
-                delta = points(result.difference.mean, digits) if result.difference else ""
-                found[row.name].append(Cell(delta, marks=stars(result)))
-    return found
+            cells[row.name] = score_cell(row, result, style)
+            if not (row.is_reference or result.has_seen or result.collapsed_runs):
+                figures[row.name] = float(cells[row.name].value)
+    places: tuple[Rank, ...] = ("best", "second")
+    ranks = dict(zip(sorted(set(figures.values()), reverse=True), places, strict=False))
+    return cells | {name: replace(cells[name], rank=ranks.get(figure)) for name, figure in figures.items()}
+
+
+def score_cell(row: RowSummary, result: Result, style: Style) -> Cell:
+    marks = (cell_marks(row, result) if style.marks else "") + ("" if style.differences else stars(result))
+    std = percent(result.std if style.deviations else None, style.digits)
+    return Cell(percent(result.mean, style.digits), std, marks)
+
+
+def difference_column(measure: Measure, digits: int = 1) -> Column:
+    return {
+        name: Cell(points(result.difference.mean, digits), marks=stars(result))
+        for name, result in measure.results.items()
+        if result.difference
+    }
 
 
 def metrics_table(summary: Summary) -> Table:
-    def cells(row: RowSummary, test_set: str) -> list[Cell]:
-        result = row.results[test_set]
-        return [
-            Cell(
-                percent(result.mean_of(metric)),
-                marks=cell_marks(row, result) if metric == "accuracy" else "",
-                rank=_rank(summary, row, test_set, metric, 1),
-            )
-            for metric in _METRICS
-        ]
+    def column(test_set: str, metric: Metric) -> Column:
+        results = {name: replace(result, metric=metric) for name, result in summary.measure(test_set).results.items()}
+        return score_column(summary, results, Style(deviations=False, marks=metric == "accuracy"))
 
-    caption, rest = captions.fitted(
-        [
-            f"{captions.heading(summary.stored.protocol)}: accuracy (Acc.), balanced accuracy (Bal.) and macro-F1 (F1) "
-            "in percent, mean over n seeds.",
-            "The last two weigh each label of a test set equally, so that favouring its commonest label earns nothing.",
-            "Bold: best method; underlined: runner-up.",
-            captions.coarse_scoring(summary.stored, summary.test_sets),
-        ]
+    rows = table_entries(
+        summary.rows, {name: [column(name, metric) for metric in _METRICS] for name in summary.test_sets}
     )
-    rows, notes = _method_rows(summary, len(_METRICS), cells), rest + captions.mark_notes(summary)
-    return Table("Balanced accuracy and macro-F1", summary.test_sets, list(_METRICS.values()), rows, caption, notes)
+    sentences = [
+        f"{captions.heading(summary.stored.protocol)}: accuracy (Acc.), balanced accuracy (Bal.) and macro-F1 (F1) "
+        "in percent, mean over n seeds.",
+        "The last two weigh each label of a test set equally, so that favouring its commonest label earns nothing.",
+        "Bold: best method; underlined: runner-up.",
+        captions.coarse_scoring(summary.stored, summary.test_sets),
+    ]
+    rows, notes = table_entries(summary.rows, groups), captions.mark_notes(summary)
+    return captioned("Balanced accuracy and macro-F1", _METRICS.values(), rows, sentences, notes)
 
 
 def data_table(stored: Results) -> Table:
@@ -117,36 +131,21 @@ def data_table(stored: Results) -> Table:
     if protocol.truncated:
         too_long = "its text exceeds" if protocol.single_text else "claim and evidence exceed"
         sentences.append(f"A row is truncated if {too_long} {counted(protocol.terms['max_length'], 'token')}.")
-    caption, notes = captions.fitted(sentences)
-    return Table("Data", groups, [""], rows, caption, notes, corner="Split", compact=labels != protocol.labels)
-
-
-def _method_rows(summary: Summary, columns: int, cells: Callable[[RowSummary, str], list[Cell]]) -> list[TableRow]:
-    blank = [Cell()] * columns
-    return [
-        method_row(row, {name: cells(row, name) if name in row.results else blank for name in summary.test_sets})
-        for row in summary.rows
-    ]
-
-
-def method_row(row: RowSummary, cells: dict[str, list[Cell]]) -> TableRow:
-    name = row.name + _row_marks(row)
-    return TableRow(name, marked_title(row), cells, seeds_shown(row), "reference" if row.is_reference else "main")
+    return replace(captioned("Data", [""], rows, sentences), corner="Split", compact=labels != protocol.labels)
 
 
 def marked_title(row: RowSummary) -> str:
-    return row.method.title + _row_marks(row)
+    return row.method.title + _entry_marks(row)
 
 
-def _row_marks(row: RowSummary) -> str:
-    marks = ORACLE_MARK * row.method.oracle + GROUP_MARKS.get(row.method.group_labels, "")
-    return marks + IDLE_HEAD_MARK * row.has_idle_head
+def _entry_marks(row: RowSummary) -> str:
+    marks = Mark.ORACLE * row.method.oracle + GROUP_MARKS.get(row.method.group_labels, "")
+    return marks + Mark.IDLE_HEAD * row.has_idle_head
 
 
 def cell_marks(row: RowSummary, result: Result) -> str:
-    return (COLLAPSED_MARK if result.collapsed_runs else ONE_CLASS_MARK if result.one_class_runs else "") + (
-        SEEN_MARK if result.has_seen and not row.method.oracle else ""
-    )
+    mark = Mark.COLLAPSED if result.collapsed_runs else Mark.ONE_CLASS if result.one_class_runs else ""
+    return mark + (Mark.SEEN if result.has_seen and not row.method.oracle else "")
 
 
 def stars(result: Result) -> str:
@@ -161,25 +160,12 @@ def points(difference: float, digits: int = 1) -> str:
     return f"{in_percent(difference):+z.{digits}f}"
 
 
+def interval(difference: Difference) -> str:
+    return "[{}, {}]".format(*map(points, difference.interval)) if difference.interval else ""
+
+
 def seeds_shown(row: RowSummary) -> str:
     if row.name == MAJORITY:
         return ""
-    planned = row.method.planned_seeds or 0
+    planned = row.method.planned_seeds
     return captions.span(row.seed_counts) + (f" of {planned}" if max(row.seed_counts) < planned else "")
-
-
-def _rank(summary: Summary, row: RowSummary, test_set: str, metric: str, digits: int) -> Rank | None:
-    results = {one.name: one.results[test_set] for one in summary.rows if test_set in one.results}
-    return ranks(summary, results, metric, digits).get(row.name)
-
-
-def ranks(summary: Summary, results: Mapping[str, Result], metric: str, digits: int) -> dict[str, Rank]:
-    """By the figure shown, so that rows which look equal are treated equally."""
-    shown = {
-        row.name: float(percent(result.mean_of(metric), digits))
-        for row in summary.rows
-        if (result := results.get(row.name)) and not (row.is_reference or result.has_seen or result.collapsed_runs)
-    }
-    places: tuple[Rank, ...] = ("best", "second")
-    by_figure = dict(zip(sorted(set(shown.values()), reverse=True), places, strict=False))
-    return {name: by_figure[figure] for name, figure in shown.items() if figure in by_figure}

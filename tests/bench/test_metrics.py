@@ -5,7 +5,7 @@ from sklearn.metrics import roc_auc_score
 
 from bench.judging.matching import Matching
 from bench.judging.metrics import auroc, worst_group
-from bench.judging.thresholds import Scores
+from bench.judging.predictions import Scores
 from bench.store.scales import scale_of
 from tasks.coarse import CoarseLabels
 from tests.bench.simulation import CASES, rejection_rates

@@ -5,8 +5,8 @@ import pytest
 import typer
 
 from bench.cli import app
+from bench.planning.recording import FILE_FLAGS, WORD_FLAGS, record_command
 from bench.store.commands import shared_keys, stored_commands
-from bench.store.recording import FILE_FLAGS, WORD_FLAGS, record_command
 from tasks.loading import load_task
 
 CELL = """

@@ -1,8 +1,6 @@
 """The report's figures. One whose data is not stored is left out."""
 
 import gc
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 from bench.judging.ablations import ablations
 from bench.judging.summary import Summary
@@ -13,8 +11,9 @@ NAMES = ("differences", "trade-off", "alpha", "loss", "reliability")  # those th
 
 
 def draw(summary: Summary) -> dict[str, Drawing]:
-    """By name."""
-    with _collecting_no_garbage():
+    """Draw the figures, by name."""
+    gc.disable()  # Matplotlib makes so many small objects that searching them for cycles takes a tenth of the time
+    try:
         from bench.report.figures import accuracy, canvas, training
         from bench.report.figures.ablation import ablation
         from bench.report.figures.recovery import recovery
@@ -26,13 +25,5 @@ def draw(summary: Summary) -> dict[str, Drawing]:
                 drawings[slug(f"ablation-{one.method}-{one.setting}")] = ablation(summary, one)
             drawings |= {name: paint(summary) for name, paint in zip(NAMES, painters, strict=True)}
         return {name: drawing for name, drawing in drawings.items() if drawing}
-
-
-@contextmanager
-def _collecting_no_garbage() -> Iterator[None]:
-    """Matplotlib makes so many small objects that searching them for cycles takes a tenth of a report's time."""
-    gc.disable()
-    try:
-        yield
     finally:
         gc.enable()

@@ -6,7 +6,7 @@ from bench.judging.ablations import Ablation
 from bench.judging.summary import Result, Summary
 from bench.report.figures.canvas import INK, capitalised, finish, grid, short, with_intervals
 from bench.report.figures.drawing import Drawing
-from bench.report.table import COLLAPSED_MARK
+from bench.report.table import Mark
 
 _MOST_TICKS = 6
 
@@ -29,7 +29,7 @@ def ablation(summary: Summary, varied: Ablation) -> Drawing:
             for place, result in results.items():
                 if result.collapsed_runs:
                     point = place + shifts[index], 100 * result.mean
-                    panel.annotate(COLLAPSED_MARK, point, (3, 3), textcoords="offset points")
+                    panel.annotate(Mark.COLLAPSED, point, (3, 3), textcoords="offset points")
             keys[varied.title + name.removeprefix(varied.method)] = line
         if against := summary.result(summary.options.against, test_set):
             keys[f"{baseline} (baseline)"] = panel.axhline(100 * against.mean, color=INK, linewidth=0.8, linestyle="--")
@@ -45,7 +45,7 @@ def ablation(summary: Summary, varied: Ablation) -> Drawing:
         f"interval of the difference from {baseline}. Do not choose a value by these test sets: use tune."
     )
     if any(panel.texts for panel in panels):
-        caption += f" {COLLAPSED_MARK} marks a collapsed run."
+        caption += f" {Mark.COLLAPSED} marks a collapsed run."
     return finish(figure, f"{varied.title} against {varied.setting}", caption)
 
 

@@ -11,7 +11,7 @@ from bench.names import BASELINE, CLAIM_ONLY, PRIOR_SHIFT
 from bench.report.captions import LEVELS
 from bench.report.figures.canvas import BLUE, GREY, INK, ORANGE, band, capitalised, finish, grid, look, short
 from bench.report.figures.drawing import Drawing
-from bench.report.table import COLLAPSED_MARK
+from bench.report.table import Mark
 from bench.report.tables import marked_title
 from tasks.subtraction import subtract_bias
 
@@ -60,12 +60,12 @@ def differences(summary: Summary) -> Drawing | None:
 
 
 def _label(row: RowSummary) -> str:
-    return short(marked_title(row) + (COLLAPSED_MARK if row.has_collapsed else ""))
+    return short(marked_title(row) + (Mark.COLLAPSED if row.has_collapsed else ""))
 
 
 def _marks_explained(rows: list[RowSummary]) -> str:
     if any(row.has_collapsed for row in rows):
-        return f" {COLLAPSED_MARK} marks a collapsed run, as in the table."
+        return f" {Mark.COLLAPSED} marks a collapsed run, as in the table."
     return " Marks are as in the table." if any(marked_title(row) != row.method.title for row in rows) else ""
 
 

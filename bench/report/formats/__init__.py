@@ -1,1 +1,1 @@
-"""A table as LaTeX, Markdown, CSV, a page, and on a terminal."""
+"""A table as LaTeX, Markdown, a page, and on a terminal."""

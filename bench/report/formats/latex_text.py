@@ -6,11 +6,11 @@ import re
 import unicodedata
 from itertools import groupby
 
-from bench.report.table import COLLAPSED_MARK, GROUP_MARK, IDLE_HEAD_MARK, ONE_CLASS_MARK, ORACLE_MARK, SEEN_MARK
+from bench.report.table import Mark
 from bench.wording import REPLACEMENT, printable
 
-MARKS = {ONE_CLASS_MARK: r"\dagger", ORACLE_MARK: r"\ddagger", SEEN_MARK: r"\mathsection"}
-MARKS |= {COLLAPSED_MARK: r"\mathparagraph", GROUP_MARK: r"\diamond", IDLE_HEAD_MARK: r"\emptyset"}
+MARKS: dict[str, str] = {Mark.ONE_CLASS: r"\dagger", Mark.ORACLE: r"\ddagger", Mark.SEEN: r"\mathsection"}
+MARKS |= {Mark.COLLAPSED: r"\mathparagraph", Mark.GROUP: r"\diamond", Mark.IDLE_HEAD: r"\emptyset"}
 _MATH = (
     r"α\alpha β\beta γ\gamma δ\delta ε\varepsilon ϵ\epsilon ζ\zeta η\eta θ\theta ϑ\vartheta ι\iota κ\kappa λ\lambda "
     r"μ\mu ν\nu ξ\xi οo π\pi ρ\rho σ\sigma ς\varsigma τ\tau υ\upsilon φ\varphi ϕ\phi χ\chi ψ\psi ω\omega "

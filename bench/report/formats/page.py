@@ -8,8 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from bench.report.cases import Case
 from bench.report.figures.drawing import Drawing
 from bench.report.papers.claims import Review
-from bench.report.section import Section
-from bench.report.table import Table
+from bench.report.table import Section, Table
 from bench.wording import printable
 
 

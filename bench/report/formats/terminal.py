@@ -9,8 +9,7 @@ from rich.console import Console
 from rich.table import Table as RichTable
 from rich.text import Text
 
-from bench.report.section import Section
-from bench.report.table import Cell, Table
+from bench.report.table import Cell, Section, Table
 
 _STYLES = {"best": "bold", "second": "underline", None: ""}
 _WIDEST_TEXT = 100

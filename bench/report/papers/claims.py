@@ -8,12 +8,12 @@ from enum import StrEnum
 
 from bench.judging.metrics import TITLES
 from bench.judging.results import Results
-from bench.judging.stats import FEWEST_SEEDS, Difference
+from bench.judging.stats import FEWEST_SEEDS
 from bench.names import Metric, Test
 from bench.report import captions
 from bench.report.papers.published import Claim, PublishedExperiment
-from bench.report.table import ORACLE_MARK
-from bench.report.tables import points
+from bench.report.table import Mark
+from bench.report.tables import interval, points
 
 _PAPERS_ENCODER = re.compile(r"(.*/)?bert-base(-(un)?cased)?", re.IGNORECASE)
 _LEAST_SHARE_OF_ROWS = 0.5
@@ -102,7 +102,7 @@ def review(experiment: PublishedExperiment, stored: Results, test: Test) -> Revi
         + (_DIRECTION_RULE if obstacles else _VERDICT_RULE)
     )
     if any(claim.published_as != claim.method for claim in experiment.claims):
-        legend += f" {ORACLE_MARK} With a setting chosen on the test data."
+        legend += f" {Mark.ORACLE} With a setting chosen on the test data."
     return Review(
         f"The {experiment.paper.title} paper's claims on {captions.heading(stored.protocol)}",
         [_judge(claim, experiment, stored, test, comparable=not obstacles) for claim in experiment.claims],
@@ -118,27 +118,21 @@ def _judge(claim: Claim, experiment: PublishedExperiment, stored: Results, test:
     difference = None
     if on in stored.sets and {ours, theirs} <= stored.methods.keys():
         difference = stored.difference(ours, theirs, on, test, metric)
-    figure = _figure(difference) if difference else ""
+    figure = f"{points(difference.mean)} {interval(difference)}".strip() if difference else ""
     if figure and (ours, theirs) != claim.rows:
         figure += f", with {' and '.join(name for name in (ours, theirs) if name not in claim.rows)}"
     if figure and claim.published_as != claim.method and claim.published_as in stored.methods:
         oracle = stored.difference(claim.published_as, theirs, on, test, metric)
-        figure += f", oracle{ORACLE_MARK} {points(oracle.mean)}" if oracle else ""
+        figure += f", oracle{Mark.ORACLE} {points(oracle.mean)}" if oracle else ""
 
     verdict: Verdict | Direction = Verdict.OPEN if comparable else Direction.NONE
     if not (reason := _why_untested(claim, stored, test, metric)):
-        assert difference
-        assert difference.interval
-        verdict, reason = _weigh(*difference.interval, gain) if comparable else _direction(difference)
+        assert difference and difference.interval
+        verdict, reason = _weigh(*difference.interval, gain) if comparable else _direction(*difference.interval)
         if verdict in (Verdict.HOLDS, Direction.HOLDS):
             reason = ", ".join([reason, *_doubts(claim, stored, test, metric)])
-    published = points(gain, 2) + (ORACLE_MARK if claim.published_as != claim.method else "")
+    published = points(gain, 2) + (Mark.ORACLE if claim.published_as != claim.method else "")
     return Judged(claim, published, figure, verdict, reason)
-
-
-def _figure(difference: Difference) -> str:
-    interval = " [{}, {}]".format(*map(points, difference.interval)) if difference.interval else ""
-    return points(difference.mean) + interval
 
 
 def _why_untested(claim: Claim, stored: Results, test: Test, metric: Metric) -> str:
@@ -173,9 +167,8 @@ def _weigh(low: float, high: float, published_gain: float) -> tuple[Verdict, str
     return Verdict.OPEN, "the interval holds both 0 and the published gain"
 
 
-def _direction(difference: Difference) -> tuple[Direction, str]:
+def _direction(low: float, high: float) -> tuple[Direction, str]:
     """The published gain's size says nothing about another set-up."""
-    low, high = difference.interval or (0, 0)
     if low > 0:
         return Direction.HOLDS, "it gains in this set-up"
     if high < 0:

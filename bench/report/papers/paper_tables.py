@@ -4,27 +4,27 @@ from dataclasses import replace
 
 from bench.judging.results import Options, Results
 from bench.judging.summary import RowSummary, Summary, summarise
-from bench.report import captions
-from bench.report.papers.claims import Review
-from bench.report.papers.published import PublishedExperiment
-from bench.report.table import ORACLE_MARK, Cell, Table, TableRow
-from bench.report.tables import accuracy_table, cell_marks, marked_title, percent, points, seeds_shown, with_skipped
+from bench.report import captions, tables
+from bench.report.papers.claims import Review, review
+from bench.report.papers.published import PublishedExperiment, literature
+from bench.report.table import Cell, Mark, Section, Style, Table, TableRow
+from bench.report.tables import points
 
 _DIGITS = 2  # as both papers print
-_RELATIVE_GAINS = {"clever": "Improvement (%)", "clever-oracle": f"Improvement{ORACLE_MARK} (%)"}
+_RELATIVE_GAINS = {"clever": "Improvement (%)", "clever-oracle": f"Improvement{Mark.ORACLE} (%)"}
 
 
 def arranged_tables(experiment: PublishedExperiment, stored: Results, options: Options) -> dict[str, Table]:
     """By file name. CICR's paper has a column of differences, and CLEVER's a row of relative gains."""
-    tables, relative = {}, experiment.paper.name == "clever"
+    found, relative = {}, experiment.paper.name == "clever"
     for name, methods in experiment.tables.items():
         rows = {method: [row for row in stored.methods if row.partition("[")[0] == method] for method in methods}
         names = [row for with_any_settings in rows.values() for row in with_any_settings]
         summary = summarise(stored, options, names or methods, experiment.test_sets)
         if not summary.rows:
             continue
-        table = accuracy_table(summary, digits=_DIGITS, differences=not relative)
-        table = with_skipped(table, (one for one in stored.entries.skipped if one.method in methods))
+        table = tables.score_table(summary, list(map(summary.measure, summary.test_sets)), Style(_DIGITS, not relative))
+        table = tables.with_skipped(table, (one for one in stored.entries.skipped if one.method in methods))
         if footer := _relative_gains(summary):
             note = f"CLEVER's improvement is in percent of {stored.title(options.against)}'s accuracy, not in points."
             table = replace(table, rows=table.rows + footer, notes=(note, *table.notes))
@@ -33,37 +33,32 @@ def arranged_tables(experiment: PublishedExperiment, stored: Results, options: O
             table = replace(table, notes=(*table.notes, f"Not run: {', '.join(absent)}."))
         if name != "main":
             table = replace(table, heading=f"{table.heading}: {name}")
-        tables[experiment.name + (f"-{name}" if name != "main" else "")] = table
-    return tables
+        found[experiment.name + (f"-{name}" if name != "main" else "")] = table
+    return found
 
 
-def published_table(experiment: PublishedExperiment, stored: Results, options: Options, review: Review) -> Table:
-    """Every published figure, whether or not its method and test set ran here."""
+def published_table(experiment: PublishedExperiment, stored: Results, options: Options, judged: Review) -> Table:
+    """Show every published figure, whether or not its method and test set ran here."""
     methods = list(dict.fromkeys(method for table in experiment.tables.values() for method in table))
-    summary, rows = summarise(stored, options, methods, experiment.test_sets), []
+    summary, entries = summarise(stored, options, methods, experiment.test_sets), []
     for method in methods:
-        row = next((row for row in summary.rows if row.name == method), None)
-        cells = {}
-        for test_set in experiment.test_sets:
-            ours = Cell()
-            if row and (result := row.results.get(test_set)):
-                ours = Cell(percent(result.mean, _DIGITS), percent(result.std, _DIGITS), cell_marks(row, result))
-            cells[test_set] = [ours, Cell(*experiment.figures.get((method, test_set), ("", "")))]
+        row, cells = next((row for row in summary.rows if row.name == method), None), {}
+        for name in experiment.test_sets:
+            ours = tables.score_cell(row, row.results[name], Style(_DIGITS)) if row and name in row.results else Cell()
+            cells[name] = [ours, Cell(*experiment.figures.get((method, name), ("", "")))]
+        title, seeds = (tables.marked_title(row), tables.seeds_shown(row)) if row else (method, "0")
         if any(cell.value for pair in cells.values() for cell in pair):
-            rows.append(TableRow(method, marked_title(row) if row else method, cells, seeds_shown(row) if row else "0"))
-    caption, notes = captions.fitted(
-        [
-            f"{captions.heading(stored.protocol)}: our {summary.metric_title} in percent over n seeds, beside that in "
-            f"{experiment.paper.citation}, with the standard deviation where there is one.",
-            "The set-ups differ, so the figures cannot be compared." if review.obstacles else "",
-        ]
-    )
-    notes = (*notes, *filter(None, [review.obstacle]), *captions.mark_notes(summary))
-    notes += (*captions.bias_head_notes(summary),)
+            entries.append(TableRow(method, title, cells, seeds))
+    sentences = [
+        f"{captions.heading(stored.protocol)}: our {summary.metric_title} in percent over n seeds, beside that in "
+        f"{experiment.paper.citation}, with the standard deviation where there is one.",
+        "The set-ups differ, so the figures cannot be compared." if judged.obstacles else "",
+    ]
+    notes = [judged.obstacle, *captions.mark_notes(summary), *captions.bias_head_notes(summary)]
     if any(claim.published_as != claim.method for claim in experiment.claims):
-        notes += ("The paper's CLEVER picks alpha on the test sets, so its figures stand in the oracle's row.",)
+        notes.append("The paper's CLEVER picks alpha on the test sets, so its figures stand beside the oracle's.")
     heading = f"Beside the published figures: {captions.heading(stored.protocol)}"
-    return Table(heading, experiment.test_sets, ["Ours", "Paper"], rows, caption, notes)
+    return tables.captioned(heading, ["Ours", "Paper"], entries, sentences, notes)
 
 
 def _relative_gains(summary: Summary) -> list[TableRow]:
@@ -81,3 +76,32 @@ def _relative_gains(summary: Summary) -> list[TableRow]:
         for row in summary.rows
         if row.name in _RELATIVE_GAINS
     ]
+
+
+def literature_section(summary: Summary) -> Section | None:
+    """Put our figures beside those of other papers on the task, under the same rule as CLEVER's and CICR's."""
+    found = [_literature_table(one, summary) for one in literature() if _applies(one, summary.stored)]
+    return Section("Other papers", found) if found else None
+
+
+def _applies(experiment: PublishedExperiment, stored: Results) -> bool:
+    if not experiment.is_run_by(stored.protocol) or not (sets := stored.sets.keys() & experiment.test_sets):
+        return False
+    grouped = filter(None, map(stored.groups, sets))
+    return not experiment.attribute or any(experiment.attribute in groups.columns for groups in grouped)
+
+
+def _literature_table(experiment: PublishedExperiment, summary: Summary) -> Table:
+    stored, options = summary.stored, replace(summary.options, metric=experiment.metric)
+    if experiment.coarse_rule and experiment.coarse_rule != stored.protocol.coarse_rule:
+        stored = Results(stored.store, replace(stored.protocol, coarse_rule=experiment.coarse_rule))
+    judged = review(experiment, stored, options.test)
+    table = published_table(experiment, stored, options, judged)
+    claims = [
+        f"The claim that {one.claim} (published {one.published}, here {one.ours}): {one.verdict}; {one.reason}."
+        for one in judged.judged
+        if one.ours
+    ]
+    scoring = captions.coarse_scoring(stored, [name for name in experiment.test_sets if name in stored.sets])
+    notes = (*table.notes, *claims, judged.legend if claims else "", scoring, *judged.differences)
+    return replace(table, heading=f"Beside {experiment.paper.title}", notes=tuple(filter(None, notes)))

@@ -6,7 +6,7 @@ import pytest
 from bench.judging.results import Options, Results
 from bench.judging.summary import summarise
 from bench.planning.entries import named_method
-from bench.report.papers.literature import literature_section
+from bench.report.papers.paper_tables import literature_section
 from bench.report.papers.published import literature
 from tasks.loading import load_task
 from tests.bench.report.made_up import GOLD, IDS, TERMS, MadeUp

@@ -9,8 +9,9 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from inspect import isfunction
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
+from bench.planning.stages import Trial
 from bench.request import several
 from bench.store.commands import Command, Planned, save_command, shared_keys
 from bench.store.paths import paths_in, renamed, without_local_folders
@@ -30,19 +31,6 @@ WORD_FLAGS = (
 FILE_FLAGS = ("task", "methods", "bias", "also-test", "model", "set")
 _REPEATED = ("set", "also-test")  # other flags list their values with commas
 _DEFINITIONS = (ast.Import, ast.ImportFrom, ast.FunctionDef, ast.ClassDef)
-
-
-class Trial(Protocol):
-    """What the record asks of a planned trial."""
-
-    @property
-    def method(self) -> Method: ...
-
-    @property
-    def seed(self) -> int: ...
-
-    @property
-    def fingerprint(self) -> str: ...
 
 
 def record_command(
