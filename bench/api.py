@@ -90,7 +90,7 @@ class StoredResults:
         """For each method, test set, seed and row: the gold label, the prediction, and a score for each label."""
         return self._frame(
             lambda table: [
-                records.predictions(table.stored, row.name, name) for row in table.rows for name in row.results
+                records.predictions(table.stored, entry.name, name) for entry in table.entries for name in entry.results
             ]
         )
 

@@ -1,1 +1,1 @@
-"""From logits to scores, predictions, metrics and tests."""
+"""Turn logits into scores, predictions, metrics and tests."""

@@ -25,18 +25,18 @@ class Skill:
 
     @classmethod
     def of(cls, runs: Iterable[NDArray[Any]], gold: GoldSet, label_counts: list[int]) -> "Skill | None":
-        """None without a run, or if the set has one label.
+        """Return None without a run, or if the set has one label.
 
         The lead is taken with the training prior removed. On unbalanced labels, a model may know the shortcut and
         still always give the commonest label.
         """
         if not (logits := list(runs)) or not np.ptp(gold.gold):
             return None
-        answers = (predicted_labels(without_prior(one, label_counts or [1]), gold) for one in logits)
-        terms = np.mean([balanced_accuracy(one, gold.gold) for one in answers], axis=0)
+        answers = (predicted_labels(without_prior(run, label_counts or [1]), gold) for run in logits)
+        terms = np.mean([balanced_accuracy(run, gold.gold) for run in answers], axis=0)
         lead = paired_test(terms - 1 / len(np.unique(gold.gold)))
         is_clear = lead.mean > 0 and (lead.p or 0) < 2 * LEVEL  # one-sided; a model without errors has no p
-        return cls(float(np.mean([is_right(one, gold) for one in logits])), lead.mean if is_clear else 0)
+        return cls(float(np.mean([is_right(run, gold) for run in logits])), lead.mean if is_clear else 0)
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""From stored logits to stored final scores, by each method's `decide`."""
+"""Turn stored logits into stored final scores, by each method's `decide`."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
@@ -11,7 +11,7 @@ from bench.judging.protocols import describe_protocol, save_sets, with_encoder_s
 from bench.names import BASELINE, CLAIM_ONLY, CLEAN, OWN
 from bench.planning.entries import Entry
 from bench.planning.stages import Experiment, Trial
-from bench.store.formats import Arrays, read_json
+from bench.store.formats import read_json
 from bench.store.scales import BIAS_HEAD, SCALE, Scale, scale_of
 from bench.store.scores import MethodRecord, ScoreStore, newest_inputs
 from bench.store.stages import StageStore
@@ -77,7 +77,8 @@ class Decider:
         self.scored = False
         # A damaged record is about to be written again, or the report will name it.
         records = scores.records(self.protocol, skip_damaged=True)
-        self.earlier, self.newest = {one.name: one for one in records if not one.skipped}, newest_inputs(records)
+        self.earlier = {record.name: record for record in records if not record.skipped}
+        self.newest = newest_inputs(records)
         if taken := [name for name in self.entries if name in self.earlier and self.earlier[name].imported]:
             raise InputError(f"{taken[0]} is the name of imported predictions in this table. Rename the method.")
 
@@ -100,7 +101,7 @@ class Decider:
         self.waiting = waiting
 
     def decide_oracles(self) -> None:
-        """Last, since an oracle chooses by the mean over all finished seeds."""
+        """Call this last, since an oracle chooses by the mean over all finished seeds."""
         ordered = sorted(self.oracle_trials, key=lambda trial: (trial.fingerprint, trial.seed))
         for _, trials in groupby(ordered, key=lambda trial: trial.fingerprint):
             self._decide_oracle(list(trials))
@@ -197,15 +198,15 @@ class Decider:
         if self.scored:
             self.scores.save_protocol(self.protocol)
 
-    def _save(self, trial: Trial, record: MethodRecord, scores: Arrays) -> None:
+    def _save(self, trial: Trial, record: MethodRecord, scores: dict[str, Array]) -> None:
         if not self.scored:  # only now, so that a run which finishes nothing does not displace the last table
             self._save_protocol()
             self._save_unscored()
             self.scored = True
-        scores = {**scores, **{SCALE + key: np.array(scale_for(trial.method, one)) for key, one in scores.items()}}
+        scores = scores | {SCALE + key: np.array(scale_for(trial.method, values)) for key, values in scores.items()}
         if record.bias_head and (dev := self.data.tests.get(self.protocol.in_distribution or "")):
             heads = self.stages.outputs(trial.roles[record.bias_head["role"]], dev.text_digest, self.sets).logits
-            scores = {**scores, BIAS_HEAD + dev.digest: heads[record.bias_head["head"]].astype(np.float16)}
+            scores[BIAS_HEAD + dev.digest] = heads[record.bias_head["head"]].astype(np.float16)
         trainings = {
             role: self.stages.folder(stage, self.sets if stage in trial.deciding_trainings else ()).name
             for role, stage in trial.roles.items()
@@ -222,7 +223,7 @@ class Decider:
             record = MethodRecord(name, method.title, {}, position, "skipped", self.protocol.last_run, skipped=reason)
             self.scores.save_record(self.protocol, record)
         for record in map(self._record, self.first_trials):
-            if any(self.newest.get(name, value) != value for name, value in record.inputs.items()):
+            if record.outdated_inputs(self.newest):
                 self.scores.save_record(self.protocol, record)
 
     def _save_protocol(self) -> None:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from bench.judging.stats import FEWEST_SEEDS
-from bench.judging.summary import Measure, Summary, compared_seeds, main_measures
+from bench.judging.summary import Measure, Summary, main_measures
 from bench.names import CLEAN, MAJORITY, PRIOR_SHIFT
 
 
@@ -14,11 +14,9 @@ def gain(measure: Measure, method: str) -> float | None:
 
 
 def is_clear(measure: Measure, method: str) -> bool:
-    """Whether its difference is beyond doubt: significant after Holm's correction, with enough seeds."""
-    summary, result = measure.summary, measure.results.get(method)
-    if not (result and result.is_significant):
-        return False
-    return compared_seeds(summary.stored, method, measure.test_set, summary.options) >= FEWEST_SEEDS
+    """Whether its difference is significant after Holm's correction, with enough seeds."""
+    result = measure.results.get(method)
+    return bool(result and result.is_significant) and measure.compared_seeds(method) >= FEWEST_SEEDS
 
 
 def winners(measure: Measure) -> list[str]:
@@ -49,7 +47,7 @@ class Target:
 
     @property
     def failed(self) -> list[str]:
-        return [name for name in self.winners if not all(one.get(name, True) for one in self.controls.values())]
+        return [name for name in self.winners if not all(passed.get(name, True) for passed in self.controls.values())]
 
     @property
     def confirmed(self) -> list[str]:
@@ -61,12 +59,13 @@ class Findings:
     def __init__(self, summary: Summary) -> None:
         self.summary, stored = summary, summary.stored
         dev, measures = stored.protocol.in_distribution, main_measures(summary)
-        hard = [one for one in measures if stored.is_hard_set(one.test_set)]
-        fair = [one for one in measures if one not in hard and (one.test_set != dev or one.metric == "worst_group")]
-        fair.sort(key=lambda one: one.metric != summary.options.metric)
+        hard = [measure for measure in measures if stored.is_hard_set(measure.test_set)]
+        plain = (measure for measure in measures if measure not in hard)
+        fair = [measure for measure in plain if measure.test_set != dev or measure.metric == "worst_group"]
+        fair.sort(key=lambda measure: measure.metric != summary.options.metric)
         self.is_fair = bool(fair)  # or else there are only hard sets, or only the in-distribution one
-        self.targets = [self._target(one) for one in fair or hard or measures]
-        self.hard_sets = [one.test_set for one in hard]
+        self.targets = [self._target(measure) for measure in fair or hard or measures]
+        self.hard_sets = [measure.test_set for measure in hard]
         metric = "accuracy" if summary.options.metric == "worst_group" else summary.options.metric
         # Where a planted cue helps, a method that ignores it must fall behind the baseline. That is no cost.
         basis = CLEAN if stored.protocol.planted and CLEAN in stored.methods else summary.options.against
@@ -79,7 +78,8 @@ class Findings:
         if found and measure.metric not in ("auroc", "worst_group"):
             controls["auroc"] = summary.measure(measure.test_set, metric="auroc")
         passed = {
-            kind: {name: name in winners(one) for name in found if name in one.family} for kind, one in controls.items()
+            kind: {name: name in winners(control) for name in found if name in control.family}
+            for kind, control in controls.items()
         }
         return Target(measure, found, passed)
 
@@ -90,17 +90,18 @@ class Findings:
         def worth(method: str) -> float:
             loss = min(gain(self.cost, method) or 0, 0) if self.cost else 0
             tested = (target.measure for target in self.targets if method in target.measure.family)
-            return sum(gain(one, method) or 0 for one in tested) / len(self.targets) + loss
+            return sum(gain(measure, method) or 0 for measure in tested) / len(self.targets) + loss
 
-        return sorted(dict.fromkeys(name for one in self.targets for name in one.winners), key=worth, reverse=True)
+        found = dict.fromkeys(name for target in self.targets for name in target.winners)
+        return sorted(found, key=worth, reverse=True)
 
     @property
     def confirmed(self) -> list[str]:
-        """Those with a gain that remains under the controls, in the order of `ranked`."""
+        """The methods with a gain that remains under the controls, in the order of `ranked`."""
         return [name for name in self.ranked if any(name in target.confirmed for target in self.targets)]
 
     def against(self, method: str) -> list[Measure]:
         """The targets and then the cost, with every other method tested against this one."""
         measures = [target.measure for target in self.targets]
         measures += [self.cost] if self.cost and not self.summary.stored.protocol.planted else []
-        return [one.summary.measure(one.test_set, one.title, against=method) for one in measures]
+        return [measure.summary.measure(measure.test_set, measure.title, against=method) for measure in measures]

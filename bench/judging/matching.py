@@ -15,7 +15,7 @@ _MOST_ROUNDS, _PATIENCE = 100, 3
 
 
 class Matching:
-    """Fitted to one run's scores on the in-distribution set, which is called dev here."""
+    """Thresholds fitted to one run's scores on the in-distribution set, which is called dev here."""
 
     def __init__(self, dev: Scores, gold: NDArray[Any], coarse: CoarseLabels | None = None) -> None:
         self.dev, self.gold, self.coarse = dev.merged(coarse), gold, coarse
@@ -23,22 +23,22 @@ class Matching:
         self.offsets = _offsets_for(self.dev.values, self.counts)
 
     def answers(self, scores: Scores, coarse: CoarseLabels | None = None) -> NDArray[Any]:
-        """On any test set."""
+        """Answer on any test set."""
         return scores.answers(self._by_training_label(self.offsets), coarse)
 
     def terms(self, scores: Scores, gold: NDArray[Any], coarse: CoarseLabels | None = None) -> Terms:
-        """Of a test set's rows, and then of dev's: other dev rows would give other offsets, and so another accuracy."""
+        """Give terms for the test set's rows and then for dev's, since other dev rows would give other offsets."""
         right = self.answers(scores, coarse) == gold
         worth = self._worth_of_shares(scores, gold, coarse)
         on_dev = worth[self.gold] - worth[self._dev_answers]
         rows = len(right) + len(on_dev)
-        return right.mean() + np.concatenate([(one - one.mean()) * rows / len(one) for one in (right, on_dev)])
+        return right.mean() + np.concatenate([(part - part.mean()) * rows / len(part) for part in (right, on_dev)])
 
     def _worth_of_shares(self, scores: Scores, gold: NDArray[Any], coarse: CoarseLabels | None) -> NDArray[Any]:
         """How the test set's accuracy grows with each label's share of dev, over the range that chance moves it in."""
         offsets, shares = self._nearby
         accuracies = np.array(
-            [(scores.answers(self._by_training_label(one), coarse) == gold).mean() for one in offsets]
+            [(scores.answers(self._by_training_label(shift), coarse) == gold).mean() for shift in offsets]
         )
         return np.linalg.lstsq(shares[::2] - shares[1::2], accuracies[::2] - accuracies[1::2], rcond=1e-9)[0]
 
@@ -55,7 +55,7 @@ class Matching:
             step = math.ceil(math.sqrt(min(count, len(self.gold) - count)))
             for side, moved in enumerate((count + step, count - step)):
                 found[2 * label + side, label] = _cut(rival - self.dev.values[:, label], moved)
-        counts = [np.bincount(self.dev.answers(one), minlength=len(one)) for one in found]
+        counts = [np.bincount(self.dev.answers(shift), minlength=len(shift)) for shift in found]
         return found, np.divide(counts, len(self.gold))
 
     def _by_training_label(self, offsets: NDArray[Any]) -> NDArray[Any]:
@@ -93,7 +93,7 @@ def _set_each_in_turn(by_label: NDArray[Any], offsets: NDArray[Any], counts: NDA
 
 
 def _cut(deficits: NDArray[Any], count: int) -> float:
-    """Halfway between two of the values, with as nearly `count` below it as there can be."""
+    """Find a point halfway between two of the values, with as nearly `count` below it as there can be."""
     ordered = np.sort(deficits)
     ordered = np.concatenate([ordered[:1] - 1, ordered, ordered[-1:] + 1])
     gaps = np.flatnonzero(np.diff(ordered))

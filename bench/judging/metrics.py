@@ -32,14 +32,14 @@ def accuracy(predicted: NDArray[Any], gold: NDArray[Any]) -> Terms:
 
 
 def balanced_accuracy(predicted: NDArray[Any], gold: NDArray[Any]) -> Terms:
-    """Over the labels in `gold`."""
+    """Average over the labels in `gold`."""
     sizes, right = np.bincount(gold), predicted == gold
     recall = np.bincount(gold, right) / np.maximum(sizes, 1)
     return recall[sizes > 0].mean() + (right - recall[gold]) * len(gold) / (np.count_nonzero(sizes) * sizes[gold])
 
 
 def macro_f1(predicted: NDArray[Any], gold: NDArray[Any]) -> Terms:
-    """Over the labels in `gold`. Predicting another one is simply wrong."""
+    """Average over the labels in `gold`. Predicting another one is simply wrong."""
     classes, right = int(max(predicted.max(), gold.max())) + 1, predicted == gold
     actual, claimed = np.bincount(gold, minlength=classes), np.bincount(predicted, minlength=classes)
     mentions = np.maximum(actual + claimed, 1)

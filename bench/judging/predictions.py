@@ -1,4 +1,4 @@
-"""From scores to predictions, at the method's own threshold or at a moved one.
+"""Turn scores into predictions, at the method's own threshold or at a moved one.
 
 The last two axes of `scores` are rows and training labels.
 """
@@ -37,14 +37,14 @@ def is_right(scores: NDArray[Any], test_set: Split | GoldSet, scale: Scale = "lo
 
 @dataclass(frozen=True)
 class Scores:
-    """One run's, rows by labels, on a scale where adding to a column moves that label's threshold."""
+    """One run's scores, rows by labels, on a scale where adding to a column moves that label's threshold."""
 
     values: NDArray[np.float64]
     are_logits: bool  # or else differences of probabilities
 
     @classmethod
     def read(cls, stored: NDArray[Any], scale: Scale) -> "Scores | None":
-        """None if they are only answers, as a file of imported labels gives."""
+        """Return None if they are only answers, as a file of imported labels gives."""
         values = stored.astype(float, order="F")  # sums over a few labels are much quicker so
         if scale == "answers":
             return None
@@ -61,7 +61,7 @@ class Scores:
         return np.logaddexp if self.are_logits else np.add
 
     def merged(self, coarse: CoarseLabels | None) -> "Scores":
-        """By the labels of a test set that has coarser ones."""
+        """Merge the columns, for a test set that has coarser labels."""
         if not coarse:
             return self
         merge = np.maximum if coarse.rule == "argmax" else self._add
@@ -79,6 +79,6 @@ class Scores:
 
 
 def without_prior(logits: NDArray[Any], label_counts: Sequence[int]) -> NDArray[Any]:
-    """Minus the log of each label's share in training. A label that training lacks gains no more than any other."""
+    """Subtract the log of each label's share in training. A label that training lacks gains no more than another."""
     counts = np.array(label_counts)
     return logits - np.log(np.where(counts, counts, counts.max()) / counts.sum())

@@ -97,4 +97,4 @@ def _breakdowns(data: TaskData) -> dict[tuple[str, str], dict[str, object]]:
             found[name, "slices"] = data.breakdowns(name)
         if groups := data.groups(name):
             found[name, "groups"] = [groups]
-    return {key: {"breakdowns": [one._asdict() for one in breakdowns]} for key, breakdowns in found.items()}
+    return {key: {"breakdowns": [breakdown._asdict() for breakdown in breakdowns]} for key, breakdowns in found.items()}

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from bench.judging.results import Options, Results
 from bench.judging.stats import Difference, crossed_test, paired_test, unpaired_crossed_test
-from bench.judging.summary import RowSummary, Summary, summarise
+from bench.judging.summary import EntrySummary, Summary, summarise
 from bench.names import BASELINE, CLEAN, PRIOR_SHIFT
 from bench.store.scores import Protocol, newest_inputs
 from tasks.planted import NEUTRAL, REVERSED
@@ -34,21 +34,21 @@ class AtStrength:
     strength: float
     summary: Summary
     lost: dict[str, Difference]  # by test set: clean minus baseline
-    recovered: dict[tuple[str, str], Recovery]  # by method and test set, where the loss is beyond doubt
+    recovered: dict[str, dict[str, Recovery]]  # by test set and method, where the loss is significant
 
     @property
-    def rows(self) -> list[RowSummary]:
+    def entries(self) -> list[EntrySummary]:
         """The methods, and the control that only moves the threshold."""
-        rows = (row for row in self.summary.rows if row.name != BASELINE)
-        return [row for row in rows if not row.is_reference or row.name == PRIOR_SHIFT]
+        entries = (entry for entry in self.summary.entries if entry.name != BASELINE)
+        return [entry for entry in entries if not entry.method.reference or entry.name == PRIOR_SHIFT]
 
 
-def is_beyond_doubt(lost: Difference) -> bool:
+def is_significant(lost: Difference) -> bool:
     return lost.interval[0] > 0 if lost.interval else lost.mean > 0
 
 
 def loss(baseline: Correct, clean: Correct, clusters: NDArray[Any]) -> Difference:
-    """With one seed, only the noise of the test rows can be seen."""
+    """Test clean minus baseline. With one seed, only the noise of the test rows can be seen."""
     lost = clean - baseline
     return crossed_test(lost, clusters) if len(lost) > 1 or lost.size < 2 else paired_test(lost[0])
 
@@ -56,12 +56,12 @@ def loss(baseline: Correct, clean: Correct, clusters: NDArray[Any]) -> Differenc
 def recovery(
     method: Correct, baseline: Correct, clean: Correct, clusters: NDArray[Any], *, paired: bool = True
 ) -> Recovery | None:
-    """None if the loss may be 0, as a share of it could then be anything.
+    """Return None if the loss may be 0, as a share of it could then be anything.
 
     The interval is Fieller's: the shares r for which the crossed test cannot tell the method from
     baseline + r (clean - baseline). So it counts the noise of the loss too.
     """
-    if not is_beyond_doubt(lost := loss(baseline, clean, clusters)):
+    if not is_significant(lost := loss(baseline, clean, clusters)):
         return None
     share = float(method.mean() - baseline.mean()) / lost.mean
 
@@ -93,7 +93,7 @@ def _root(falling: Callable[[float], float], start: float) -> float:
 
 @lru_cache(maxsize=1)  # the table, the conclusion and the curve all ask
 def by_strength(stored: Results) -> list[AtStrength]:
-    """Of this protocol and of the stored ones that differ from it in strength alone, the weakest first."""
+    """Measure this protocol and the stored ones that differ from it in strength alone, the weakest first."""
     own = stored.protocol
     if not own.planted:
         return []
@@ -102,23 +102,24 @@ def by_strength(stored: Results) -> list[AtStrength]:
     code = {name: value for name, value in inputs.items() if name.startswith("code:")}
     series = (other for other in stored.store.protocols() if other.id != own.id and _series(other) == _series(own))
     others = [replace(other, inputs=other.inputs | code) for other in series]
-    found = [_at_strength(one) for one in (stored, *(Results(stored.store, protocol) for protocol in others))]
-    return sorted((one for one in found if one.lost), key=lambda one: one.strength)
+    found = [_at_strength(results) for results in (stored, *(Results(stored.store, protocol) for protocol in others))]
+    return sorted((at for at in found if at.lost), key=lambda at: at.strength)
 
 
 def _series(protocol: Protocol) -> object:
-    tests = {name: one["digest"] for name, one in protocol.test_sets.items()}
+    tests = {name: described["digest"] for name, described in protocol.test_sets.items()}
     return protocol.task, protocol.planted | {"strength": None}, protocol.terms | {"train_digest": None}, tests
 
 
 def _at_strength(stored: Results) -> AtStrength:
     found = AtStrength(stored.protocol.planted["strength"], summarise(stored, Options()), {}, {})
     for name in MISLEADING_SETS:
+        found.recovered[name] = {}
         if sides := _correct(stored, name, BASELINE, CLEAN):
             found.lost[name] = loss(sides[0], sides[1], stored.sets[name].clusters)
-            for row in found.rows if is_beyond_doubt(found.lost[name]) else ():
-                if recovered := _recovery_of(stored, row.name, name):
-                    found.recovered[row.name, name] = recovered
+            for entry in found.entries if is_significant(found.lost[name]) else ():
+                if recovered := _recovery_of(stored, entry.name, name):
+                    found.recovered[name][entry.name] = recovered
     return found
 
 
@@ -134,7 +135,7 @@ def _recovery_of(stored: Results, method: str, test_set: str) -> Recovery | None
 
 
 def _correct(stored: Results, test_set: str, *methods: str) -> list[Correct]:
-    """Each method's, on the seeds that all of them have. Empty if there are none."""
+    """Stack each method's correctness on the seeds that all of them have. Empty if there are none."""
     runs = [stored.predictions(method, test_set) for method in methods]
     seeds = [seed for seed in runs[0] if all(seed in others for others in runs)]
     gold = stored.sets[test_set].gold

@@ -35,14 +35,13 @@ class Options:
 class Results:
     def __init__(self, store: ScoreStore, protocol: Protocol) -> None:
         self.store, self.protocol = store, protocol
-        self.sets = {
-            name: store.gold_set(one["digest"], protocol.coarse_rule) for name, one in protocol.test_sets.items()
-        }
+        rule = protocol.coarse_rule
+        self.sets = {name: store.gold_set(described["digest"], rule) for name, described in protocol.test_sets.items()}
         self.entries = store.entries(protocol)
-        records = sorted(self.entries.shown, key=lambda row: (row.name != CLAIM_ONLY, not row.reference))
+        records = sorted(self.entries.shown, key=lambda entry: (entry.name != CLAIM_ONLY, not entry.reference))
         self._arrays = {method.name: store.scores_by_seed(protocol, method) for method in records}
         self.methods = {
-            method.name: method for method in records if any(self.scores(method.name, one) for one in self.sets)
+            method.name: method for method in records if any(self.scores(method.name, name) for name in self.sets)
         }
         if BASELINE in self.methods and PRIOR_SHIFT not in self.methods and protocol.train_label_counts:
             self._add_prior_shift()
@@ -53,22 +52,20 @@ class Results:
         self.terms = lru_cache(maxsize=4)(self.terms)  # type: ignore[method-assign]  # the baseline's, above all
 
     def _add_prior_shift(self) -> None:
-        """The last of the reference rows. Nothing is stored for it."""
+        """Add it as the last reference entry. Nothing is stored for it."""
         baseline, counts = self.methods[BASELINE], self.protocol.train_label_counts
         caveat = "The baseline, minus the log of each label's share in training. Only its threshold has moved."
         inherited = {name: getattr(baseline, name) for name in ("planned_seeds", "contaminated", "group_labels")}
-        row = MethodRecord(
-            PRIOR_SHIFT, "Prior shift", {}, 0, "", baseline.last_run, caveat, reference=True, **inherited
-        )
+        entry = MethodRecord(PRIOR_SHIFT, "Prior shift", {}, 0, "", "", caveat, reference=True, **inherited)
         self._arrays[PRIOR_SHIFT] = {
             seed: {
-                key: np.array("logits") if key.startswith(SCALE) else without_prior(one, counts)
-                for key, one in arrays.items()
+                key: np.array("logits") if key.startswith(SCALE) else without_prior(logits, counts)
+                for key, logits in arrays.items()
             }
             for seed, arrays in self._arrays[BASELINE].items()
         }
         references = {name: method for name, method in self.methods.items() if method.reference}
-        self.methods = references | {PRIOR_SHIFT: row} | self.methods
+        self.methods = references | {PRIOR_SHIFT: entry} | self.methods
 
     def require(self, method: str) -> None:
         if method not in self.methods:
@@ -95,7 +92,7 @@ class Results:
     def scores(self, method: str, test_set: str) -> dict[int, NDArray[Any]]:
         """Rows by labels, for each seed that has them."""
         gold = self.sets[test_set]
-        return {seed: gold.pick(one) for seed, one in self._arrays.get(method, {}).items() if gold.is_scored_in(one)}
+        return {seed: gold.pick(run) for seed, run in self._arrays.get(method, {}).items() if gold.is_scored_in(run)}
 
     def predictions(self, method: str, test_set: str) -> dict[int, Indices]:
         """Positions in `labels(test_set)`, for each seed."""
@@ -104,7 +101,7 @@ class Results:
             counts, label = np.array([self.protocol.train_label_counts]), self.protocol.majority_label
             label = predicted_labels(counts / counts.sum(), gold, "probabilities")[0] if gold.coarse else label
             return {1: np.full_like(gold.gold, label)}
-        return {seed: predicted_labels(one, gold, self._scale(method, test_set, seed)) for seed, one in runs}
+        return {seed: predicted_labels(run, gold, self._scale(method, test_set, seed)) for seed, run in runs}
 
     def _scale(self, method: str, test_set: str, seed: int) -> Scale:
         return self.sets[test_set].scale_in(self._arrays[method][seed])
@@ -116,7 +113,7 @@ class Results:
         found = {}
         for seed, predicted in self.predictions(method, dev).items():
             label = int(np.bincount(predicted).argmax())
-            share, gold_share = (float(np.mean(one == label)) for one in (predicted, self.sets[dev].gold))
+            share, gold_share = (float(np.mean(labels == label)) for labels in (predicted, self.sets[dev].gold))
             if share >= COLLAPSED_FROM and gold_share < COLLAPSED_UNDER:
                 found[seed] = self.labels(dev)[label], share
         return found
@@ -127,7 +124,7 @@ class Results:
         if not (dev and method in self.methods and (model := self.methods[method].bias_head.get("model"))):
             return None
         gold = self.sets[dev]
-        runs = (one[key] for one in self._arrays[method].values() if (key := BIAS_HEAD + gold.digest) in one)
+        runs = (run[key] for run in self._arrays[method].values() if (key := BIAS_HEAD + gold.digest) in run)
         alone, baseline = (Skill.of(self.scores(name, dev).values(), gold, counts) for name in (model, BASELINE))
         return BiasHead(skill, model, alone, baseline) if (skill := Skill.of(runs, gold, counts)) else None
 
@@ -139,14 +136,12 @@ class Results:
         """Compute every metric of each seed."""
         gold, matched = self.sets[test_set], self._matched(method, test_set).items()
         right = {seed: matching.answers(scores, gold.coarse) == gold.gold for seed, (matching, scores) in matched}
-        optional = self._auroc(method, test_set), right, self.terms(method, test_set, "worst_group")
+        worst = self.terms(method, test_set, "worst_group")
+        others = {"auroc": self._auroc(method, test_set), "matched_accuracy": right, "worst_group": worst}
         found = {}
         for seed, predicted in self.predictions(method, test_set).items():
-            auroc, matched_accuracy, worst = (
-                float(terms[seed].mean()) if seed in terms else None for terms in optional
-            )
-            of_answers = stats.metrics(predicted, gold.gold)
-            found[seed] = replace(of_answers, auroc=auroc, matched_accuracy=matched_accuracy, worst_group=worst)
+            means = {metric: float(runs[seed].mean()) for metric, runs in others.items() if seed in runs}
+            found[seed] = replace(stats.metrics(predicted, gold.gold), **means)
         return found
 
     def terms(self, method: str, test_set: str, metric: Metric) -> dict[int, Terms]:
@@ -165,19 +160,19 @@ class Results:
 
     def _movable_scores(self, method: str, test_set: str) -> dict[int, Scores]:
         runs = self.scores(method, test_set).items()
-        return {seed: read for seed, one in runs if (read := Scores.read(one, self._scale(method, test_set, seed)))}
+        return {seed: read for seed, run in runs if (read := Scores.read(run, self._scale(method, test_set, seed)))}
 
     def _auroc(self, method: str, test_set: str) -> dict[int, Terms]:
         gold = self.sets[test_set]
         runs = self._movable_scores(method, test_set) if np.ptp(gold.gold) else {}
-        return {seed: metrics.auroc(one.merged(gold.coarse).margins(), gold.gold) for seed, one in runs.items()}
+        return {seed: metrics.auroc(run.merged(gold.coarse).margins(), gold.gold) for seed, run in runs.items()}
 
     def _matchings(self, method: str) -> dict[int, Matching]:
         """An oracle has none: it is another classifier on each test set."""
         dev = self.protocol.in_distribution
         if not dev or self.methods[method].oracle or not np.ptp((gold := self.sets[dev]).gold):
             return {}
-        return {seed: Matching(one, gold.gold, gold.coarse) for seed, one in self._movable_scores(method, dev).items()}
+        return {seed: Matching(run, gold.gold, gold.coarse) for seed, run in self._movable_scores(method, dev).items()}
 
     def _matched(self, method: str, test_set: str) -> dict[int, tuple[Matching, Scores]]:
         matchings = self._matchings(method) if method in self.methods else {}
@@ -188,7 +183,7 @@ class Results:
         }
 
     def trainings(self, method: str) -> dict[int, dict[str, StoredTraining]]:
-        """By seed and role."""
+        """Find the method's trainings, by seed and role."""
         return {seed: self.store.trainings(self.protocol, self.methods[method], seed) for seed in self._arrays[method]}
 
     def is_hard_set(self, test_set: str) -> bool:
@@ -252,7 +247,7 @@ class Results:
         return found.chosen_among(len(groups.slices)) if groups else found
 
     def _clusters(self, test_set: str, metric: Metric) -> Indices:
-        """Of the metric's terms. Matched accuracy has some for the in-distribution rows too."""
+        """Give each term's cluster. Matched accuracy has terms for the in-distribution rows too."""
         gold = self.sets[test_set]
         if metric != "matched_accuracy" or not self.protocol.in_distribution:
             return gold.clusters

@@ -1,4 +1,4 @@
-"""Every row's accuracy on each slice of a test set."""
+"""Every entry's accuracy on each slice of a test set."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -28,7 +28,7 @@ class SlicedSet:
 
 
 def sliced_sets(summary: Summary) -> Iterator[SlicedSet]:
-    """One for each entry in a test set's `slices`."""
+    """Yield one for each item in a test set's `slices`."""
     stored = summary.stored
     for name in summary.test_sets:
         for breakdown in stored.store.breakdowns(stored.protocol, name):
@@ -46,7 +46,7 @@ def sliced_set(summary: Summary, test_set: str, breakdown: Breakdown) -> SlicedS
 def _results(summary: Summary, test_set: str, rows: Indices) -> dict[str, Result]:
     stored, results = summary.stored, {}
     gold = stored.sets[test_set].gold[rows]
-    for name, whole in summary.measure(test_set).results.items():
+    for name, whole in summary.results(test_set).items():
         by_seed = {seed: metrics(run[rows], gold) for seed, run in stored.predictions(name, test_set).items()}
         results[name] = replace(whole, by_seed=by_seed, metric="accuracy", difference=None, p_holm=None)
     return results

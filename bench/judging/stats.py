@@ -19,7 +19,7 @@ _ZERO_VARIANCE = 1e-24  # what rounding leaves of none
 
 @dataclass(frozen=True)
 class Metrics:
-    """One run's on one test set, in the order of scores.csv. What it does not have is None."""
+    """One run's metrics on one test set, in the order of scores.csv. What it does not have is None."""
 
     accuracy: float
     balanced_accuracy: float
@@ -53,7 +53,7 @@ class Difference:
         return float(stdtrit(self.degrees_of_freedom, [1 - LEVEL / 2 / self.choices, 0.8]).sum()) * self.standard_error
 
     def chosen_among(self, choices: int) -> "Difference":
-        """With Bonferroni's correction, where the data chose what is compared."""
+        """Apply Bonferroni's correction, where the data chose what is compared."""
         if self.p is None or not self.standard_error or self.degrees_of_freedom is None:
             return self
         margin = float(stdtrit(self.degrees_of_freedom, 1 - LEVEL / 2 / choices)) * self.standard_error
@@ -109,12 +109,12 @@ def _crossed(terms: Sequence[NDArray[Any]], clusters: NDArray[Any]) -> Differenc
 
 
 def _variance_of_mean(values: NDArray[Any]) -> tuple[float, int]:
-    """With its degrees of freedom."""
+    """Return the variance and its degrees of freedom."""
     return float(values.var(ddof=1)) / len(values), len(values) - 1
 
 
 def _t_test(mean: float, variances: Sequence[tuple[float, int]]) -> Difference:
-    """Two-sided, with Satterthwaite's degrees of freedom for the sum of the variances."""
+    """Test on both sides, with Satterthwaite's degrees of freedom for the sum of the variances."""
     variance = sum(part for part, _ in variances)
     if variance < _ZERO_VARIANCE:
         return Difference(mean, 0.0, p=1.0 if mean**2 < _ZERO_VARIANCE else None)

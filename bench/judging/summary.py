@@ -1,4 +1,4 @@
-"""Every row's scores on every test set, and its difference from the baseline."""
+"""Every entry's scores on every test set, and its difference from the baseline."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -17,7 +17,7 @@ from tasks.errors import InputError
 
 @dataclass
 class Result:
-    """One row on one test set."""
+    """One entry on one test set."""
 
     by_seed: dict[int, Metrics]
     metric: Metric = "accuracy"  # what the mean, the deviation and the difference are of
@@ -45,7 +45,7 @@ class Result:
 
 
 @dataclass(frozen=True)
-class RowSummary:
+class EntrySummary:
     method: MethodRecord
     results: dict[str, Result]  # by test set; imported predictions may lack some
     has_idle_head: bool = False  # its bias head has learned nothing
@@ -53,10 +53,6 @@ class RowSummary:
     @property
     def name(self) -> str:
         return self.method.name
-
-    @property
-    def is_reference(self) -> bool:
-        return self.method.reference
 
     @property
     def has_collapsed(self) -> bool:
@@ -71,7 +67,7 @@ class RowSummary:
 class Summary:
     stored: Results
     options: Options
-    rows: list[RowSummary]
+    entries: list[EntrySummary]
     families: dict[str, list[str]]  # by test set: the methods that Holm's correction runs over
     left_out: frozenset[str] = frozenset()  # tested methods that a user took out of those families
 
@@ -83,17 +79,28 @@ class Summary:
     def metric_title(self) -> str:
         return TITLES[self.options.metric]
 
+    @property
+    def methods(self) -> list[EntrySummary]:
+        """The entries that are not references."""
+        return [entry for entry in self.entries if not entry.method.reference]
+
+    def entry(self, method: str) -> EntrySummary | None:
+        return next((entry for entry in self.entries if entry.name == method), None)
+
+    def results(self, test_set: str) -> dict[str, Result]:
+        return {entry.name: entry.results[test_set] for entry in self.entries if test_set in entry.results}
+
     def result(self, method: str, test_set: str) -> Result | None:
-        return next((row.results.get(test_set) for row in self.rows if row.name == method), None)
+        return self.results(test_set).get(method)
 
     def title(self, method: str) -> str:
-        return next((row.method.title for row in self.rows if row.name == method), self.stored.title(method))
+        return entry.method.title if (entry := self.entry(method)) else self.stored.title(method)
 
     def showing(self, titles: Mapping[str, str]) -> "Summary":
-        """Only those rows, in that order and under those titles. The tests and their families stay as they are."""
-        rows = {row.name: row for row in self.rows}
-        shown = [(rows[name], title) for name, title in titles.items() if name in rows]
-        return replace(self, rows=[replace(row, method=replace(row.method, title=title)) for row, title in shown])
+        """Keep only those entries, in that order and under those titles. The tests and their families stay."""
+        shown = filter(None, map(self.entry, titles))
+        entries = [replace(entry, method=replace(entry.method, title=titles[entry.name])) for entry in shown]
+        return replace(self, entries=entries)
 
     def measure(self, test_set: str, title: str = "", **changes: Any) -> "Measure":
         """`changes` are to the options, such as another metric."""
@@ -116,11 +123,14 @@ class Measure:
 
     @property
     def results(self) -> dict[str, Result]:
-        return {row.name: row.results[self.test_set] for row in self.summary.rows if self.test_set in row.results}
+        return self.summary.results(self.test_set)
 
     @property
     def family(self) -> list[str]:
         return self.summary.families.get(self.test_set, [])
+
+    def compared_seeds(self, method: str) -> int:
+        return _compared_seeds(self.summary.stored, method, self.test_set, self.summary.options)
 
 
 def main_measures(summary: Summary) -> list[Measure]:
@@ -129,9 +139,8 @@ def main_measures(summary: Summary) -> list[Measure]:
     grouped = [name for name in summary.test_sets if stored.groups(name)]
     if grouped and summary.options.metric == "accuracy":
         name = stored.protocol.in_distribution if stored.protocol.in_distribution in grouped else grouped[0]
-        measures.insert(
-            summary.test_sets.index(name) + 1, summary.measure(name, f"{name} worst group", metric="worst_group")
-        )
+        worst = summary.measure(name, f"{name} worst group", metric="worst_group")
+        measures.insert(summary.test_sets.index(name) + 1, worst)
     return measures
 
 
@@ -143,22 +152,23 @@ def summarise(
     An entry or a test set that lacks the metric is left out. Holm's correction runs over the entries that remain.
     """
     records = {MAJORITY: MethodRecord(MAJORITY, "Majority class", {}, 0, "", "", reference=True)} | stored.methods
-    rows = [RowSummary(records[name], {}, stored.has_idle_head(name)) for name in methods or records if name in records]
+    names = [name for name in methods or records if name in records]
+    entries = [EntrySummary(records[name], {}, stored.has_idle_head(name)) for name in names]
     families = {}
     for name in filter(stored.sets.__contains__, test_sets or stored.sets):
-        results = {row.name: result for row in rows if (result := _result(stored, row.name, name, options))}
+        results = {entry.name: result for entry in entries if (result := _result(stored, entry.name, name, options))}
         if results.keys() <= {MAJORITY} and options.metric != "accuracy":
             continue
-        for row in (row for row in rows if row.name in results):
-            row.results[name] = results[row.name]
+        for entry in (entry for entry in entries if entry.name in results):
+            entry.results[name] = results[entry.name]
         methods_here = (method for method in results if not records[method].reference)
         families[name] = [method for method in methods_here if _is_testable(stored, method, name, options)]
         _correct_for_family([results[method] for method in families[name]])
-    return Summary(stored, options, [row for row in rows if row.results], families)
+    return Summary(stored, options, [entry for entry in entries if entry.results], families)
 
 
 def checked_summary(stored: Results, options: Options) -> Summary:
-    """Of everything stored, for options that a user gave."""
+    """Summarise everything stored, for options that a user gave."""
     stored.require_baseline(options.against)
     if not (summary := summarise(stored, options)).test_sets:
         raise InputError(f"No result of {stored.protocol.task} has {options.metric}. {NEEDS.get(options.metric, '')}")
@@ -177,13 +187,13 @@ def _result(stored: Results, method: str, test_set: str, options: Options) -> Re
     result = Result(by_seed, options.metric, collapsed_runs=len(stored.collapses(method)))
     result.has_seen = stored.has_seen(method, test_set)
     if np.ptp(stored.sets[test_set].gold):
-        result.one_class_runs = sum(not np.ptp(one) for one in stored.predictions(method, test_set).values())
+        result.one_class_runs = sum(not np.ptp(run) for run in stored.predictions(method, test_set).values())
     if method != options.against:
         result.difference = stored.difference(method, options.against, test_set, options.test, options.metric)
     return result
 
 
-def compared_seeds(stored: Results, method: str, test_set: str, options: Options) -> int:
+def _compared_seeds(stored: Results, method: str, test_set: str, options: Options) -> int:
     """How many seeds the comparison with the baseline rests on, on the side that has fewer."""
     ours, theirs = (_seeds_with(options.metric, stored.metrics(name, test_set)) for name in (method, options.against))
     is_paired = ours and theirs and stored.is_paired(method, options.against, options.test)
@@ -191,7 +201,7 @@ def compared_seeds(stored: Results, method: str, test_set: str, options: Options
 
 
 def _is_testable(stored: Results, method: str, test_set: str, options: Options) -> bool:
-    if method == options.against or compared_seeds(stored, method, test_set, options) < 2:
+    if method == options.against or _compared_seeds(stored, method, test_set, options) < 2:
         return False
     unfair = stored.why_unfair(method, options.against, test_set)
     return not (unfair or stored.has_too_few_rows(test_set, options.test, options.metric))

@@ -39,17 +39,17 @@ def record_command(
     """`flags` are those that the user gave, by the names of a request's fields."""
     paths = paths_in([trial.method.settings() for trial in trials])
     inputs = _Inputs({path: without_local_folders(path) for path in paths})
-    for work in {type(one) for trial in trials for one in (trial.method, bias_of(trial.method)) if one}:
+    for work in {type(work) for trial in trials for work in (trial.method, bias_of(trial.method)) if work}:
         inputs.add_class(work)
     if task.file:
         inputs.add_task_file(task.file)
     arguments = command, *(part for name, value in flags.items() for part in inputs.flag(name, value))
-    rows = {
+    entries = {
         renamed(trial.method.name + trial.method.changes(), paths): Planned(trial.fingerprint, trial.seed)
         for trial in sorted(trials, key=lambda trial: trial.seed)
     }
     now, notes = datetime.now(UTC).isoformat(timespec="microseconds"), tuple(sorted(inputs.notes))
-    save_command(out, task.name, Command(arguments, protocol, rows, inputs.task_files, inputs.plugins, notes, now))
+    save_command(out, task.name, Command(arguments, protocol, entries, inputs.task_files, inputs.plugins, notes, now))
 
 
 class _Inputs:
@@ -68,14 +68,13 @@ class _Inputs:
         if value is None or isinstance(value, bool):
             return [f"--{name}"] if value else []
         if name in FILE_FLAGS:
-            values = [self._cells.get(str(one)) or self._value(one) for one in several(value)]
+            values = [self._cells.get(str(item)) or self._value(item) for item in several(value)]
         elif name in WORD_FLAGS or isinstance(value, int | float):
             values = list(map(str, several(value)))
         else:
             values = ["DATA"] if name == "data-dir" else []
-        return [
-            part for one in (values if name in _REPEATED else [",".join(values)]) if one for part in (f"--{name}", one)
-        ]
+        values = values if name in _REPEATED else [",".join(values)]
+        return [part for item in values if item for part in (f"--{name}", item)]
 
     def add_class(self, work: type[Method]) -> None:
         """Add the files that define it. A notebook's class was named in a flag, and its file takes that place."""
@@ -138,5 +137,5 @@ def _folder(content: object) -> str:
 
 
 def _from_beside(place: str) -> str:
-    """As a file in another of the inputs' folders names it."""
+    """Name the place as a file in another of the inputs' folders does."""
     return "../" + place.removeprefix("inputs/")

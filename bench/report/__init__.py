@@ -112,7 +112,7 @@ def write_suite_report(
     Of two like protocols, it takes the first. Returns those that it took.
     """
     folder, wanted = out / suite, [experiment for experiment in experiments() if experiment.paper.name == suite]
-    found = [(one, next(filter(one.is_run_by, protocols), None)) for one in wanted]
+    found = [(experiment, next(filter(experiment.is_run_by, protocols), None)) for experiment in wanted]
     parts = [(experiment, Results(ScoreStore(out), protocol)) for experiment, protocol in found if protocol]
     for _, stored in parts:
         stored.require_baseline(options.against)
@@ -178,7 +178,7 @@ def _write(folder: Path, files: Mapping[str, str | bytes], console: Console, **h
 
 def _note_replaced(out: Path, shown: str, protocol: Protocol, console: Console) -> None:
     """Say so if the table of the protocol `shown` has gone, and more was done than to add columns to it."""
-    earlier = next((one for one in ScoreStore(out).protocols(protocol.task) if one.id == shown), protocol)
+    earlier = next((other for other in ScoreStore(out).protocols(protocol.task) if other.id == shown), protocol)
     is_extended = protocol.shares_methods_with(earlier) and earlier.digests <= protocol.digests
     if earlier.id != protocol.id and not is_extended:
         command = ["python", "-m", "bench", "report", f"--out={out}", f"--task={protocol.task}", "--protocol", shown]

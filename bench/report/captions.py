@@ -66,7 +66,7 @@ def describe_training(protocol: Protocol) -> str:
 
 
 def describe_protocols(protocols: Sequence[Protocol]) -> list[str]:
-    """Those whose task and recipe read the same also get the terms in which they differ."""
+    """Describe each in brief. Two that read the same also get the terms in which they differ."""
     briefs, details = list(map(_in_brief, protocols)), list(map(_in_detail, protocols))
     descriptions = []
     for brief, own in zip(briefs, details, strict=True):
@@ -85,8 +85,9 @@ def _in_brief(protocol: Protocol) -> str:
 def _in_detail(protocol: Protocol) -> dict[str, object]:
     """All that a protocol's id is made of."""
     terms = {name.replace("_", " "): value for name, value in protocol.terms.items()}
-    sets = {f"test set {name}": f"{one['digest']:.8} ({one['origin']})" for name, one in protocol.test_sets.items()}
-    return terms | sets
+    for name, described in protocol.test_sets.items():
+        terms[f"test set {name}"] = f"{described['digest']:.8} ({described['origin']})"
+    return terms
 
 
 def training_rows(protocol: Protocol) -> str:
@@ -115,16 +116,16 @@ def merged_labels(stored: Results, test_sets: Iterable[str]) -> list[str]:
 
 
 def coarse_scoring(stored: Results, test_sets: Iterable[str]) -> str:
-    """Empty unless one of the sets has coarser labels."""
+    """Say how the sets with coarser labels are scored. Empty if there are none."""
     sentences = merged_labels(stored, test_sets)
     return " ".join([*sentences, _COARSE_RULES[stored.protocol.coarse_rule]]) if sentences else ""
 
 
 def score_caption(summary: Summary, measures: Sequence[Measure], style: Style) -> list[str]:
-    """Its sentences, the most needed first. A user's own replaces those on what was measured."""
+    """List the caption's sentences, the most needed first. A user's own replaces those on what was measured."""
     protocol, baseline = summary.stored.protocol, summary.title(summary.options.against)
     counts = _seed_counts(summary)
-    metrics = listed(list(dict.fromkeys(one.summary.metric_title for one in measures)))
+    metrics = listed(list(dict.fromkeys(measure.summary.metric_title for measure in measures)))
     preset = f" (preset {protocol.preset})" if protocol.preset else ""
     stopping = ", at its best epoch on validation rows" if protocol.terms["select"] == "best-epoch" else ""
     deviation = " ± standard deviation" if style.deviations else ""
@@ -144,15 +145,15 @@ def score_caption(summary: Summary, measures: Sequence[Measure], style: Style) -
 
 
 def _seed_counts(summary: Summary) -> set[int]:
-    return {count for row in summary.rows if row.name != MAJORITY for count in row.seed_counts} or {1}
+    return {count for entry in summary.entries if entry.name != MAJORITY for count in entry.seed_counts} or {1}
 
 
 def _family(summary: Summary, measures: Sequence[Measure]) -> str:
     """How many methods Holm's correction runs over. Empty if nothing is tested."""
-    if not (sizes := {len(one.family) for one in measures} - {0}):
+    if not (sizes := {len(measure.family) for measure in measures} - {0}):
         return ""
-    hidden = {name for one in measures for name in one.family} - {row.name for row in summary.rows}
-    if left_out := {name for one in measures for name in one.summary.left_out}:
+    hidden = {name for measure in measures for name in measure.family} - {entry.name for entry in summary.entries}
+    if left_out := {name for measure in measures for name in measure.summary.left_out}:
         return f"{span(sizes, 'method')} (leaving out {len(left_out)} more that ran)"
     return span(sizes, "method") + (f" ({len(hidden)} not shown)" if hidden else "")
 
@@ -160,15 +161,14 @@ def _family(summary: Summary, measures: Sequence[Measure]) -> str:
 def setup_notes(summary: Summary, measures: Sequence[Measure]) -> list[str]:
     """How the figures were trained, scored and tested."""
     stored, protocol = summary.stored, summary.stored.protocol
-    titles = {one.test_set: one.title for one in reversed(measures)}
-    test_sets = list(dict.fromkeys(one.test_set for one in measures))
-    rows = (
-        f"{titles[name]} {len(stored.sets[name].gold):,} ({protocol.test_sets[name]['origin']})" for name in test_sets
-    )
+    titles = {measure.test_set: measure.title for measure in reversed(measures)}
+    test_sets = list(dict.fromkeys(measure.test_set for measure in measures))
+    origins = {name: described["origin"] for name, described in protocol.test_sets.items()}
+    rows = (f"{titles[name]} {len(stored.sets[name].gold):,} ({origins[name]})" for name in test_sets)
     data = f"{training_rows(protocol)} with {describe_training(protocol)}. Test rows: {', '.join(rows)}."
     return [
         f"{data} {coarse_scoring(stored, test_sets)}".strip(),
-        *metric_notes(stored, [one.metric for one in measures]),
+        *metric_notes(stored, [measure.metric for measure in measures]),
         test_note(summary, measures),
     ]
 
@@ -190,8 +190,12 @@ def test_note(summary: Summary, measures: Sequence[Measure]) -> str:
         sentences.append(TOO_FEW_SEEDS if 2 in counts else "")
     else:
         sentences.append("A test takes a method and the baseline with two seeds.")
-    too_few = (one for one in measures if summary.stored.has_too_few_rows(one.test_set, options.test, one.metric))
-    if names := list(dict.fromkeys(f"{one.summary.metric_title} on {one.test_set}" for one in too_few)):
+    too_few = {
+        f"{measure.summary.metric_title} on {measure.test_set}": None
+        for measure in measures
+        if summary.stored.has_too_few_rows(measure.test_set, options.test, measure.metric)
+    }
+    if names := list(too_few):
         sentences.append(f"Not tested, as a label or a group has fewer than {stats.FEWEST_ROWS} rows: {listed(names)}.")
     return " ".join(filter(None, sentences))
 
@@ -207,20 +211,20 @@ def warning_notes(summary: Summary, measures: Sequence[Measure]) -> list[str]:
             f"Worst-group accuracy is uncertain, and tends to be too low, where a group has fewer than {SMALL_GROUP} "
             f"rows. Rows in the smallest group: {', '.join(small)}."
         )
-    return found + _hard_set_notes(stored, {one.test_set: one.title for one in reversed(measures)})
+    return found + _hard_set_notes(stored, {measure.test_set: measure.title for measure in reversed(measures)})
 
 
 def mark_notes(summary: Summary) -> list[str]:
     found = []
-    cells = [(row.method, result) for row in summary.rows for result in row.results.values()]
-    if collapses := [_collapse(summary, row.name) for row in summary.rows if row.has_collapsed]:
+    cells = [(entry.method, result) for entry in summary.entries for result in entry.results.values()]
+    if collapses := [_collapse(summary, entry.name) for entry in summary.entries if entry.has_collapsed]:
         found.append(
             f"{Mark.COLLAPSED} Collapsed, and so not ranked: a run gave one label to {COLLAPSED_FROM:.0%} or more of "
             f"{summary.stored.protocol.in_distribution}. It stays in the mean. {'; '.join(collapses)}."
         )
     if any(result.one_class_runs and not result.collapsed_runs for _, result in cells):
         found.append(f"{Mark.ONE_CLASS} A run predicted one class for every row; it stays in the mean.")
-    for method in (row.method for row in summary.rows if row.method.oracle):
+    for method in (entry.method for entry in summary.entries if entry.method.oracle):
         chosen = "; ".join(f"{name}: {method.chosen[name]}" for name in summary.test_sets if name in method.chosen)
         found.append(
             f"{Mark.ORACLE} {method.title} has seen the test data: its setting is the best on each test set"
@@ -229,9 +233,9 @@ def mark_notes(summary: Summary) -> list[str]:
     if any(result.has_seen and not method.oracle for method, result in cells):
         found.append(f"{Mark.SEEN} Tuning saw rows of this test set, so the figure is neither ranked nor tested.")
     for rows, mark in GROUP_MARKS.items():
-        if any(row.method.group_labels == rows for row in summary.rows):
+        if any(entry.method.group_labels == rows for entry in summary.entries):
             found.append(f"{mark} Used the group labels of {rows} rows{' only' if rows == 'validation' else ''}.")
-    if any(row.has_idle_head for row in summary.rows):
+    if any(entry.has_idle_head for entry in summary.entries):
         found.append(
             f"{Mark.IDLE_HEAD} Its bias head has learned nothing, so the method had no shortcut to remove. "
             "The figure counts neither for nor against a paper's claim."
@@ -242,13 +246,13 @@ def mark_notes(summary: Summary) -> list[str]:
 def bias_head_notes(summary: Summary) -> list[str]:
     """Give each joint method's bias head's accuracy, beside that of its bias model alone."""
     stored, by_model = summary.stored, dict[str, list[str]]()
-    for row in summary.rows:
-        if head := stored.bias_head(row.name):
+    for entry in summary.entries:
+        if head := stored.bias_head(entry.name):
             alone = f"{stored.title(head.model)} has not run"
             if head.alone:
                 alone = f"{summary.title(head.model)} has {in_percent(head.alone.accuracy):.1f}"
                 alone += "" if head.alone.lead else " and is no better than chance"
-            figure = f"{row.method.title} {in_percent(head.skill.accuracy):.1f}{Mark.IDLE_HEAD * row.has_idle_head}"
+            figure = f"{entry.method.title} {in_percent(head.skill.accuracy):.1f}{Mark.IDLE_HEAD * entry.has_idle_head}"
             by_model.setdefault(alone, []).append(figure)
     return [
         f"Accuracy of the bias heads on {stored.protocol.in_distribution}, where {alone}: {', '.join(figures)}."
@@ -260,7 +264,7 @@ def left_out_notes(stored: Results) -> list[str]:
     """Name the methods whose inputs have changed since they ran."""
     names: dict[str, list[str]] = {}
     for name, inputs in stored.entries.left_out.items():
-        changed = next((one for one, value in inputs.items() if value != UNKNOWN), "")
+        changed = next((changed_input for changed_input, value in inputs.items() if value != UNKNOWN), "")
         kind, _, which = changed.partition("@")[0].partition(":")
         reason = _CHANGED.get(kind, "an earlier release did not record their inputs").format(which)
         names.setdefault(f"Left out until run again, as {reason}", []).append(name)
@@ -275,8 +279,8 @@ def _collapse(summary: Summary, method: str) -> str:
 
 def method_notes(summary: Summary) -> list[str]:
     titles: dict[str, list[str]] = {}
-    for method in (row.method for row in summary.rows):
-        imported = "Imported predictions, not trained by this recipe. Seeds are not paired with any other row's."
+    for method in (entry.method for entry in summary.entries):
+        imported = "Imported predictions, not trained by this recipe. Seeds are not paired with any other method's."
         imported += " Welch's test stands in for the paired one." if summary.options.test == "paired" else ""
         recipe = _own_recipe(method.recipe)
         if method.name != MAJORITY and summary.stored.lacks_tuning(method.name):
@@ -304,6 +308,6 @@ def _hard_set_notes(stored: Results, titles: Mapping[str, str]) -> list[str]:
     if not hard:
         return []
     return [
-        f"A hard set is made of {shortcut} errors, which flatters any method that subtracts {subtracted} model. "
+        f"A hard set is made of {shortcut} errors, which favours any method that subtracts {subtracted} model. "
         f"Always answering {', and '.join(constants)}.{_ON_PUBLISHED_HARD.get(protocol.task, '')}"
     ]

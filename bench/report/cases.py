@@ -42,7 +42,7 @@ class Case:
 
 
 def flipped_rows(ours: NDArray[Any], theirs: NDArray[Any]) -> tuple[Indices, Indices]:
-    """From two seeds x rows matrices of correctness: the rows gained and the rows lost, the steadiest first.
+    """Find the rows gained and the rows lost, the steadiest first, in two seeds x rows matrices of correctness.
 
     A row has flipped if the shares of the seeds that get it right differ by more than a half.
     """
@@ -52,24 +52,24 @@ def flipped_rows(ours: NDArray[Any], theirs: NDArray[Any]) -> tuple[Indices, Ind
 
 
 def disagreements(summary: Summary) -> dict[str, list[Case]]:
-    """By method's title: a row gained and a row lost on each of the first test sets whose texts are in the cache."""
+    """Pick a row gained and a row lost for each method's title, on the first test sets whose texts are cached."""
     stored, against = summary.stored, summary.options.against
     found: dict[str, list[Case]] = {}
     for test_set in [name for name, gold in stored.sets.items() if not gold.is_subset][:_MOST_SETS]:
         if not (texts := stored_texts(stored.sets[test_set])):
             continue
-        for row in summary.rows:
-            if not row.is_reference and (sides := stored.sides(row.name, against, test_set, "paired")):
+        for entry in summary.methods:
+            if sides := stored.sides(entry.name, against, test_set, "paired"):
                 for position in (int(rows[0]) for rows in flipped_rows(*sides) if len(rows)):
-                    if case := _case(stored, row.name, against, test_set, position, texts[position]):
-                        found.setdefault(row.method.title, []).append(case)
+                    if case := _case(stored, entry.name, against, test_set, position, texts[position]):
+                        found.setdefault(entry.method.title, []).append(case)
     return found
 
 
 def _case(
     stored: Results, method: str, against: str, test_set: str, position: int, text: tuple[str, str]
 ) -> Case | None:
-    """Of the first seed that shows the flip."""
+    """Describe the row under the first seed that shows the flip."""
     gold_set, labels = stored.sets[test_set], stored.protocol.labels
     gold = gold_set.gold[position]
     ours, theirs = (
@@ -105,22 +105,21 @@ def _scores(stored: Results, method: str, test_set: str, position: int, seed: in
         if head in heads:
             charts[f"{title} head"] = softmax(heads[head][position].astype(float))
         elif (logits := stored.scores(stand_in, test_set).get(seed)) is not None:
-            charts[f"{title} model" + (f" ({stored.title(stand_in)})" if head != "claim" else "")] = softmax(
-                logits[position]
-            )
+            named = f" ({stored.title(stand_in)})" if head != "claim" else ""
+            charts[f"{title} model{named}"] = softmax(logits[position])
     return charts | {"Final score": np.nan_to_num(stored.scores(method, test_set)[seed][position])}
 
 
 def _bias_side(stored: Results, method: str) -> tuple[str, str, str]:
-    """The head, its title, and the reference row that shows the same bias model alone."""
+    """The head, its title, and the reference entry that shows the same bias model alone."""
     bias = stored.methods[method].settings.get("bias")
     if not isinstance(bias, str) or bias == "claim":
         return "claim", "Claim-only", CLAIM_ONLY
     name, _, argument = bias.partition(":")
     alone = (
-        row.name
-        for row in stored.methods.values()
-        if row.method == f"{name}-only" and (argument in map(str, row.settings.values()) or not argument)
+        entry.name
+        for entry in stored.methods.values()
+        if entry.method == f"{name}-only" and (argument in map(str, entry.settings.values()) or not argument)
     )
     return "bias", "Bias", next(alone, "")
 
@@ -129,4 +128,5 @@ def _bars(values: dict[str, float]) -> list[Bar]:
     """Each runs from 0 to its value, on a scale at least 1 long."""
     low = min(0, *values.values())
     reach = max(max(0, *values.values()) - low, 1)
-    return [Bar(label, one, (min(one, 0) - low) / reach, (max(one, 0) - low) / reach) for label, one in values.items()]
+    ends = {label: sorted((end - low) / reach for end in (0, value)) for label, value in values.items()}
+    return [Bar(label, value, *ends[label]) for label, value in values.items()]

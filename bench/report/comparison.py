@@ -82,9 +82,11 @@ class Comparison:
         ]
         if (seeds := min(len(side) for sides in self.sides.values() for side in sides)) < FEWEST_SEEDS:
             sentences.append(captions.TOO_FEW_SEEDS if seeds > 1 else "One seed gives no test.")
-        for test_set in self.sides:
-            if unfair := self.stored.why_unfair(self.a, self.b, test_set):
-                sentences.append(f"Not tested on {test_set}: {unfair}.")
+        for name in (self.a, self.b):
+            if seen := [test_set for test_set in self.sides if self.stored.has_seen(name, test_set)]:
+                sentences.append(f"{name} has seen the test data of {', '.join(seen)}, so that is not tested.")
+            if self.stored.lacks_tuning(name):
+                sentences.append(f"{name} was not tuned, so it is not tested against a tuned rate or epochs.")
         return " ".join(filter(None, sentences))
 
     def _show_flips(self, test_set: str, console: Console, examples: int) -> None:
@@ -113,6 +115,6 @@ class Comparison:
 
 
 def _printable(text: str) -> str:
-    """On one line, and without characters that would steer a terminal."""
+    """Put the text on one line, without characters that would steer a terminal."""
     plain = "".join(character if character.isprintable() else " " for character in text)
     return plain[:_LONGEST_TEXT] + ("..." if len(plain) > _LONGEST_TEXT else "")

@@ -5,7 +5,7 @@ from statistics import median
 
 from bench.judging.findings import Findings, gain, is_above_majority, is_clear, losers, winners
 from bench.judging.stats import FEWEST_ROWS, FEWEST_SEEDS
-from bench.judging.summary import Measure, Summary, compared_seeds
+from bench.judging.summary import Measure, Summary
 from bench.names import BASELINE, CLEAN, PRIOR_SHIFT
 from bench.report.captions import span
 from bench.report.tables import percent, points
@@ -18,23 +18,18 @@ _SMALLEST_LOSS = 0.005  # that is worth a warning although it is not significant
 
 
 def conclude(summary: Summary, name: Callable[[str], str] | None = None) -> list[str]:
-    """`name` says what to call a row. By default, its title."""
+    """`name` says what to call a method. By default, its title."""
     return list(filter(None, _Writer(Findings(summary), name or summary.title).sentences()))
 
 
 class _Writer:
     def __init__(self, findings: Findings, name: Callable[[str], str]) -> None:
-        self.findings, self.name, self.summary = findings, name, findings.summary
+        self.findings, self.name = findings, name
+        self.summary = summary = findings.summary
         self.baseline, against = name(self.summary.options.against), self.summary.options.against
         self.targets = [target.measure for target in findings.targets]
-        rows = (row for row in self.summary.rows if not (row.is_reference or row.method.oracle))
-        self.methods = [row.name for row in rows if row.name != against]
-        self.seeds_of = {
-            method: {
-                compared_seeds(one.summary.stored, method, one.test_set, one.summary.options) for one in self.targets
-            }
-            for method in self.methods
-        }
+        self.methods = [entry.name for entry in summary.methods if not entry.method.oracle and entry.name != against]
+        self.seeds_of = {name: {measure.compared_seeds(name) for measure in self.targets} for name in self.methods}
         self.seeds = {count for counts in self.seeds_of.values() for count in counts if count}
         self.metric = "accuracy" if self.summary.options.metric in _PLAIN else self.summary.metric_title
         basis = findings.cost.summary.options.against if findings.cost else against
@@ -50,8 +45,8 @@ class _Writer:
 
     def _nothing_compared(self) -> list[str]:
         against = self.summary.options.against
-        measures = [one for one in (self.findings.cost, *self.targets) if one and against in one.results]
-        if scores := list(dict.fromkeys(f"{percent(one.results[against].mean)} on {_place(one)}" for one in measures)):
+        results = {_place(measure): measure.results for measure in (self.findings.cost, *self.targets) if measure}
+        if scores := [f"{percent(own[against].mean)} on {place}" for place, own in results.items() if against in own]:
             return [
                 f"No method has results to compare with {self.baseline}, so none can be recommended.",
                 f"In {self.metric}, {self.baseline} scores {listed(scores, most=_NAMED + 1)}.",
@@ -66,18 +61,18 @@ class _Writer:
     def _no_winner(self) -> str:
         if max(self.seeds) < FEWEST_SEEDS:
             return f"With {span(self.seeds, 'seed')}, no method can be shown to beat {self.baseline}."
-        tested = [one for one in self.targets if one.family]
-        places = listed([_place(one) for one in tested or self.targets], "or", _NAMED + 1)
+        tested = [measure for measure in self.targets if measure.family]
+        places = listed([_place(measure) for measure in tested or self.targets], "or", _NAMED + 1)
         if not tested:
             return f"No method could be tested on {places}, so none can be recommended."
-        return f"No method beats {self.baseline} beyond doubt on {places}, so nothing here says to replace it."
+        return f"No method is significantly better than {self.baseline} on {places}, so none is recommended."
 
     def _range(self) -> str:
         parts: list[str] = []
-        for one in self.targets:
-            if gains := [found for method in self.methods if (found := gain(one, method)) is not None]:
+        for measure in self.targets:
+            if gains := [found for method in self.methods if (found := gain(measure, method)) is not None]:
                 ends = dict.fromkeys(map(points, (min(gains), max(gains))))
-                parts.append(f"{' to '.join(ends)}{'' if parts else ' points'} on {_place(one)}")
+                parts.append(f"{' to '.join(ends)}{'' if parts else ' points'} on {_place(measure)}")
         return f"In {self.metric}, the differences from {self.baseline} are {listed(parts, most=_NAMED)}."
 
     def _advice(self) -> str:
@@ -88,7 +83,7 @@ class _Writer:
             return f"No method is shown to do more than move the threshold of {self.baseline}, so none is recommended."
         leader, *others = findings.confirmed
         won = [target.measure for target in findings.targets if leader in target.confirmed]
-        gains = [f"{percent(gain(one, leader))} on {_place(one)}" for one in won]
+        gains = [f"{percent(gain(measure, leader))} on {_place(measure)}" for measure in won]
         unit = "points" if self.summary.options.metric in _PLAIN else f"points of {self.metric}"
         gains[0] = gains[0].replace(" on ", f" {unit} over {self.baseline} on ", 1)
         losses = self._losses(leader)
@@ -96,13 +91,13 @@ class _Writer:
         sentence = f"{opening} {self.name(leader)}: it gains {listed(gains, most=_NAMED)}"
         sentence += f", but {listed(losses, most=_NAMED)}" if losses else self._without_loss(leader)
         parts = [sentence, *self._rivals(leader, others)]
-        if low := [_place(one) for one in won if not is_above_majority(one, leader)]:
+        if low := [_place(measure) for measure in won if not is_above_majority(measure, leader)]:
             parts.append(f"on {listed(low, most=_NAMED)}, always giving the majority class still does as well")
         return f"{'; '.join(parts)}."
 
     def _losses(self, method: str) -> list[str]:
-        lost, cost = [one for one in self.targets if method in losers(one)], self.findings.cost
-        losses = [f"loses {percent(-(gain(one, method) or 0))} on {_place(one)}" for one in lost]
+        lost, cost = [measure for measure in self.targets if method in losers(measure)], self.findings.cost
+        losses = [f"loses {percent(-(gain(measure, method) or 0))} on {_place(measure)}" for measure in lost]
         if cost and (found := gain(cost, method)) and (method in losers(cost) or found < -_SMALLEST_LOSS):
             verb = "loses" if is_clear(cost, method) else "may lose"
             losses.insert(0, f"{verb} {percent(-found)} on {self._cost_place}")
@@ -122,11 +117,11 @@ class _Writer:
 
     def _rivals(self, leader: str, others: Sequence[str]) -> Iterator[str]:
         compared = self.findings.against(leader)
-        if equals := [name for name in others if not any(name in losers(one) for one in compared)]:
+        if equals := [name for name in others if not any(name in losers(measure) for measure in compared)]:
             yield f"{self._names(equals)} may be as good, as no test puts {self.name(leader)} ahead"
-        for one in compared[: len(self.targets)]:
-            if ahead := [name for name in winners(one) if name in self.methods]:
-                yield f"on {_place(one)}, {self.name(leader)} is behind {self._names(ahead)}"
+        for measure in compared[: len(self.targets)]:
+            if ahead := [name for name in winners(measure) if name in self.methods]:
+                yield f"on {_place(measure)}, {self.name(leader)} is behind {self._names(ahead)}"
                 return
 
     def _gains(self) -> str:
@@ -135,11 +130,11 @@ class _Writer:
             count, place = len(target.winners), _place(target.measure)
             gains = [f"{self.name(name)} {points(gain(target.measure, name) or 0)}" for name in target.winners]
             named = f" ({listed(gains, most=_NAMED - 1)})" if len(parts) < _NAMED else ""
-            verb = "" if parts else f" {'method beats' if count == 1 else 'methods beat'} {self.baseline}"
-            parts.append(f"{count}{verb} on {place}{named}")
-        if without := [_place(one) for one in self.targets if one.family and not winners(one)]:
+            verb = f" {'method is' if count == 1 else 'methods are'} significantly better than {self.baseline}"
+            parts.append(f"{count}{'' if parts else verb} on {place}{named}")
+        if without := [_place(measure) for measure in self.targets if measure.family and not winners(measure)]:
             parts.append(f"none on {listed(without, 'or', _NAMED)}")
-        return f"Beyond doubt, {listed(parts)}."
+        return f"{listed(parts)}."
 
     def _cost(self, methods: Sequence[str]) -> str:
         if not (cost := self.findings.cost):
@@ -189,8 +184,9 @@ class _Writer:
         few = [name for name, counts in self.seeds_of.items() if max(counts) < FEWEST_SEEDS and any(counts)]
         if few and max(self.seeds) >= FEWEST_SEEDS:
             parts.append(f"{self._names(few)} cannot be judged with fewer than {FEWEST_SEEDS} seeds")
-        if any(one.family for one in self.targets) and (untested := [one for one in self.targets if not one.family]):
-            parts.append(f"nothing could be tested on {listed(list(map(_place, untested)), 'or', _NAMED)}")
+        untested = [_place(measure) for measure in self.targets if not measure.family]
+        if 0 < len(untested) < len(self.targets):
+            parts.append(f"nothing could be tested on {listed(untested, 'or', _NAMED)}")
         if stored.collapses(self.summary.options.against):
             parts.append(f"{self.baseline} itself collapsed to one label, so a gain over it says little")
         if collapsed := [name for name in self.methods if stored.collapses(name)]:
@@ -198,7 +194,7 @@ class _Writer:
         if idle := [name for name in self.methods if stored.has_idle_head(name)]:
             parts.append(f"the bias head of {self._names(idle)} has learned nothing")
         if findings.hard_sets:
-            parts.append(f"hard sets flatter some methods{' and are not counted' if findings.is_fair else ''}")
+            parts.append(f"hard sets favour some methods{' and are not counted' if findings.is_fair else ''}")
         if not (findings.is_fair or findings.ranked):  # or else the advice has said so
             parts.append(_NO_FAIR_SET)
         return f"{'; '.join(parts)}."
@@ -207,15 +203,15 @@ class _Writer:
         """What so many seeds cannot tell."""
         if max(self.seeds) < FEWEST_SEEDS:
             return f"Chance alone could give such differences: a verdict takes {FEWEST_SEEDS} seeds, and 5 are better"
-        rows = (
+        entries = (
             " and these test rows" if self.summary.options.test == "crossed" else ", and taking the test rows as fixed"
         )
-        for one in self.targets:
-            differences = filter(None, (one.results[name].difference for name in one.family))
+        for measure in self.targets:
+            differences = filter(None, (measure.results[name].difference for name in measure.family))
             if sizes := [size for difference in differences if (size := difference.detectable)]:
                 return (
-                    f"With {span(self.seeds, 'seed')}{rows}, a true gain under {percent(median(sizes))} points on "
-                    f"{_place(one)} would often be missed"
+                    f"With {span(self.seeds, 'seed')}{entries}, a true gain under {percent(median(sizes))} points on "
+                    f"{_place(measure)} would often be missed"
                 )
         return "The notes below the table say what is not tested"
 

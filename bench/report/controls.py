@@ -13,7 +13,7 @@ _MEANINGS = {"Acc.": "accuracy (Acc.)", "Match": "accuracy at a matched threshol
 
 
 def controls_section(summary: Summary) -> Section | None:
-    """None if no entry has scores, but only answers."""
+    """Return None if no entry has scores, but only answers."""
     stored, columns = summary.stored, {}
     over_shift = {_OVER_SHIFT: {"against": PRIOR_SHIFT}} if PRIOR_SHIFT in stored.methods else {}
     for title, options in (_OPTIONS | over_shift).items():
@@ -33,7 +33,7 @@ def controls_section(summary: Summary) -> Section | None:
     tested = [measure for measures in columns.values() for measure in measures.values()]
     notes = captions.metric_notes(stored, [measure.metric for measure in tested])
     notes += [*captions.mark_notes(summary), captions.test_note(summary, tested)]
-    heading, entries = "Removed shortcut, or moved threshold?", table_entries(summary.rows, groups)
+    heading, entries = "Removed shortcut, or moved threshold?", table_entries(summary.entries, groups)
     return Section("Controls", [captioned(heading, columns, entries, sentences, notes)])
 
 

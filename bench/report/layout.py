@@ -48,7 +48,7 @@ class Layout:
         content = read_toml(path, "table file")
         with blaming(path):
             for part in ("rows", "columns"):
-                keys = {one.name for one in fields(cls)} - {"test"}  # which may well be a test set's name
+                keys = {key_field.name for key_field in fields(cls)} - {"test"}  # which may well be a test set's name
                 if isinstance(content.get(part), dict) and (misplaced := [key for key in content[part] if key in keys]):
                     raise InputError(
                         f"The key {misplaced[0]!r} stands below [{part}], and so counts as one. Move it up."
@@ -64,24 +64,24 @@ class Layout:
         with blaming(self.path):
             options = replace(flags, **own)
             whole = checked_summary(stored, options)
-            every_row = summarise(stored, replace(options, metric="accuracy"))
-            titles, measures = self._row_titles(every_row), self._measures(whole)
+            every_entry = summarise(stored, replace(options, metric="accuracy"))
+            titles, measures = self._entry_titles(every_entry), self._measures(whole)
         shown = [self._narrowed(measure, titles) for measure in measures]
         style = Style(self.digits, self.differences, self.deviations, self.caption, self.notes)
-        table = score_table(every_row.showing(titles), shown, style)
-        if len(list(groupby(row.kind for row in table.rows))) > 2:  # rules would cut up the user's order
-            return replace(table, rows=[replace(row, kind="main") for row in table.rows])
+        table = score_table(every_entry.showing(titles), shown, style)
+        if len(list(groupby(entry.kind for entry in table.entries))) > 2:  # rules would cut up the user's order
+            return replace(table, entries=[replace(entry, kind="main") for entry in table.entries])
         return table
 
-    def _row_titles(self, summary: Summary) -> dict[str, str]:
-        stored = {row.name: row.method.title for row in summary.rows}
+    def _entry_titles(self, summary: Summary) -> dict[str, str]:
+        stored = {entry.name: entry.method.title for entry in summary.entries}
         chosen = _titled(self.rows, "row") or dict.fromkeys(stored, "")
         found = {_find("row", name, stored): title for name, title in chosen.items()}
         return {name: title or stored[name] for name, title in found.items()}
 
     def _measures(self, summary: Summary) -> list[Measure]:
         measures = [_measure(summary, name, title) for name, title in _titled(self.columns, "column").items()]
-        titles = [one.title for one in measures]
+        titles = [measure.title for measure in measures]
         if twice := [title for title in titles if titles.count(title) > 1]:
             raise InputError(f"Two columns have the title {twice[0]!r}. Give each its own.")
         return measures or main_measures(summary)
@@ -105,7 +105,7 @@ def _titled(chosen: Chosen, kind: str) -> dict[str, str]:
 def _find(kind: str, name: str, known: Mapping[str, object]) -> str:
     if name in known:
         return name
-    if alike := [one for one in known if one.casefold() == name.strip().casefold()]:
+    if alike := [candidate for candidate in known if candidate.casefold() == name.strip().casefold()]:
         return alike[0]
     raise unknown(kind, name, known)
 

@@ -3,13 +3,13 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from bench.judging.recovery import MISLEADING_SETS, AtStrength, Recovery, by_strength, is_beyond_doubt
+from bench.judging.recovery import MISLEADING_SETS, AtStrength, Recovery, by_strength, is_significant
 from bench.judging.stats import Difference
 from bench.judging.summary import Summary
 from bench.names import BASELINE, CLEAN
 from bench.report import captions
 from bench.report.records import Records
-from bench.report.table import Cell, Section, Table, TableRow
+from bench.report.table import Cell, Section, Table, TableEntry
 from bench.report.tables import Column, captioned, cell_marks, percent, table_entries
 from bench.wording import in_percent
 from tasks.planted import ALIGNED, NEUTRAL, REVERSED
@@ -17,7 +17,7 @@ from tasks.planted import ALIGNED, NEUTRAL, REVERSED
 _CSV_COLUMNS = ["method", "strength", "test_set", "n_seeds", "lost", "recovered", "ci_low", "ci_high"]
 _MOST_NAMED, _ENOUGH_SEEDS = 3, 5
 _MINUS = "\N{MINUS SIGN}"
-_NO_SHARE = "Where the interval of the points lost reaches 0, nothing is shown to be lost, and no share is given."
+_NO_SHARE = "Where the interval of the points lost includes 0, nothing is shown to be lost, and no share is given."
 
 
 def recovery_section(summary: Summary) -> Section | None:
@@ -44,29 +44,30 @@ def _fall(at: AtStrength) -> str:
 
 
 def _recovered(at: AtStrength) -> str:
-    if not is_beyond_doubt(lost := at.lost[REVERSED]):
-        return "No loss is beyond doubt on reversed, so there is no share to recover: add seeds, or raise --plant."
-    methods = [row for row in at.rows if not row.is_reference and (row.name, REVERSED) in at.recovered]
-    ranked = [row for row in methods if not (row.results[REVERSED].has_seen or row.has_collapsed)]
-    shares = [(row, at.recovered[row.name, REVERSED]) for row in ranked]
-    if not (named := sorted(shares, key=lambda pair: -pair[1].share)[:_MOST_NAMED]):
+    if not is_significant(lost := at.lost[REVERSED]):
+        return "No loss on reversed is significant, so there is no share to recover: add seeds, or raise --plant."
+    shares = at.recovered[REVERSED]
+    methods = (entry for entry in at.summary.methods if entry.name in shares)
+    ranked = [entry for entry in methods if not (entry.results[REVERSED].has_seen or entry.has_collapsed)]
+    ranked.sort(key=lambda entry: -shares[entry.name].share)
+    if not (named := [(entry.method.title, shares[entry.name]) for entry in ranked[:_MOST_NAMED]]):
         return ""
-    parts = [f"{row.method.title} recovers {_whole(one.share)}% {_interval(one)}".strip() for row, one in named]
+    parts = [f"{title} recovers {_whole(found.share)}% {_interval(found)}".strip() for title, found in named]
     sentence = f"Of the {percent(lost.mean)} points lost on reversed, {', '.join(parts)}"
-    if len(shares) > len(named):
-        sentence += f" (the largest of {len(shares)} shares)"
-    if any(one.interval for _, one in named):
-        return f"{sentence}. Brackets hold 95% intervals."
+    if len(ranked) > len(named):
+        sentence += f" (the largest of {len(ranked)} shares)"
+    if any(recovered.interval for _, recovered in named):
+        return f"{sentence}. The brackets give 95% intervals."
     return f"{sentence}. This is not tested: add seeds for intervals."
 
 
 def _table(at: AtStrength) -> Table:
     def intervals(test_set: str) -> Column:
-        return {method: Cell(_interval(share)) for (method, name), share in at.recovered.items() if name == test_set}
+        return {method: Cell(_interval(recovered)) for method, recovered in at.recovered[test_set].items()}
 
-    rows = table_entries(at.rows, {name: [_shares(at, name), intervals(name)] for name in at.lost})
-    lost = {name: [_points(one), Cell(_interval(one, digits=1))] for name, one in at.lost.items()}
-    rows.append(TableRow("points lost", "Points lost", lost, kind="footer"))
+    entries = table_entries(at.entries, {name: [_shares(at, name), intervals(name)] for name in at.lost})
+    lost = {name: [_points(loss), Cell(_interval(loss, digits=1))] for name, loss in at.lost.items()}
+    entries.append(TableEntry("points lost", "Points lost", lost, kind="footer"))
     baseline, clean = map(at.summary.stored.title, (BASELINE, CLEAN))
     sentences = [
         "Share of the lost accuracy that each method recovers, in percent: "
@@ -75,47 +76,48 @@ def _table(at: AtStrength) -> Table:
         f"The cue agrees with the label in {100 * at.strength:g}% of the training rows.",
     ]
     notes = [*_notes(at), *captions.mark_notes(at.summary)]
-    return captioned("Lost accuracy recovered", ["Share", "95% interval"], rows, sentences, notes)
+    return captioned("Lost accuracy recovered", ["Share", "95% interval"], entries, sentences, notes)
 
 
 def _notes(at: AtStrength) -> Iterator[str]:
-    shares = at.recovered.values()
-    if any(one.share > 1 for one in shares):
+    shares = [recovered for by_method in at.recovered.values() for recovered in by_method.values()]
+    if any(recovered.share > 1 for recovered in shares):
         yield "A method can pass 100 on reversed by answering against the cue. It then falls below clean on aligned."
-    if seeds := [one.seeds for one in shares if one.interval]:
+    if seeds := [recovered.seeds for recovered in shares if recovered.interval]:
         yield "Intervals count the noise of seeds and of test rows, and are not corrected for the number of methods."
         if min(seeds) < _ENOUGH_SEEDS:
             yield f"With fewer than {_ENOUGH_SEEDS} seeds, they are somewhat too narrow."
-    if any(one.seeds == 1 for one in shares):
+    if any(recovered.seeds == 1 for recovered in shares):
         yield "With one seed, a share has no interval, and that of the points lost counts the test rows alone."
-    if not all(map(is_beyond_doubt, at.lost.values())):
+    if not all(map(is_significant, at.lost.values())):
         yield _NO_SHARE
 
 
 def _table_by_strength(strengths: Sequence[AtStrength]) -> Table:
-    """Without seeds and intervals, which each strength has of its own."""
-    methods = {row.name: row for at in reversed(strengths) for row in at.rows}
+    """Show the shares without seeds and intervals, which each strength has of its own."""
+    methods = {entry.name: entry for at in reversed(strengths) for entry in at.entries}
     shares = {name: [_shares(at, name) for at in strengths] for name in MISLEADING_SETS}
-    rows = table_entries(sorted(methods.values(), key=lambda row: not row.is_reference), shares)
+    entries = table_entries(sorted(methods.values(), key=lambda entry: not entry.method.reference), shares)
     lost = {name: [_points(at.lost[name]) for at in strengths] for name in MISLEADING_SETS}
-    rows = [*(replace(row, seeds="") for row in rows), TableRow("points lost", "Points lost", lost, kind="footer")]
+    entries = [replace(entry, seeds="") for entry in entries]
+    entries.append(TableEntry("points lost", "Points lost", lost, kind="footer"))
     caption = (
         "Share of the lost accuracy that each method recovers, in percent, by the share of the training rows in which "
         "the cue agrees with the label. recovery.csv has the seeds and the intervals."
     )
     notes = [note for at in strengths for note in captions.mark_notes(at.summary)]
     notes += [f"At {at.strength:g}: {note}" for at in strengths for note in captions.left_out_notes(at.summary.stored)]
-    notes += [_NO_SHARE for at in strengths if not all(map(is_beyond_doubt, at.lost.values()))]
+    notes += [_NO_SHARE for at in strengths if not all(map(is_significant, at.lost.values()))]
     columns = [f"{at.strength:g}" for at in strengths]
-    table = captioned("Recovery by the cue's strength", columns, rows, [caption], dict.fromkeys(notes))
+    table = captioned("Recovery by the cue's strength", columns, entries, [caption], dict.fromkeys(notes))
     return replace(table, columns_are_parts=True, compact=True)
 
 
 def _shares(at: AtStrength, test_set: str) -> Column:
     return {
-        row.name: Cell(_whole(recovered.share), marks=cell_marks(row, row.results[test_set]))
-        for row in at.rows
-        if (recovered := at.recovered.get((row.name, test_set)))
+        entry.name: Cell(_whole(recovered.share), marks=cell_marks(entry, entry.results[test_set]))
+        for entry in at.entries
+        if (recovered := at.recovered[test_set].get(entry.name))
     }
 
 
@@ -134,9 +136,9 @@ def _whole(share: float) -> str:
 
 def _csv_rows(strengths: Sequence[AtStrength]) -> Iterator[tuple[object, ...]]:
     for at in strengths:
-        for row in at.rows:
+        for entry in at.entries:
             for name, lost in at.lost.items():
-                one = at.recovered.get((row.name, name))
-                figures = [lost.mean, *([one.share, *(one.interval or ())] if one else [])]
+                recovered = at.recovered[name].get(entry.name)
+                figures = [lost.mean, *([recovered.share, *(recovered.interval or ())] if recovered else [])]
                 shown = [100 * figure for figure in figures] + [None] * (4 - len(figures))
-                yield row.name, str(at.strength), name, one.seeds if one else None, *shown
+                yield entry.name, str(at.strength), name, recovered.seeds if recovered else None, *shown

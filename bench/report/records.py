@@ -27,9 +27,9 @@ def scores(results: Summary) -> Records:
     return Records(
         ["method", "test_set", "seed", *(field.name for field in fields(Metrics))],
         [
-            (row.name, test_set, seed, *map(_percent, astuple(metrics)))
-            for row in results.rows
-            for test_set, result in row.results.items()
+            (entry.name, test_set, seed, *map(_percent, astuple(metrics)))
+            for entry in results.entries
+            for test_set, result in entry.results.items()
             for seed, metrics in result.by_seed.items()
         ],
     )
@@ -41,9 +41,9 @@ def summary(results: Summary) -> Records:
     return Records(
         ["method", "test_set", "n_seeds", "mean", "std", "delta", "ci_low", "ci_high", "p", "p_holm", *named],
         [
-            (row.name, test_set, len(result.by_seed), *_figures(result), *named.values())
-            for row in results.rows
-            for test_set, result in row.results.items()
+            (entry.name, test_set, len(result.by_seed), *_figures(result), *named.values())
+            for entry in results.entries
+            for test_set, result in entry.results.items()
         ],
     )
 
@@ -65,7 +65,7 @@ def slices(sliced_sets: Iterable[SlicedSet]) -> Records:
 
 
 def predictions(stored: Results, method: str, test_set: str) -> Records:
-    """For each seed and test row: the gold label, the answer, and the method's score for each training label."""
+    """List the gold label, the answer and the score for each training label, by seed and test row."""
     gold, names, answers = stored.sets[test_set], stored.labels(test_set), stored.predictions(method, test_set)
     columns = ["method", "test_set", "seed", "id", "gold", "prediction", "correct"]
     return Records(

@@ -34,10 +34,8 @@ class ReportRequest:
 def write_reports(out: Path, request: ReportRequest, console: Console, *, examples: bool = False) -> list[Protocol]:
     """Print and write the tables, and return the protocols that they show."""
     task, protocol, suite, rule = request.task, request.protocol, request.suite, request.coarse_rule
-    stored, options = (
-        stored_protocols(out, task, rule),
-        Options(request.against, request.test, examples, request.metric),
-    )
+    stored = stored_protocols(out, task, rule)
+    options = Options(request.against, request.test, examples, request.metric)
     if suite is not None:
         if not (wanted := [experiment for experiment in experiments() if experiment.paper.name == suite]):
             raise unknown("suite", suite, sorted({experiment.paper.name for experiment in experiments()}))

@@ -6,7 +6,7 @@ from dataclasses import replace
 from bench.judging.slices import BETWEEN_VALUES, Slice, SlicedSet, sliced_set, sliced_sets
 from bench.judging.summary import Summary, summarise
 from bench.report import captions, records
-from bench.report.table import Cell, Section, Style, Table, TableRow
+from bench.report.table import Cell, Section, Style, Table, TableEntry
 from bench.report.tables import captioned, score_column, table_entries
 from tasks.groups import SMALL_GROUP
 from tasks.spec import MOST_SLICES
@@ -17,7 +17,7 @@ _SMALL_MARK = "!"
 
 def slices_section(summary: Summary) -> Section | None:
     sliced = list(sliced_sets(summary))
-    tables = [_table(summary, one, "Slices") for one in sliced]
+    tables = [_table(summary, sliced_by, "Slices") for sliced_by in sliced]
     return Section("Slices", tables, records.slices(sliced).as_csv()) if sliced else None
 
 
@@ -27,12 +27,12 @@ def groups_section(summary: Summary) -> Section | None:
     if not grouped:
         return None
     small = [
-        f"{count} of {len(one.slices)} in {one.test_set}"
-        for one in grouped
-        if (count := sum(group.size < SMALL_GROUP for group in one.slices))
+        f"{count} of {len(groups.slices)} in {groups.test_set}"
+        for groups in grouped
+        if (count := sum(group.size < SMALL_GROUP for group in groups.slices))
     ]
     warning = f"Some groups have fewer than {SMALL_GROUP} test rows, too few to trust: {', '.join(small)}."
-    tables = [_group_table(summary, one) for one in grouped]
+    tables = [_group_table(summary, groups) for groups in grouped]
     return Section("Groups", tables, records.slices(grouped).as_csv(), finding=warning if small else "")
 
 
@@ -65,7 +65,7 @@ def _table(whole: Summary, sliced: SlicedSet, parts_are: str, fewest_rows: int =
         for group, parts in groups.items()
     }
     sizes = {group: list(map(size, parts)) for group, parts in groups.items()}
-    rows = [*table_entries(summary.rows, cells), TableRow("test rows", "Test rows", sizes, kind="footer")]
+    entries = [*table_entries(summary.entries, cells), TableEntry("test rows", "Test rows", sizes, kind="footer")]
     heading = f"{name} by {' and '.join(sliced.columns)}"
     sentences = [
         f"{captions.heading(stored.protocol)}, {heading}: accuracy in percent, "
@@ -75,7 +75,7 @@ def _table(whole: Summary, sliced: SlicedSet, parts_are: str, fewest_rows: int =
         f"Test rows: {len(stored.sets[name].gold):,} ({stored.protocol.test_sets[name]['origin']}).",
         captions.coarse_scoring(stored, [name]),
     ]
-    table = captioned(heading, columns, rows, sentences, captions.mark_notes(summary))
+    table = captioned(heading, columns, entries, sentences, captions.mark_notes(summary))
     return replace(table, columns_are_parts=len(columns) > 1, compact=True)
 
 

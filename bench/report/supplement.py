@@ -63,15 +63,15 @@ def add_results(out: Path, reported: Sequence[Protocol], to: Path, *, with_code:
     found, notes = [], []
     for protocol in _with_other_strengths(ScoreStore(out), reported):
         notes += copy_protocol(protocol, out, to)
-        commands, unrecorded = _commands_behind(out, protocol)
-        paths = paths_in([row.settings for row in ScoreStore(out).records(protocol)])
+        commands, recorded = _commands_behind(out, protocol)
+        paths = paths_in([entry.settings for entry in ScoreStore(out).records(protocol)])
         for command in commands:
             if command.task_files or command.plugins:
                 notes.append(_WITH_CODE if with_code else _WITHOUT_CODE)
             # The records of earlier releases kept relative paths in these.
             task_files = {name: shared_keys(keys) for name, keys in command.task_files.items()}
-            rows = {renamed(name, paths): row for name, row in command.rows.items()}
-            shared = replace(command, rows=rows, task_files=task_files)
+            entries = {renamed(name, paths): entry for name, entry in command.rows.items()}
+            shared = replace(command, rows=entries, task_files=task_files)
             if not with_code:
                 names = {place: Path(place).name for place in (*task_files, *command.plugins)}
                 arguments = tuple(renamed(command.arguments, names))
@@ -85,8 +85,8 @@ def add_results(out: Path, reported: Sequence[Protocol], to: Path, *, with_code:
                 if not (to / name).resolve().is_relative_to((to / "inputs").resolve()):
                     raise InputError(f"A command's record in {out} is refused: {name!r} would lie outside inputs/.")
                 write_text(to / name, text)
-        if unrecorded:
-            lacking = ", ".join(row.name for row in ScoreStore(to).methods(protocol) if row.fingerprint in unrecorded)
+        shown = ScoreStore(to).methods(protocol)  # under the names that the bundle gives them
+        if lacking := ", ".join(entry.name for entry in shown if not (entry.imported or entry.fingerprint in recorded)):
             notes.append(f"{protocol.task}: no command is on record for {lacking}. Repeat the command to record it.")
     ordered = (command.arguments for command in sorted(found, key=lambda command: command.last_run))
     return list(dict.fromkeys(ordered)), list(dict.fromkeys(notes))
@@ -95,27 +95,27 @@ def add_results(out: Path, reported: Sequence[Protocol], to: Path, *, with_code:
 def _with_other_strengths(store: ScoreStore, reported: Sequence[Protocol]) -> list[Protocol]:
     """The report on a planted cue draws on several protocols."""
     planted = [Results(store, protocol) for protocol in reported if protocol.planted]
-    others = [one.summary.stored.protocol for stored in planted for one in by_strength(stored)]
-    return list({(one.task, one.id): one for one in (*others, *reported)}.values())
+    others = [at.summary.stored.protocol for stored in planted for at in by_strength(stored)]
+    return list({(protocol.task, protocol.id): protocol for protocol in (*others, *reported)}.values())
 
 
 def _commands_behind(out: Path, protocol: Protocol) -> tuple[list[Command], set[str]]:
-    """Without those that a later one repeats. Also the fingerprints of the trained rows that have no command."""
-    rows = [row for row in ScoreStore(out).methods(protocol) if not row.imported]
-    tuned, alike = {row.method for row in rows if row.selection}, ScoreStore(out).protocols(protocol.task)
-    seeds = {one.id: {row.fingerprint: 0 for row in rows} for one in alike if protocol.shares_methods_with(one)}
-    oracles = {row.name: row.fingerprint for row in rows if row.oracle}  # theirs change with the seeds that finish
-    found, tasks = [], dict.fromkeys([protocol.tuned_task, protocol.task])
-    for command in reversed([one for task in tasks for one in stored_commands(out, task)]):
+    """Find the commands that no later one repeats, and the fingerprints of the entries that they made."""
+    entries, found = ScoreStore(out).methods(protocol), []
+    tuned = {entry.method for entry in entries if entry.selection}
+    oracles = {entry.name: entry.fingerprint for entry in entries if entry.oracle}  # which depend on finished seeds
+    alike = filter(protocol.shares_methods_with, ScoreStore(out).protocols(protocol.task))
+    seeds = {(other.id, entry.fingerprint): 0 for other in alike for entry in entries}  # that `found` runs
+    tasks = dict.fromkeys([protocol.tuned_task, protocol.task])
+    for command in reversed([command for task in tasks for command in stored_commands(out, task)]):
+        made = {(command.protocol, oracles.get(name, run.fingerprint)): run.seeds for name, run in command.rows.items()}
         if command.arguments[0] == "tune":
             if tuned & {name.partition("[")[0] for name in command.rows}:
                 found.append(command)
-        elif (covered := seeds.get(command.protocol)) is not None:
-            made = {oracles.get(name, row.fingerprint): row.seeds for name, row in command.rows.items()}
-            if added := {one: count for one, count in made.items() if count > covered.get(one, count)}:
-                found.append(command)
-                covered |= added
-    return found, {row.fingerprint for row in rows if not any(one[row.fingerprint] for one in seeds.values())}
+        elif added := {version: count for version, count in made.items() if count > seeds.get(version, count)}:
+            found.append(command)
+            seeds |= added
+    return found, {fingerprint for (_, fingerprint), count in seeds.items() if count}
 
 
 def _trained_with(folder: Path) -> list[str]:
@@ -149,6 +149,6 @@ def _listed(items: Sequence[str]) -> str:
 
 
 def _typed(commands: Arguments) -> str:
-    """Indented, since no text can end such a block of code."""
+    """Indent the commands, since no text can end such a block of code."""
     lines = "\n".join(f"python -m bench {shlex.join(arguments)}" for arguments in commands).splitlines()
     return "\n".join(f"    {line}" for line in lines)

@@ -38,7 +38,7 @@ class Cell:
 
 
 @dataclass(frozen=True)
-class TableRow:
+class TableEntry:
     name: str
     title: str
     cells: dict[str, list[Cell]]  # by group, one for each column
@@ -53,7 +53,7 @@ class Table:
     heading: str
     groups: list[str]
     columns: list[str]
-    rows: list[TableRow]
+    entries: list[TableEntry]
     caption: str
     notes: tuple[str, ...] = ()
     corner: str = "Method"
@@ -62,10 +62,10 @@ class Table:
 
     @property
     def has_seeds(self) -> bool:
-        return any(row.seeds for row in self.rows)
+        return any(entry.seeds for entry in self.entries)
 
     def flat_headers(self, group: str) -> list[str]:
-        """For a format with one line of headers."""
+        """Name a group's columns for a format with one line of headers."""
         if self.columns_are_parts:
             return [f"{group}: {column}" for column in self.columns]
         return [group, *self.columns[1:]]
@@ -75,7 +75,7 @@ class Table:
 
         `flat` is for one line of headers, where a space more sets the groups apart.
         """
-        first = max(len(row.title) for row in self.rows) + max(len(row.seeds) for row in self.rows) + gap
+        first = max(len(entry.title) for entry in self.entries) + max(len(entry.seeds) for entry in self.entries) + gap
         widths = [self._width(group, gap, flat) for group in self.groups]
         if self.compact and first + sum(widths) <= width:
             return [self.groups]
@@ -87,7 +87,7 @@ class Table:
     def _width(self, group: str, gap: int, flat: bool) -> int:
         width = int(flat)
         for column, header in enumerate(self.flat_headers(group) if flat else self.columns):
-            cells = [row.cells[group][column] for row in self.rows]
+            cells = [entry.cells[group][column] for entry in self.entries]
             figures = max(len(cell.value) for cell in cells) + max(len(cell.after_value) for cell in cells)
             capitals = 0 if flat else sum(map(str.isupper, header))  # in print, they are wider than digits
             width += max(figures, len(header) + (capitals + 1) // 2) + gap

@@ -8,10 +8,10 @@ import numpy as np
 
 from bench.judging.results import Results
 from bench.judging.stats import Difference
-from bench.judging.summary import Measure, Result, RowSummary, Summary
+from bench.judging.summary import EntrySummary, Measure, Result, Summary
 from bench.names import MAJORITY, Metric
 from bench.report import captions
-from bench.report.table import GROUP_MARKS, Cell, Mark, Rank, Style, Table, TableRow
+from bench.report.table import GROUP_MARKS, Cell, Mark, Rank, Style, Table, TableEntry
 from bench.store.scores import MethodRecord
 from bench.wording import counted, in_percent
 
@@ -21,7 +21,7 @@ Column = Mapping[str, Cell]  # by the entry's name
 
 
 def captioned(
-    heading: str, columns: Iterable[str], rows: list[TableRow], sentences: Iterable[str], notes: Iterable[str] = ()
+    heading: str, columns: Iterable[str], entries: list[TableEntry], sentences: Iterable[str], notes: Iterable[str] = ()
 ) -> Table:
     """Make a table whose caption has the first sentence and those that still fit. The others open the notes."""
     caption, *others = filter(None, sentences)
@@ -32,16 +32,16 @@ def captioned(
         else:
             rest.append(sentence)
     notes = tuple(filter(None, (" ".join(rest), *notes)))
-    return Table(heading, list(rows[0].cells), list(columns), rows, caption, notes)
+    return Table(heading, list(entries[0].cells), list(columns), entries, caption, notes)
 
 
-def table_entries(rows: Iterable[RowSummary], groups: Mapping[str, Sequence[Column]]) -> list[TableRow]:
+def table_entries(entries: Iterable[EntrySummary], groups: Mapping[str, Sequence[Column]]) -> list[TableEntry]:
     """Turn each group's columns into the lines of a table. A cell that a column lacks is blank."""
     found = []
-    for row in rows:
-        cells = {group: [column.get(row.name, Cell()) for column in columns] for group, columns in groups.items()}
-        name, title, seeds = row.name + _entry_marks(row), marked_title(row), seeds_shown(row)
-        found.append(TableRow(name, title, cells, seeds, "reference" if row.is_reference else "main"))
+    for entry in entries:
+        cells = {group: [column.get(entry.name, Cell()) for column in columns] for group, columns in groups.items()}
+        name, title, seeds = entry.name + _entry_marks(entry), marked_title(entry), seeds_shown(entry)
+        found.append(TableEntry(name, title, cells, seeds, "reference" if entry.method.reference else "main"))
     return found
 
 
@@ -57,30 +57,31 @@ def score_table(summary: Summary, measures: Sequence[Measure], style: Style) -> 
         notes += [*captions.method_notes(summary), *captions.setup_notes(summary, measures)]
     heading, columns = captions.heading(summary.stored.protocol), ["Mean", "Δ"] if style.differences else [""]
     sentences = captions.score_caption(summary, measures, style)
-    return captioned(heading, columns, table_entries(summary.rows, groups), sentences, notes)
+    return captioned(heading, columns, table_entries(summary.entries, groups), sentences, notes)
 
 
 def with_skipped(table: Table, skipped: Iterable[MethodRecord]) -> Table:
     """Add a line for each method that could not run."""
     cells = {group: [Cell("not run"), *[Cell()] * (len(table.columns) - 1)] for group in table.groups}
-    return replace(table, rows=[*table.rows, *(TableRow(one.name, one.title, cells, "0") for one in skipped)])
+    added = [TableEntry(method.name, method.title, cells, "0") for method in skipped]
+    return replace(table, entries=table.entries + added)
 
 
 def score_column(summary: Summary, results: Mapping[str, Result], style: Style) -> Column:
     """Rank by the figure shown, so that entries which look equal are treated equally."""
     cells, figures = {}, {}
-    for row in summary.rows:
-        if result := results.get(row.name):
-            cells[row.name] = score_cell(row, result, style)
-            if not (row.is_reference or result.has_seen or result.collapsed_runs):
-                figures[row.name] = float(cells[row.name].value)
+    for entry in summary.entries:
+        if result := results.get(entry.name):
+            cells[entry.name] = score_cell(entry, result, style)
+            if not (entry.method.reference or result.has_seen or result.collapsed_runs):
+                figures[entry.name] = float(cells[entry.name].value)
     places: tuple[Rank, ...] = ("best", "second")
     ranks = dict(zip(sorted(set(figures.values()), reverse=True), places, strict=False))
     return cells | {name: replace(cells[name], rank=ranks.get(figure)) for name, figure in figures.items()}
 
 
-def score_cell(row: RowSummary, result: Result, style: Style) -> Cell:
-    marks = (cell_marks(row, result) if style.marks else "") + ("" if style.differences else stars(result))
+def score_cell(entry: EntrySummary, result: Result, style: Style) -> Cell:
+    marks = (cell_marks(entry, result) if style.marks else "") + ("" if style.differences else stars(result))
     std = percent(result.std if style.deviations else None, style.digits)
     return Cell(percent(result.mean, style.digits), std, marks)
 
@@ -95,12 +96,10 @@ def difference_column(measure: Measure, digits: int = 1) -> Column:
 
 def metrics_table(summary: Summary) -> Table:
     def column(test_set: str, metric: Metric) -> Column:
-        results = {name: replace(result, metric=metric) for name, result in summary.measure(test_set).results.items()}
+        results = {name: replace(result, metric=metric) for name, result in summary.results(test_set).items()}
         return score_column(summary, results, Style(deviations=False, marks=metric == "accuracy"))
 
-    rows = table_entries(
-        summary.rows, {name: [column(name, metric) for metric in _METRICS] for name in summary.test_sets}
-    )
+    groups = {name: [column(name, metric) for metric in _METRICS] for name in summary.test_sets}
     sentences = [
         f"{captions.heading(summary.stored.protocol)}: accuracy (Acc.), balanced accuracy (Bal.) and macro-F1 (F1) "
         "in percent, mean over n seeds.",
@@ -108,8 +107,8 @@ def metrics_table(summary: Summary) -> Table:
         "Bold: best method; underlined: runner-up.",
         captions.coarse_scoring(summary.stored, summary.test_sets),
     ]
-    rows, notes = table_entries(summary.rows, groups), captions.mark_notes(summary)
-    return captioned("Balanced accuracy and macro-F1", _METRICS.values(), rows, sentences, notes)
+    entries, notes = table_entries(summary.entries, groups), captions.mark_notes(summary)
+    return captioned("Balanced accuracy and macro-F1", _METRICS.values(), entries, sentences, notes)
 
 
 def data_table(stored: Results) -> Table:
@@ -121,31 +120,32 @@ def data_table(stored: Results) -> Table:
         counts[name] = dict(zip(own, np.bincount(gold.gold, minlength=len(own)).tolist(), strict=True))
     labels = list(dict.fromkeys(chain(protocol.labels, *counts.values())))
     groups = [*labels, "All rows", *(["Truncated (%)"] if protocol.truncated else [])]
-    rows = []
+    entries = []
     for split, by_label in counts.items():
         texts = [f"{by_label[label]:,}" if label in by_label else "" for label in labels]
         texts += [f"{sum(by_label.values()) or protocol.train_rows:,}", percent(protocol.truncated.get(split))]
-        rows.append(TableRow(split, split, {group: [Cell(text)] for group, text in zip(groups, texts, strict=False)}))
+        cells = {group: [Cell(text)] for group, text in zip(groups, texts, strict=False)}
+        entries.append(TableEntry(split, split, cells))
     sentences = [f"{captions.heading(protocol)}: rows by split and label.", f"{captions.training_rows(protocol)}."]
     sentences += captions.merged_labels(stored, stored.sets)
     if protocol.truncated:
         too_long = "its text exceeds" if protocol.single_text else "claim and evidence exceed"
         sentences.append(f"A row is truncated if {too_long} {counted(protocol.terms['max_length'], 'token')}.")
-    return replace(captioned("Data", [""], rows, sentences), corner="Split", compact=labels != protocol.labels)
+    return replace(captioned("Data", [""], entries, sentences), corner="Split", compact=labels != protocol.labels)
 
 
-def marked_title(row: RowSummary) -> str:
-    return row.method.title + _entry_marks(row)
+def marked_title(entry: EntrySummary) -> str:
+    return entry.method.title + _entry_marks(entry)
 
 
-def _entry_marks(row: RowSummary) -> str:
-    marks = Mark.ORACLE * row.method.oracle + GROUP_MARKS.get(row.method.group_labels, "")
-    return marks + Mark.IDLE_HEAD * row.has_idle_head
+def _entry_marks(entry: EntrySummary) -> str:
+    marks = Mark.ORACLE * entry.method.oracle + GROUP_MARKS.get(entry.method.group_labels, "")
+    return marks + Mark.IDLE_HEAD * entry.has_idle_head
 
 
-def cell_marks(row: RowSummary, result: Result) -> str:
+def cell_marks(entry: EntrySummary, result: Result) -> str:
     mark = Mark.COLLAPSED if result.collapsed_runs else Mark.ONE_CLASS if result.one_class_runs else ""
-    return mark + (Mark.SEEN if result.has_seen and not row.method.oracle else "")
+    return mark + (Mark.SEEN if result.has_seen and not entry.method.oracle else "")
 
 
 def stars(result: Result) -> str:
@@ -164,8 +164,8 @@ def interval(difference: Difference) -> str:
     return "[{}, {}]".format(*map(points, difference.interval)) if difference.interval else ""
 
 
-def seeds_shown(row: RowSummary) -> str:
-    if row.name == MAJORITY:
+def seeds_shown(entry: EntrySummary) -> str:
+    if entry.name == MAJORITY:
         return ""
-    planned = row.method.planned_seeds
-    return captions.span(row.seed_counts) + (f" of {planned}" if max(row.seed_counts) < planned else "")
+    planned = entry.method.planned_seeds
+    return captions.span(entry.seed_counts) + (f" of {planned}" if max(entry.seed_counts) < planned else "")

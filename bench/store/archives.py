@@ -29,7 +29,7 @@ def require_room_for_archive(path: Path) -> None:
 
 
 def pack(folder: Path, path: Path) -> None:
-    """Under one top folder, and without the files' times and owners."""
+    """Pack the files under one top folder, without the files' times and owners."""
     files = {f"{slug(path.stem)}/{file.relative_to(folder).as_posix()}": file for file in folder.rglob("*")}
     with written_whole(path) as temporary, ZipFile(temporary, "w") as archive:
         for name in sorted(name for name, file in files.items() if file.is_file()):

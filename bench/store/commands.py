@@ -19,7 +19,7 @@ class Planned:
 
 @dataclass(frozen=True)
 class Command:
-    """Its arguments hold no path of the machine. They name files as `task_files` and `plugins` do."""
+    """One command. Its arguments hold no path of the machine, and name files as `task_files` and `plugins` do."""
 
     arguments: tuple[str, ...]  # after `python -m bench`
     protocol: str
@@ -62,7 +62,7 @@ def shared_keys(keys: dict[str, Any]) -> dict[str, Any]:
         if isinstance(content, list):
             return [shared(item, key) for item in content]
         if isinstance(content, dict) and not (key == "sources" and "hub" in content):
-            return {name: shared(one, name) for name, one in content.items() if (key, name) != ("sources", "url")}
+            return {name: shared(value, name) for name, value in content.items() if (key, name) != ("sources", "url")}
         if isinstance(content, str) and key in ("files", "beside", "snippets", "subfolder"):
             return short(content)
         is_model = key == "model" or (key == "bias" and ":" in str(content))

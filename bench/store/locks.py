@@ -7,7 +7,7 @@ from filelock import BaseFileLock, FileLock, Timeout
 
 
 def take_lock(path: Path) -> BaseFileLock | None:
-    """None if another holds it. A file system without locks, such as some Lustre mounts, grants every one."""
+    """Return None if another holds it. A file system without locks, such as some Lustre mounts, grants all."""
     lock = FileLock(path, blocking=False)
     try:
         lock.acquire()

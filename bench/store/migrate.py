@@ -31,7 +31,7 @@ def method(content: dict[str, Any], folder: Path, stages: Path) -> dict[str, Any
     content.setdefault("reference", content["name"] == CLAIM_ONLY)
     if "changes" not in content:
         listed = content["name"].partition("[")[2].removesuffix("]")
-        content["changes"] = {one.partition("=")[0]: one for one in re.split(r",(?=\w+=)", listed) if one}
+        content["changes"] = {change.partition("=")[0]: change for change in re.split(r",(?=\w+=)", listed) if change}
     if "bias_head" not in content:
         content["bias_head"] = _bias_head(content, folder, stages)
     if "inputs" not in content:
@@ -73,8 +73,8 @@ def _inputs(method: Mapping[str, Any], folder: Path) -> Iterator[tuple[str, str]
         yield "baseline", digest(method.get("recipe", {}))
     elif method.get("recipe"):  # it ran beside the tuned baseline
         baselines = (read_json(path) for path in folder.parent.glob(f"{BASELINE}-*/method.json"))
-        tuned = [one for one in baselines if one["name"] == BASELINE and one.get("selection")]
-        last = max(tuned, key=lambda one: one["last_run"], default={})
+        tuned = [baseline for baseline in baselines if baseline["name"] == BASELINE and baseline.get("selection")]
+        last = max(tuned, key=lambda baseline: baseline["last_run"], default={})
         yield "baseline", digest(last.get("recipe", {}))
 
 

@@ -31,8 +31,9 @@ def write_files(folder: Path, files: Mapping[str, str | bytes], *, protocol: str
     Unless they `add` to our earlier files, those are removed: they would pass for a part of the new report.
     """
     notes = _move_aside(folder.parent, [folder.name] if folder.is_file() else [])
-    contents = {name: one.encode() if isinstance(one, str) else one for name, one in files.items()}
-    new, earlier = {name: hashlib.sha256(one).hexdigest() for name, one in contents.items()}, written(folder)["files"]
+    contents = {name: content.encode() if isinstance(content, str) else content for name, content in files.items()}
+    new = {name: hashlib.sha256(content).hexdigest() for name, content in contents.items()}
+    earlier = written(folder)["files"]
     outdated = [] if add else [path.name for path in folder.glob("*") if path.name in earlier.keys() - new.keys()]
     theirs = [name for name in (*new, *outdated) if not _holds(folder / name, [earlier.get(name), new.get(name)])]
     notes += _move_aside(folder, theirs)

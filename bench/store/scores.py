@@ -23,7 +23,7 @@ _FILES = ("method.json", "seed*.npz")
 
 @dataclass(frozen=True)
 class Protocol:
-    """Data, encoder and recipe: what the rows of one table share."""
+    """Data, encoder and recipe: what the entries of one table share."""
 
     id: str
     task: str
@@ -97,6 +97,9 @@ class MethodRecord:
     def method(self) -> str:
         return self.name.partition("[")[0]
 
+    def outdated_inputs(self, newest: Mapping[str, str]) -> dict[str, str]:
+        return {name: value for name, value in self.inputs.items() if value != newest.get(name, value)}
+
 
 @dataclass(frozen=True)
 class Entries:
@@ -149,7 +152,7 @@ class StoredTraining:
         return read_arrays(self.folder / "arrays.npz")
 
     def logits(self, gold: GoldSet) -> Arrays:
-        """Each head's, on that set's rows."""
+        """Read each head's logits on that set's rows."""
         path = self.folder / "logits" / f"{gold.text_digest}.npz"
         return {head: values[gold.positions] for head, values in read_arrays(path).items()} if path.is_file() else {}
 
@@ -180,7 +183,7 @@ class ScoreStore:
         if not (digest := protocol.test_sets[test_set].get(kind)):
             return []
         with naming_damage(path := self.sets / f"{digest}.json"):
-            return [Breakdown(**one) for one in read_json(path)["breakdowns"]]
+            return [Breakdown(**breakdown) for breakdown in read_json(path)["breakdowns"]]
 
     def save_protocol(self, protocol: Protocol) -> None:
         write_json(self._folder(protocol) / "protocol.json", asdict(protocol))
@@ -228,26 +231,26 @@ class ScoreStore:
     def records(self, protocol: Protocol, *, skip_damaged: bool = False) -> list[MethodRecord]:
         """List every version of every entry that the protocol's table can show, the one last run last."""
         found = []
-        files = (path for one in self._folders(protocol) for name in _FILES for path in one.glob(f"*/{name}"))
+        files = (path for parent in self._folders(protocol) for name in _FILES for path in parent.glob(f"*/{name}"))
         for folder in sorted({path.parent for path in files}):
             try:
                 with naming_damage(folder / "method.json"):
                     found.append(MethodRecord(**migrate.method(read_json(folder / "method.json"), folder, self.stages)))
             except Damaged as damage:
                 if not skip_damaged:
-                    raise InputError(f"{damage} To do without that row, delete its folder.") from None
+                    raise InputError(f"{damage} To do without that method, delete its folder.") from None
         return sorted(found, key=lambda method: method.last_run)
 
     def entries(self, protocol: Protocol) -> Entries:
         """Choose what the table shows: of each name, the last entry whose inputs are all the newest of their names."""
         found = self.records(protocol)
         newest = newest_inputs(found) | protocol.inputs
-        changed = [(row, {name: one for name, one in row.inputs.items() if one != newest[name]}) for row in found]
-        shown = {row.name: row for row, inputs in changed if not inputs and self.seed_files(protocol, row)}
+        changed = [(entry, entry.outdated_inputs(newest)) for entry in found]
+        shown = {entry.name: entry for entry, inputs in changed if not inputs and self.seed_files(protocol, entry)}
         return Entries(
             sorted(shown.values(), key=lambda method: (method.position, method.name.partition("["))),
-            {row.name: inputs for row, inputs in changed if inputs and row.name not in shown},
-            list({row.name: row for row in found if row.skipped and row.name not in shown}.values()),
+            {entry.name: inputs for entry, inputs in changed if inputs and entry.name not in shown},
+            list({entry.name: entry for entry in found if entry.skipped and entry.name not in shown}.values()),
         )
 
     def methods(self, protocol: Protocol) -> list[MethodRecord]:
@@ -256,7 +259,7 @@ class ScoreStore:
     def seed_files(self, protocol: Protocol, method: MethodRecord) -> dict[int, list[Path]]:
         """Find each seed's scores. It has several files if it was scored for several protocols; this one's is last."""
         found: dict[int, list[Path]] = {}
-        for path in (path for one in self._folders(protocol) for path in (one / _name(method)).glob("seed*.npz")):
+        for path in (path for folder in self._folders(protocol) for path in (folder / _name(method)).glob("seed*.npz")):
             if (number := path.stem.removeprefix("seed")).isdecimal():
                 found.setdefault(int(number), []).append(path)
         return dict(sorted(found.items()))
@@ -276,8 +279,8 @@ class ScoreStore:
         return dict(runs)
 
     def trainings(self, protocol: Protocol, method: MethodRecord, seed: int) -> dict[str, StoredTraining]:
-        """Those that are at hand: the method's as OWN, and the needed ones by their names."""
-        paths = (one / _name(method) / f"seed{seed}.json" for one in reversed(self._folders(protocol)))
+        """Find the trainings that are at hand: the method's as OWN, and the needed ones by their names."""
+        paths = (folder / _name(method) / f"seed{seed}.json" for folder in reversed(self._folders(protocol)))
         names: dict[str, str] = next((read_json(path)["trainings"] for path in paths if path.is_file()), {})
         return {
             role: StoredTraining(self.stages / name) for role, name in names.items() if (self.stages / name).is_dir()
@@ -289,14 +292,14 @@ class ScoreStore:
     def _folders(self, protocol: Protocol) -> list[Path]:
         """The folders whose entries the protocol's table shows, its own last."""
         if (own := self._folder(protocol)) not in self._sharing:
-            others = (one for one in self.protocols(protocol.task, skip_damaged=True) if one.id != protocol.id)
+            others = (other for other in self.protocols(protocol.task, skip_damaged=True) if other.id != protocol.id)
             self._sharing[own] = [*map(self._folder, filter(protocol.shares_methods_with, others))][::-1]
         return [*self._sharing[own], own]
 
     def _method_folder(self, protocol: Protocol, method: MethodRecord) -> Path:
         """Where to write. Imported predictions stay in one folder, so that replacing some leaves no older copy."""
-        folders = [one / _name(method) for one in self._folders(protocol)]
-        return next((one for one in folders if method.imported and one.is_dir()), folders[-1])
+        folders = [parent / _name(method) for parent in self._folders(protocol)]
+        return next((folder for folder in folders if method.imported and folder.is_dir()), folders[-1])
 
 
 def _name(method: MethodRecord) -> str:

@@ -38,21 +38,21 @@ def copy_protocol(protocol: Protocol, out: Path, to: Path) -> list[str]:
     source, target = ScoreStore(out), ScoreStore(to)
     target.save_protocol(Protocol(**_allowed("protocol", asdict(protocol))))
     shown = source.methods(protocol)
-    if len({_shared_entry(row).name for row in shown}) < len(shown):
+    if len({_shared_entry(entry).name for entry in shown}) < len(shown):
         raise InputError(
             f"Two methods of {protocol.task} differ only in a folder's path, which a bundle leaves out. "
             "Give the two files different names, and run those methods again."
         )
-    for row in source.records(protocol):
-        target.save_record(protocol, _shared_entry(row))
-    for row in shown:
-        for seed, scores in source.scores_by_seed(protocol, row).items():
-            trainings = source.trainings(protocol, row, seed)
-            names = {role: _copy_training(one, target) for role, one in trainings.items()}
-            target.save_scores(protocol, _shared_entry(row), seed, scores, names)
+    for entry in source.records(protocol):
+        target.save_record(protocol, _shared_entry(entry))
+    for entry in shown:
+        for seed, scores in source.scores_by_seed(protocol, entry).items():
+            trainings = source.trainings(protocol, entry, seed)
+            names = {role: _copy_training(training, target) for role, training in trainings.items()}
+            target.save_scores(protocol, _shared_entry(entry), seed, scores, names)
     for path in (out / "runs" / "tuning" / protocol.tuned_task).glob("*.json"):
-        if (tuning := read_json(path)).get("sentence") in {row.selection for row in shown}:
-            tried = [one["settings"] for one in (tuning, *tuning["candidates"])]
+        if (tuning := read_json(path)).get("sentence") in {entry.selection for entry in shown}:
+            tried = [candidate["settings"] for candidate in (tuning, *tuning["candidates"])]
             write_json(to / path.relative_to(out), _allowed("tuning", tuning, tried))
     return [
         note
@@ -68,13 +68,13 @@ def _allowed(kind: str, content: Mapping[str, Any], settings: Iterable[object] =
     return renamed({name: content[name] for name in FIELDS[kind].split() if name in content}, paths_in([*settings]))
 
 
-def _shared_entry(row: MethodRecord) -> MethodRecord:
-    content, described = asdict(row), [*row.chosen.values()]
-    if row.skipped:  # it has no settings but those in its name
-        described.append(row.name.partition("[")[2].removesuffix("]"))
-        content["skipped"] = "The reason names a file, and is left out." if "/" in row.skipped else row.skipped
+def _shared_entry(entry: MethodRecord) -> MethodRecord:
+    content, described = asdict(entry), [*entry.chosen.values()]
+    if entry.skipped:  # it has no settings but those in its name
+        described.append(entry.name.partition("[")[2].removesuffix("]"))
+        content["skipped"] = "The reason names a file, and is left out." if "/" in entry.skipped else entry.skipped
     values = [re.split(r"(?:^|,)\w+=", text) for text in described]
-    return MethodRecord(**_allowed("method", content, [row.settings, values]))
+    return MethodRecord(**_allowed("method", content, [entry.settings, values]))
 
 
 def _copy_set(name: str, digest: str, source: ScoreStore, target: ScoreStore) -> Iterator[str]:

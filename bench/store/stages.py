@@ -26,7 +26,7 @@ class Stage(Protocol):
 
     @property
     def identity(self) -> dict[str, Any]:
-        """For its record. It holds the `name`, `seed` and `key` that its folder is called after."""
+        """The head of its record, with the `name`, `seed` and `key` that its folder is called after."""
 
     @property
     def trains(self) -> bool: ...
@@ -45,7 +45,8 @@ class StageStore:
         A stage is written once. A second training, for its weights or for a new test set, may give other logits than
         those behind a table, so it gets the next folder.
         """
-        return next((one for one in self._trainings(stage) if self._has(stage, one, sets)), self._nth_folder(stage, 1))
+        scored = (folder for folder in self._trainings(stage) if self._has(stage, folder, sets))
+        return next(scored, self._nth_folder(stage, 1))
 
     def has(self, stage: Stage, sets: Collection[str]) -> bool:
         """Whether one training of the stage is stored, undamaged, with logits on all of those sets."""
@@ -58,7 +59,7 @@ class StageStore:
 
     def lacking(self, stage: Stage, sets: Collection[str]) -> frozenset[str]:
         """Select the sets on which the kept weights are not scored yet."""
-        return frozenset(one for one in sets if not self._has(stage, self.weights_file(stage).parent, [one]))
+        return frozenset(digest for digest in sets if not self._has(stage, self.weights_file(stage).parent, [digest]))
 
     def is_damaged(self, stage: Stage) -> bool:
         """Whether `has` has found it so."""
@@ -72,7 +73,7 @@ class StageStore:
         return lock
 
     def weights_file(self, stage: Stage) -> Path:
-        """Exists only if the stage was trained with its weights kept."""
+        """The file exists only if the stage was trained with its weights kept."""
         files = (folder / WEIGHTS for folder in self._trainings(stage))
         return next(filter(Path.is_file, files), self._nth_folder(stage, 1) / WEIGHTS)
 
@@ -112,7 +113,7 @@ class StageStore:
         return list(takewhile(Path.is_dir, (self._nth_folder(stage, number) for number in count(1))))
 
     def _workplace(self, stage: Stage) -> Path:
-        """On the stage's file system, but not among the finished ones."""
+        """A folder on the stage's file system, but not among the finished ones."""
         return self._nth_folder(stage, 1).parent.with_name("unfinished") / file_name(stage)
 
     def _has(self, stage: Stage, folder: Path, sets: Collection[str]) -> bool:

@@ -52,7 +52,7 @@ class Journal:
 
 @contextmanager
 def journal(runs: Path, task: str, stages: Mapping[str, StageState]) -> Iterator[Journal]:
-    """Takes the place of the task's sweeps that have ended."""
+    """Open a journal, in place of the task's sweeps that have ended."""
     for path, record in _records(runs):
         if record.task == task and not _is_alive(path):
             path.unlink(missing_ok=True)

@@ -21,8 +21,8 @@ def draw(summary: Summary) -> dict[str, Drawing]:
         painters = (accuracy.differences, accuracy.trade_off, accuracy.alpha, training.loss, training.reliability)
         with canvas.house_style():
             drawings = {"recovery": recovery(summary)}
-            for one in ablations(summary.rows):
-                drawings[slug(f"ablation-{one.method}-{one.setting}")] = ablation(summary, one)
+            for varied in ablations(summary.entries):
+                drawings[slug(f"ablation-{varied.method}-{varied.setting}")] = ablation(summary, varied)
             drawings |= {name: paint(summary) for name, paint in zip(NAMES, painters, strict=True)}
         return {name: drawing for name, drawing in drawings.items() if drawing}
     finally:

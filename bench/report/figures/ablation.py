@@ -1,5 +1,7 @@
 """A method's score against one of its settings."""
 
+import math
+
 import numpy as np
 
 from bench.judging.ablations import Ablation
@@ -15,15 +17,13 @@ def ablation(summary: Summary, varied: Ablation) -> Drawing:
     figure, panels = grid(summary.test_sets, 4, 1.7, least_height=0.5 + 0.16 * len(varied.curves))
     baseline, places = summary.stored.title(summary.options.against), np.arange(len(varied.values))
     shifts = 0.2 * np.linspace(-1, 1, len(varied.curves) + 2)[1:-1]  # so that intervals do not hide each other
-    every = -(-len(places) // _MOST_TICKS)
+    ticks = places[:: math.ceil(len(places) / _MOST_TICKS)]
     keys = {}
     for panel, test_set in zip(panels, summary.test_sets, strict=True):
         for index, (name, curve) in enumerate(varied.curves.items()):
-            found = {
-                place: curve[value].results.get(test_set) for place, value in enumerate(varied.values) if value in curve
-            }
-            results = {place: result for place, result in found.items() if result}
-            means, intervals = [one.mean for one in results.values()], [_interval(one) for one in results.values()]
+            points = {varied.values.index(value): entry.results for value, entry in curve.items()}
+            results = {place: points[place][test_set] for place in sorted(points) if test_set in points[place]}
+            means, intervals = [result.mean for result in results.values()], list(map(_interval, results.values()))
             line = with_intervals(panel, np.array([*results]) + shifts[index], means, intervals, index)
             line.set(linestyle="-" if varied.is_numeric else "")
             for place, result in results.items():
@@ -33,9 +33,7 @@ def ablation(summary: Summary, varied: Ablation) -> Drawing:
             keys[varied.title + name.removeprefix(varied.method)] = line
         if against := summary.result(summary.options.against, test_set):
             keys[f"{baseline} (baseline)"] = panel.axhline(100 * against.mean, color=INK, linewidth=0.8, linestyle="--")
-        panel.set_xticks(
-            places[::every], [short(value, 40 // len(places[::every])) for value in varied.values[::every]]
-        )
+        panel.set_xticks(ticks, [short(varied.values[place], 40 // len(ticks)) for place in ticks])
         panel.set_xlim(-0.4, len(places) - 0.6)
     figure.supxlabel(short(varied.setting))
     figure.supylabel(f"{capitalised(summary.metric_title)} (%)")
@@ -50,7 +48,7 @@ def ablation(summary: Summary, varied: Ablation) -> Drawing:
 
 
 def _interval(result: Result) -> tuple[float, float] | None:
-    """That of the difference, around the score. It misses the baseline's line if the difference's misses 0."""
+    """Place the difference's interval around the score. It meets the baseline's line if it includes 0."""
     if not (result.difference and result.difference.interval):
         return None
     low, high = (result.mean + end - result.difference.mean for end in result.difference.interval)

@@ -6,7 +6,7 @@ from matplotlib.lines import Line2D
 
 from bench.judging.predictions import is_right
 from bench.judging.results import Results
-from bench.judging.summary import Result, RowSummary, Summary
+from bench.judging.summary import EntrySummary, Result, Summary
 from bench.names import BASELINE, CLAIM_ONLY, PRIOR_SHIFT
 from bench.report.captions import LEVELS
 from bench.report.figures.canvas import BLUE, GREY, INK, ORANGE, band, capitalised, finish, grid, look, short
@@ -25,25 +25,25 @@ _KINDS = {  # colour and marker
 
 
 def differences(summary: Summary) -> Drawing | None:
-    rows = [row for row in summary.rows if not row.is_reference and any(r.difference for r in row.results.values())]
-    if not rows:
+    entries = [entry for entry in summary.methods if any(result.difference for result in entry.results.values())]
+    if not entries:
         return None
-    figure, panels = grid(summary.test_sets, 4, 0.55 + 0.135 * len(rows), least_height=1.5)
+    figure, panels = grid(summary.test_sets, 4, 0.55 + 0.135 * len(entries), least_height=1.5)
     keys = {
         kind: Line2D([], [], color=colour, marker=marker, linestyle="") for kind, (colour, marker) in _KINDS.items()
     }
     for panel, test_set in zip(panels, summary.test_sets, strict=True):
         panel.axvline(0, color=INK, linewidth=0.6)
         panel.hlines(
-            range(0, len(rows), 2), 0, 1, "#f3f4f6", linewidth=9, zorder=0, transform=panel.get_yaxis_transform()
+            range(0, len(entries), 2), 0, 1, "#f3f4f6", linewidth=9, zorder=0, transform=panel.get_yaxis_transform()
         )
-        _plot_differences(panel, [row.results.get(test_set) for row in rows])
+        _plot_differences(panel, [entry.results.get(test_set) for entry in entries])
         if (shifted := summary.result(PRIOR_SHIFT, test_set)) and shifted.difference:
             line = panel.axvline(100 * shifted.difference.mean, color=INK, linewidth=0.6, linestyle=":")
             keys[summary.title(PRIOR_SHIFT).lower()] = line
-        titles = [_label(row) for row in rows if (place := panel.get_subplotspec()) and place.is_first_col()]
+        titles = [_label(entry) for entry in entries if (place := panel.get_subplotspec()) and place.is_first_col()]
         panel.set_yticks(range(len(titles)), titles)
-        panel.set_ylim(len(rows) - 0.4, -0.6)
+        panel.set_ylim(len(entries) - 0.4, -0.6)
         panel.tick_params(axis="y", length=0)
         panel.spines.left.set_visible(False)
     baseline = summary.stored.title(summary.options.against)
@@ -54,29 +54,29 @@ def differences(summary: Summary) -> Drawing | None:
         f"p < {LEVELS[0]} in the table's test, after Holm's correction. A method is not tested if it has one seed, "
         "has seen the test set, or lacks the baseline's tuning."
         + (" The dotted line is what a moved threshold gains." if len(keys) > len(_KINDS) else "")
-        + _marks_explained(rows)
+        + _marks_explained(entries)
     )
     return finish(figure, "Differences from the baseline", caption)
 
 
-def _label(row: RowSummary) -> str:
-    return short(marked_title(row) + (Mark.COLLAPSED if row.has_collapsed else ""))
+def _label(entry: EntrySummary) -> str:
+    return short(marked_title(entry) + (Mark.COLLAPSED if entry.has_collapsed else ""))
 
 
-def _marks_explained(rows: list[RowSummary]) -> str:
-    if any(row.has_collapsed for row in rows):
+def _marks_explained(entries: list[EntrySummary]) -> str:
+    if any(entry.has_collapsed for entry in entries):
         return f" {Mark.COLLAPSED} marks a collapsed run, as in the table."
-    return " Marks are as in the table." if any(marked_title(row) != row.method.title for row in rows) else ""
+    return " Marks are as in the table." if any(marked_title(entry) != entry.method.title for entry in entries) else ""
 
 
 def _plot_differences(panel: Axes, results: list[Result | None]) -> None:
-    """One line of each kind, broken between its rows."""
+    """Plot one line of each kind, broken between its entries."""
     points: dict[str, list[tuple[float, int]]] = {}
     for place, result in enumerate(results):
         if result and (difference := result.difference):
             if result.p_holm is None:
                 kind = "not tested"
-            elif result.p_holm >= LEVELS[0]:
+            elif not result.is_significant:
                 kind = "not significant"
             else:
                 kind = "significant gain" if difference.mean > 0 else "significant loss"
@@ -92,34 +92,31 @@ def trade_off(summary: Summary) -> Drawing | None:
     if inside not in summary.test_sets or summary.stored.protocol.planted:  # where a loss on aligned is no cost
         return None
     outside = [name for name in summary.test_sets if name != inside]
-    rows = [row for row in summary.rows if not (row.is_reference or row.method.oracle) and inside in row.results]
-    if not outside or len(rows) < 2:
+    entries = [entry for entry in summary.methods if not entry.method.oracle and inside in entry.results]
+    if not outside or len(entries) < 2:
         return None
-    figure, panels = grid(outside, 3, 1.9, least_height=0.3 + 0.16 * len(rows))
+    figure, panels = grid(outside, 3, 1.9, least_height=0.3 + 0.16 * len(entries))
     keys = {}
     for panel, test_set in zip(panels, outside, strict=True):
         panel.margins(0.1)
-        for index, row in enumerate(rows):
-            if test_set in row.results:
-                x, y = (100 * row.results[name].mean for name in (inside, test_set))
-                colour, marker = (INK, "X") if row.name == summary.options.against else look(index)
+        for index, entry in enumerate(entries):
+            if test_set in entry.results:
+                x, y = (100 * entry.results[name].mean for name in (inside, test_set))
+                colour, marker = (INK, "X") if entry.name == summary.options.against else look(index)
                 style = {"markersize": 6, "markeredgecolor": "white", "markeredgewidth": 0.4}
                 (keys[index],) = panel.plot(x, y, color=colour, marker=marker, linestyle="", **style)  # type: ignore[arg-type]
-                if row.name == summary.options.against:
+                if entry.name == summary.options.against:
                     for guide in (panel.axvline(x), panel.axhline(y)):
                         guide.set(color=GREY, linewidth=0.6, linestyle=":", zorder=0)
     figure.supxlabel(f"{capitalised(summary.metric_title)} on {inside} (%)")
     figure.supylabel(f"{capitalised(summary.metric_title)} on the panel's test set (%)")
     shown = sorted(keys)
-    figure.legend(
-        [keys[index] for index in shown],
-        [_label(rows[index]) for index in shown],
-        loc="outside right upper",
-    )
+    labels = [_label(entries[index]) for index in shown]
+    figure.legend([keys[index] for index in shown], labels, loc="outside right upper")
     caption = (
         f"Mean {summary.metric_title} on {inside}, the in-distribution set, against that on each other test set. "
         "The dotted lines cross at the baseline: a method above and to the left pays for its gain in distribution. "
-        f"Oracles are left out, since no one classifier has both figures.{_marks_explained(rows)}"
+        f"Oracles are left out, since no one classifier has both figures.{_marks_explained(entries)}"
     )
     return finish(figure, "In and out of distribution", caption)
 

@@ -55,7 +55,7 @@ def house_style() -> Iterator[None]:
 
 
 def short(name: str, most: int = 28) -> str:
-    """Without its middle, if it would leave the panels no room."""
+    """Cut out a name's middle, if it would leave the panels no room."""
     name = printable(name)
     return name if len(name) <= most else f"{name[: (most - 1) // 2]}…{name[-(most // 2) :]}"
 

@@ -20,7 +20,7 @@ def recovery(summary: Summary) -> Drawing | None:
     if len(strengths := by_strength(summary.stored)) < 2:
         return None
     across = np.array([at.strength for at in strengths])
-    titles = {row.name: marked_title(row) for at in reversed(strengths) for row in at.rows}
+    titles = {entry.name: marked_title(entry) for at in reversed(strengths) for entry in at.entries}
     headings = [f"{what}, {name}" for what in ("Accuracy", "Recovered") for name in MISLEADING_SETS]
     figure, panels = grid(headings, 2, 1.9, least_height=0.6 + 0.16 * len(titles))
     shifts = 0.03 * np.ptp(across) * np.linspace(-1, 1, len(titles) + 2)[1:-1]  # so that no bar hides another
@@ -29,16 +29,16 @@ def recovery(summary: Summary) -> Drawing | None:
         for method, (share, style) in _ENDS.items():
             line = _plot_accuracy(above, strengths, method, name)
             keys[strengths[-1].summary.stored.title(method)] = line
-            for one in (line, below.axhline(share)):
-                one.set(color=INK, linestyle=style, linewidth=0.8)
+            for guide in (line, below.axhline(share)):
+                guide.set(color=INK, linestyle=style, linewidth=0.8)
         for index, (method, title) in enumerate(titles.items()):
             colour, marker = look(index)
             _plot_accuracy(above, strengths, method, name).set(color=colour, marker=marker)
-            found = [at.recovered.get((method, name)) for at in strengths]
-            shares = [one.share if one else np.nan for one in found]
-            intervals = [one.interval if one else None for one in found]
+            found = [at.recovered[name].get(method) for at in strengths]
+            shares = [recovered.share if recovered else np.nan for recovered in found]
+            intervals = [recovered.interval if recovered else None for recovered in found]
             keys[title] = with_intervals(below, across + shifts[index], shares, intervals, index)
-        shown = [100 * one.share for at in strengths for (_, where), one in at.recovered.items() if where == name]
+        shown = [100 * recovered.share for at in strengths for recovered in at.recovered[name].values()]
         low, high = min([0, *shown]), max([100, *shown])
         below.set_ylim(low - 0.2 * (high - low), high + 0.2 * (high - low))  # a small loss gives very long bars
     for panel in panels:
@@ -50,11 +50,12 @@ def recovery(summary: Summary) -> Drawing | None:
     caption = (
         "Above: mean accuracy where the cue is neutral and where it is reversed. Below: the share of the lost accuracy "
         "that each method recovers, with its 95% interval. A long interval is cut at the panel's edge. A share is "
-        "left out where no loss is beyond doubt."
+        "left out where the loss is not significant."
     )
     return finish(figure, "Recovery against the cue's strength", caption)
 
 
 def _plot_accuracy(panel: Axes, strengths: Sequence[AtStrength], method: str, test_set: str) -> Line2D:
     results = [at.summary.result(method, test_set) for at in strengths]
-    return panel.plot([at.strength for at in strengths], [100 * one.mean if one else np.nan for one in results])[0]
+    means = [100 * result.mean if result else np.nan for result in results]
+    return panel.plot([at.strength for at in strengths], means)[0]

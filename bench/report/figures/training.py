@@ -17,7 +17,7 @@ _ABOVE: dict[str, Any] = {"loc": "lower center", "bbox_to_anchor": (0.5, 1), "co
 
 
 def _own_trainings(summary: Summary) -> dict[str, list[StoredTraining]]:
-    """By title. A training that several rows share appears under the first."""
+    """Find each title's trainings. A training that several entries share appears under the first."""
     found, seen = {}, set()
     for name, method in summary.stored.methods.items():
         trainings = [roles[OWN] for roles in summary.stored.trainings(name).values() if OWN in roles]

@@ -4,7 +4,7 @@ import re
 from itertools import groupby
 
 from bench.report.formats.latex_text import MARKS, escape
-from bench.report.table import Cell, Table, TableRow
+from bench.report.table import Cell, Table, TableEntry
 from bench.store.formats import slug
 
 _TEXT_WIDTH, _GAP = 98, 2  # in characters: what fits 5.5 inches, a narrow conference page, without scaling
@@ -18,7 +18,7 @@ def render(table: Table, label: str) -> str:
     caption = f"\\caption{{{escape(table.caption)}}}\n\\label{{tab:{slug(label)}}}{_notes(table)}"
     room = _LINES_PER_PAGE - len(" ".join([table.caption, *table.notes])) // _CAPTION_WIDTH
     while panels:
-        count = max(1, room // (len(table.rows) + 4))
+        count = max(1, room // (len(table.entries) + 4))
         floats.append(_float(table, panels[:count], caption))
         panels, room, caption = panels[count:], _LINES_PER_PAGE - 1, r"\addtocounter{table}{-1}\caption{Continued.}"
     return "\n".join([r"% Needs \usepackage{booktabs}", *floats]) + "\n"
@@ -49,7 +49,7 @@ def _panel(table: Table, groups: list[str]) -> str:
     corner, width = [table.corner, *(["$n$"] if table.has_seeds else [])], 2 * len(table.columns)
     names = [_spanning(width, escape(name)) for name in groups]
     if len(table.columns) == 1:
-        if not any(cell.after_value for row in table.rows for name in groups for cell in row.cells[name]):
+        if not any(cell.after_value for entry in table.entries for name in groups for cell in entry.cells[name]):
             names = [f"{escape(name)} &" for name in groups]  # flush right, like the bare figures below
         lines = [_line([*corner, *names])]
     else:
@@ -59,14 +59,14 @@ def _panel(table: Table, groups: list[str]) -> str:
             " ".join(rf"\cmidrule(lr){{{start}-{start + width - 1}}}" for start in starts),
             _line(corner + [_spanning(2, escape(column)) for column in table.columns] * len(groups)),
         ]
-    for _, rows in groupby(table.rows, key=lambda row: row.kind):
-        lines += [r"\midrule", *(_row(table, row, groups) for row in rows)]
+    for _, entries in groupby(table.entries, key=lambda entry: entry.kind):
+        lines += [r"\midrule", *(_entry(table, entry, groups) for entry in entries)]
     return "\n".join(lines)
 
 
-def _row(table: Table, row: TableRow, groups: list[str]) -> str:
-    figures = (text for name in groups for cell in row.cells[name] for text in _texts(cell))
-    return _line([escape(row.title), *([row.seeds] if table.has_seeds else []), *figures])
+def _entry(table: Table, entry: TableEntry, groups: list[str]) -> str:
+    figures = (text for name in groups for cell in entry.cells[name] for text in _texts(cell))
+    return _line([escape(entry.title), *([entry.seeds] if table.has_seeds else []), *figures])
 
 
 def _texts(cell: Cell) -> tuple[str, str]:

@@ -45,7 +45,7 @@ def escape(text: str) -> str:
 
 
 def _spelling(character: str) -> str | None:
-    """None if pdflatex has no such letter."""
+    """Return None if pdflatex has no such letter."""
     if character in _SPELLINGS or character.isascii():
         return _SPELLINGS.get(character, character)
     kind = unicodedata.decomposition(character).partition(" ")[0]

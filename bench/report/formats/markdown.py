@@ -28,28 +28,28 @@ def conclusion(heading: str, sentences: Sequence[str]) -> str:
 def render(table: Table) -> str:
     headers = [table.corner, *(["n"] if table.has_seeds else [])]
     headers += [escape(text) for name in table.groups for text in table.flat_headers(name)]
-    rows = [
+    entries = [
         [
-            escape(row.title),
-            *([row.seeds] if table.has_seeds else []),
-            *(_text(cell) for name in table.groups for cell in row.cells[name]),
+            escape(entry.title),
+            *([entry.seeds] if table.has_seeds else []),
+            *(_text(cell) for name in table.groups for cell in entry.cells[name]),
         ]
-        for row in table.rows
+        for entry in table.entries
     ]
-    body = _grid(headers, rows, ["left", *["right"] * (len(headers) - 1)])
+    body = _grid(headers, entries, ["left", *["right"] * (len(headers) - 1)])
     return "\n\n".join([f"### {escape(table.heading)}", body, *map(escape, [table.caption, *table.notes])]) + "\n"
 
 
 def render_review(review: Review) -> str:
     headers = ["Claim", "Published", "This run", "Verdict", "Why"]
-    rows = [
-        [escape(text) for text in (one.claim, one.published, one.ours, one.verdict, one.reason)]
-        for one in review.judged
+    entries = [
+        [escape(text) for text in (judged.claim, judged.published, judged.ours, judged.verdict, judged.reason)]
+        for judged in review.judged
     ]
     parts = [
         f"### {escape(review.heading)}",
         escape(review.tally),
-        _grid(headers, rows, ["left"] * len(headers)),
+        _grid(headers, entries, ["left"] * len(headers)),
         escape(review.legend),
         "What differs from the paper:",
         "\n".join(f"- {escape(difference)}" for difference in review.differences),
@@ -61,8 +61,8 @@ def escape(text: str) -> str:
     return _SPECIAL.sub(r"\\\g<0>", printable(" ".join(text.split())))
 
 
-def _grid(headers: Sequence[str], rows: Sequence[Sequence[str]], alignment: Sequence[str]) -> str:
-    return tabulate(rows, headers, tablefmt="pipe", disable_numparse=True, colalign=alignment)
+def _grid(headers: Sequence[str], entries: Sequence[Sequence[str]], alignment: Sequence[str]) -> str:
+    return tabulate(entries, headers, tablefmt="pipe", disable_numparse=True, colalign=alignment)
 
 
 def _text(cell: Cell) -> str:

@@ -28,7 +28,7 @@ class Page:
 
     @property
     def other_figures(self) -> dict[str, Drawing]:
-        """Those that no section shows."""
+        """The figures that no section shows."""
         placed = {name for section in self.sections.values() for name in section.figures}
         return {name: drawing for name, drawing in self.figures.items() if name not in placed}
 

@@ -30,24 +30,24 @@ def show_section(section: Section, console: Console) -> None:
 
 
 def show(table: Table, console: Console, *, titles: bool = False) -> None:
-    """Without `titles`, rows go by the names that commands take."""
-    table = table if titles else replace(table, rows=[replace(row, title=row.name) for row in table.rows])
+    """Print the table. Without `titles`, entries go by the names that commands take."""
+    table = table if titles else replace(table, entries=[replace(entry, title=entry.name) for entry in table.entries])
     console.print(Text(f"\n{table.heading}\n", style="bold"))
     for groups in table.panels(console.width, gap=1, flat=True):
         panel = RichTable(box=box.SIMPLE_HEAD, padding=0, show_edge=False)
         panel.add_column(table.corner.lower(), overflow="fold")
-        columns = [[Text(row.seeds) for row in table.rows]] if table.has_seeds else []
+        columns = [[Text(entry.seeds) for entry in table.entries]] if table.has_seeds else []
         if table.has_seeds:
             panel.add_column("n", justify="right")
         for name in groups:
             for index, header in enumerate(table.flat_headers(name)):
-                cells = [row.cells[name][index] for row in table.rows]
+                cells = [entry.cells[name][index] for entry in table.entries]
                 indent = " " if index == 0 else ""  # sets the groups apart
                 width = len(indent) + max(len(cell.value) for cell in cells)
                 panel.add_column(Text(f"{indent}{header}".rjust(width)), no_wrap=True)
                 columns.append([_text(cell, width) for cell in cells])
-        for row, *texts in zip(table.rows, *columns, strict=True):
-            panel.add_row(Text(row.title), *texts, style="dim" if row.kind == "reference" else None)
+        for entry, *texts in zip(table.entries, *columns, strict=True):
+            panel.add_row(Text(entry.title), *texts, style="dim" if entry.kind == "reference" else None)
         console.print(panel, soft_wrap=False)
         console.print()
     for paragraph in (table.caption, *table.notes):

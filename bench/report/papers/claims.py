@@ -30,7 +30,7 @@ _DIRECTION_RULE = (
 
 
 class Verdict(StrEnum):
-    """In the paper's own set-up. A member's name is its style on the page."""
+    """A judgement in the paper's own set-up. A member's name is its style on the page."""
 
     HOLDS = "holds"
     FAILS = "does not hold"
@@ -38,7 +38,7 @@ class Verdict(StrEnum):
 
 
 class Direction(StrEnum):
-    """In another set-up, where only the sign of a gain can be compared."""
+    """A judgement in another set-up, where only the sign of a gain can be compared."""
 
     HOLDS = "holds in direction"
     FAILS = "goes the other way"
@@ -58,6 +58,11 @@ class Judged:
     def claim(self) -> str:
         return f"{self.of.method} beats {self.of.over} on {self.of.test_set}"
 
+    @property
+    def sentence(self) -> str:
+        figures = f"published {self.published}, here {self.ours}"
+        return f"The claim that {self.claim} ({figures}): {self.verdict}; {self.reason}."
+
 
 @dataclass(frozen=True)
 class Review:
@@ -69,7 +74,7 @@ class Review:
 
     @property
     def counts(self) -> dict[str, int]:
-        counts = Counter(one.verdict for one in self.judged)
+        counts = Counter(judged.verdict for judged in self.judged)
         return {verdict: counts[verdict] for verdict in (Direction if self.obstacles else Verdict)}
 
     @property
@@ -88,7 +93,7 @@ class Review:
 
     def _named(self, verdict: str) -> str:
         sets: dict[str, list[str]] = {}
-        for claim in (one.of for one in self.judged if one.verdict == verdict):
+        for claim in (judged.of for judged in self.judged if judged.verdict == verdict):
             sets.setdefault(f"{claim.method} over {claim.over}", []).append(claim.test_set)
         named = "; ".join(f"{pair} on {', '.join(names)}" for pair, names in sets.items())
         return named and f"What {verdict}: {named}."
@@ -114,13 +119,13 @@ def review(experiment: PublishedExperiment, stored: Results, test: Test) -> Revi
 
 def _judge(claim: Claim, experiment: PublishedExperiment, stored: Results, test: Test, *, comparable: bool) -> Judged:
     gain, metric, on = experiment.gain(claim), experiment.metric, claim.test_set
-    ours, theirs = (name if name in stored.methods else _STAND_INS.get(name, name) for name in claim.rows)
+    ours, theirs = (name if name in stored.methods else _STAND_INS.get(name, name) for name in claim.methods)
     difference = None
     if on in stored.sets and {ours, theirs} <= stored.methods.keys():
         difference = stored.difference(ours, theirs, on, test, metric)
     figure = f"{points(difference.mean)} {interval(difference)}".strip() if difference else ""
-    if figure and (ours, theirs) != claim.rows:
-        figure += f", with {' and '.join(name for name in (ours, theirs) if name not in claim.rows)}"
+    if figure and (ours, theirs) != claim.methods:
+        figure += f", with {' and '.join(name for name in (ours, theirs) if name not in claim.methods)}"
     if figure and claim.published_as != claim.method and claim.published_as in stored.methods:
         oracle = stored.difference(claim.published_as, theirs, on, test, metric)
         figure += f", oracle{Mark.ORACLE} {points(oracle.mean)}" if oracle else ""
@@ -136,24 +141,24 @@ def _judge(claim: Claim, experiment: PublishedExperiment, stored: Results, test:
 
 
 def _why_untested(claim: Claim, stored: Results, test: Test, metric: Metric) -> str:
-    """Nothing if the difference has an interval that can be trusted."""
-    if absent := [name for name in claim.rows if name not in stored.methods]:
+    """Give the reason, or nothing if the difference has an interval that can be trusted."""
+    if absent := [name for name in claim.methods if name not in stored.methods]:
         return f"{' and '.join(absent)} did not run"
     if claim.test_set not in stored.sets:
         return f"this run has no {claim.test_set} set"
     if stored.protocol.synthetic:
         return "the data is synthetic"
-    if not (sides := stored.sides(*claim.rows, claim.test_set, test, metric)):
+    if not (sides := stored.sides(*claim.methods, claim.test_set, test, metric)):
         return "the two have no seed in common"
-    if unfair := stored.why_unfair(*claim.rows, claim.test_set):
+    if unfair := stored.why_unfair(*claim.methods, claim.test_set):
         return unfair
-    if idle := [name for name in claim.rows if stored.has_idle_head(name)]:
+    if idle := [name for name in claim.methods if stored.has_idle_head(name)]:
         return f"the bias head of {' and of '.join(idle)} has learned nothing"
     if min(map(len, sides)) < FEWEST_SEEDS:
         return f"a verdict takes {FEWEST_SEEDS} seeds"
     if stored.has_too_few_rows(claim.test_set, test, metric):
         return "a group has too few rows"
-    difference = stored.difference(*claim.rows, claim.test_set, test, metric)
+    difference = stored.difference(*claim.methods, claim.test_set, test, metric)
     return "" if difference and difference.interval else "nothing varies, so there is no interval"
 
 
@@ -164,7 +169,7 @@ def _weigh(low: float, high: float, published_gain: float) -> tuple[Verdict, str
         return Verdict.FAILS, "it loses"
     if high < published_gain:
         return Verdict.FAILS, "no gain shows, and the published one is ruled out"
-    return Verdict.OPEN, "the interval holds both 0 and the published gain"
+    return Verdict.OPEN, "the interval includes both 0 and the published gain"
 
 
 def _direction(low: float, high: float) -> tuple[Direction, str]:
@@ -173,18 +178,18 @@ def _direction(low: float, high: float) -> tuple[Direction, str]:
         return Direction.HOLDS, "it gains in this set-up"
     if high < 0:
         return Direction.FAILS, "it loses in this set-up"
-    return Direction.OPEN, "the interval holds 0"
+    return Direction.OPEN, "the interval includes 0"
 
 
 def _doubts(claim: Claim, stored: Results, test: Test, metric: Metric) -> Iterator[str]:
     """What a gain may owe to other things than the method's debiasing."""
     if stored.is_hard_set(claim.test_set):
         yield "on a circular set"
-    if collapsed := [name for name in claim.rows if stored.collapses(name)]:
+    if collapsed := [name for name in claim.methods if stored.collapses(name)]:
         yield f"with a collapsed run of {' and '.join(collapsed)}"
-    matched = metric == "accuracy" and stored.difference(*claim.rows, claim.test_set, test, "matched_accuracy")
+    matched = metric == "accuracy" and stored.difference(*claim.methods, claim.test_set, test, "matched_accuracy")
     if matched and matched.interval and matched.interval[0] <= 0:
-        yield f"but not beyond doubt at a matched threshold ({points(matched.mean)})"
+        yield f"but not significantly at a matched threshold ({points(matched.mean)})"
 
 
 def _obstacles(experiment: PublishedExperiment, stored: Results) -> list[str]:
@@ -209,7 +214,7 @@ def _obstacles(experiment: PublishedExperiment, stored: Results) -> list[str]:
     if terms["select"] == "best-epoch":
         found.append("it keeps the best epoch, not the last")
     compared = {method for method, _ in experiment.figures} | {claim.method for claim in experiment.claims}
-    if tuned := [name for name, row in stored.methods.items() if name in compared and row.recipe]:
+    if tuned := [name for name, entry in stored.methods.items() if name in compared and entry.recipe]:
         found.append(f"it has a tuned rate or number of epochs for {', '.join(tuned)}")
     return found
 

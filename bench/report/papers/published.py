@@ -30,7 +30,7 @@ class Claim:
     test_set: str
 
     @property
-    def rows(self) -> tuple[str, str]:
+    def methods(self) -> tuple[str, str]:
         return self.method, self.over
 
 
@@ -60,7 +60,7 @@ class PublishedExperiment:
         return (protocol.task, protocol.terms["architecture"]) == (self.task, self.architecture)
 
     def gain(self, claim: Claim) -> float:
-        """As a share, like every accuracy here."""
+        """The published gain as a share, like every accuracy here."""
         ours, theirs = (float(self.figures[name, claim.test_set][0]) for name in (claim.published_as, claim.over))
         return (ours - theirs) / 100
 
@@ -72,7 +72,7 @@ def experiments() -> list[PublishedExperiment]:
     found = []
     for name, content in tomllib.loads((folder / "papers.toml").read_text(encoding="utf-8")).items():
         paper = Paper(name, content["title"], content["citation"], content["differences"])
-        found += [_experiment(paper, {"architecture": "cls"} | one, published) for one in content["experiments"]]
+        found += [_experiment(paper, described, published) for described in content["experiments"]]
     return found
 
 
@@ -81,17 +81,16 @@ def literature() -> list[PublishedExperiment]:
     """Each has the claim that its methods beat its baseline on its last test set."""
     found = []
     for name, content in tomllib.loads((files(__package__) / "literature.toml").read_text(encoding="utf-8")).items():
-        paper, rows = Paper(name, name, content.pop("citation"), []), content.pop("figures")
+        paper, by_method = Paper(name, name, content.pop("citation"), []), content.pop("figures")
         figures = {
             (method, test_set): printed.partition(" ± ")[::2]
-            for method, row in rows.items()
-            for test_set, printed in zip(content["test_sets"], row, strict=True)
+            for method, line in by_method.items()
+            for test_set, printed in zip(content["test_sets"], line, strict=True)
         }
-        claims = [Claim(method, method, BASELINE, content["test_sets"][-1]) for method in rows if method != BASELINE]
-        tables = {"main": list(rows)}
-        found.append(
-            PublishedExperiment(paper, **content, architecture="cls", tables=tables, claims=claims, figures=figures)
-        )
+        claimed_on, tables = content["test_sets"][-1], {"main": list(by_method)}
+        claims = [Claim(method, method, BASELINE, claimed_on) for method in by_method if method != BASELINE]
+        content |= {"architecture": "cls", "tables": tables, "claims": claims, "figures": figures}
+        found.append(PublishedExperiment(paper, **content))
     return found
 
 
@@ -100,14 +99,15 @@ def experiment_of(protocol: Protocol) -> PublishedExperiment | None:
 
 
 def _experiment(paper: Paper, content: dict[str, Any], published: list[dict[str, str]]) -> PublishedExperiment:
+    content.setdefault("architecture", "cls")
     claims = [
         Claim(claim["method"], claim.get("published_as", claim["method"]), claim["over"], test_set)
         for claim in content.pop("claims")
         for test_set in claim["on"]
     ]
     figures = {
-        (row["method"], row["test_set"]): (row["accuracy"], row["std"])
-        for row in published
-        if (row["task"], row["architecture"]) == (content["task"], content["architecture"])
+        (line["method"], line["test_set"]): (line["accuracy"], line["std"])
+        for line in published
+        if (line["task"], line["architecture"]) == (content["task"], content["architecture"])
     }
     return PublishedExperiment(paper, claims=claims, figures=figures, **content)

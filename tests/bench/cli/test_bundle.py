@@ -131,7 +131,10 @@ def test_no_folders_name_stays_and_code_goes_in_only_on_request(
     found = bundle("--table", tmp_path / "main.toml", "--against", name)
     assert named_in(found) == []
     assert [name for name in found if name.startswith("inputs/")] == ["inputs/report/main.toml"]
-    assert b"--task t.toml --methods mine.py,poe --set mine.words=words.txt" in found["README.md"]
+    assert (
+        b"--task t.toml --methods mine.py,poe --bias weak:weak --seeds 1 --set mine.words=words.txt"
+        in found["README.md"]
+    )
     assert b"mine[words=words.txt]" in found["t/scores.csv"]
     assert named_in(bundle("--with-code")) == ["bob"]
 

@@ -23,7 +23,7 @@ def summary_of(out, rows):
 def found(out, rows):
     return {
         one.setting: (one.values, {name: sorted(curve) for name, curve in one.curves.items()})
-        for one in ablations(summary_of(out, rows).rows)
+        for one in ablations(summary_of(out, rows).entries)
     }
 
 
@@ -50,7 +50,7 @@ def test_rows_that_differ_in_their_bias_model_or_in_two_settings_make_no_curve(o
 def test_the_curve_shows_each_mean_with_its_interval_and_the_baseline(out, monkeypatch):
     summary = summary_of(out, K)
     monkeypatch.setattr(ablation, "finish", lambda figure, *texts: figure)
-    (panel,) = ablation.ablation(summary, next(ablations(summary.rows))).axes
+    (panel,) = ablation.ablation(summary, next(ablations(summary.entries))).axes
     bars, curve, baseline = (line.get_ydata() for line in panel.lines)
     assert [*curve] == pytest.approx([80, 85, 75])
     assert [*baseline] == pytest.approx([68.5, 68.5])
@@ -63,7 +63,7 @@ def test_a_collapsed_point_is_marked(out, monkeypatch):
     summary = summary_of(out, K)
     summary.result("mine", "dev").collapsed_runs = 1
     monkeypatch.setattr(ablation, "finish", lambda figure, heading, caption: (figure.axes[0].texts, caption))
-    (mark,), caption = ablation.ablation(summary, next(ablations(summary.rows)))
+    (mark,), caption = ablation.ablation(summary, next(ablations(summary.entries)))
     assert (mark.get_text(), mark.xy, "¶ marks" in caption) == ("¶", pytest.approx((1, 85)), True)
 
 

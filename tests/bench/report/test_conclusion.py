@@ -75,7 +75,7 @@ def test_prior_shift_is_the_baseline_without_the_training_shares(runs):
 def test_a_moved_threshold_is_not_recommended(runs):
     advice, gains, controls, *_ = runs.add("moved", leaning=0, like=1).conclusion()
     assert advice == "No method is shown to do more than move the threshold of BERT, so none is recommended."
-    assert gains.startswith("Beyond doubt, 1 method beats BERT on sym (MOVED +")
+    assert gains.startswith("1 method is significantly better than BERT on sym (MOVED +")
     assert controls.endswith("0 of 1 in AUROC; MOVED may only have moved the threshold.")
 
 
@@ -146,7 +146,7 @@ def test_no_winner_is_named_among_equals(runs):
 @pytest.mark.parametrize(
     ("method", "start"),
     [
-        ({}, "No method beats BERT beyond doubt on sym"),
+        ({}, "No method is significantly better than BERT on sym"),
         ({"sym": 3, "seeds": 1}, "With 1 seed, no method can be shown to beat BERT."),
         ({"sym": 3, "seeds": 2}, "With 2 seeds, no method can be shown to beat BERT."),
         ({"sym": 3, "contaminated": ["sym"]}, "No method could be tested on sym"),
@@ -167,11 +167,11 @@ def test_without_a_baseline_or_a_challenge_set_it_says_so(out):
 def test_a_collapsed_run_is_marked_never_bold_and_never_the_winner(runs):
     runs.add("stuck", dev=0.5, sym=9, leaning=-2.5)
     table, sentences = main_table(runs.summary()), runs.conclusion()
-    cells = {row.name: row.cells["sym"][0] for row in table.rows}
+    cells = {row.name: row.cells["sym"][0] for row in table.entries}
     assert (cells["stuck"].value, cells["stuck"].marks, cells["stuck"].rank) == ("100.0", "¶", None)
     assert cells["bert"].rank == "best"
     assert any(note.startswith("¶ Collapsed") and "STUCK: 5 runs" in note for note in table.notes)
-    assert sentences[0].startswith("No method beats BERT")
+    assert sentences[0].startswith("No method is significantly better than BERT")
     assert "STUCK collapsed" in sentences[-1]
 
 
@@ -213,7 +213,7 @@ def test_the_worst_group_is_taken_for_each_seed_and_leads_where_there_is_no_chal
         assert found.result("dro", "dev").by_seed[seed].worst_group == pytest.approx(expected)
     table = main_table(found)
     assert table.groups == ["dev", "dev worst group"]
-    assert [row.title for row in table.rows[-2:]] == ["DRO◊◊", "DFR◊"]
+    assert [row.title for row in table.entries[-2:]] == ["DRO◊◊", "DFR◊"]
     assert "◊◊ Used the group labels of training rows." in table.notes
     assert not any("uncertain" in note for note in table.notes)
     assert runs.conclusion()[0].startswith("Use DRO: it gains ")

@@ -22,7 +22,7 @@ def tables(made):
 
 
 def figures(table, method, test_set):
-    return [cell.value for row in table.rows if row.name == method for cell in row.cells[test_set]]
+    return [cell.value for row in table.entries if row.name == method for cell in row.cells[test_set]]
 
 
 def test_each_figure_names_a_row_and_a_set_that_a_run_can_have():

@@ -44,7 +44,7 @@ def test_the_suites_run_what_the_papers_tables_and_claims_need():
         ([20, 22, 21], "holds", "it gains"),
         ([100, 99, 104], "does not hold", "it loses"),
         ([60, 63, 66], "does not hold", "no gain shows, and the published one is ruled out"),
-        ([20, 60, 90], "cannot be judged", "the interval holds both 0 and the published gain"),
+        ([20, 60, 90], "cannot be judged", "the interval includes both 0 and the published gain"),
         ([20, 22], "cannot be judged", "a verdict takes 3 seeds"),
         ([], "cannot be judged", "poe did not run"),
     ],
@@ -113,7 +113,7 @@ def test_a_gain_that_a_threshold_explains_says_so(out):
             scores = logits + offset + rng.normal(0, 0.2, logits.shape)
             made.store.save_scores(made.protocol, made.add(name, []), seed, {"whole": scores})
     found = judged(made, "poe beats bert on symmetric-v1")
-    assert (found.verdict, "not beyond doubt at a matched threshold" in found.reason) == ("holds", True)
+    assert (found.verdict, "not significantly at a matched threshold" in found.reason) == ("holds", True)
 
 
 def test_the_published_clever_row_stands_beside_the_oracle_and_claims_rest_on_the_fixed_alpha(out, report):

@@ -9,10 +9,10 @@ from scipy import stats
 
 from bench.judging.stats import crossed_test, holm
 from bench.report.formats import terminal
-from bench.report.table import Cell, Table, TableRow
+from bench.report.table import Cell, Table, TableEntry
 from bench.store.formats import FORMAT
 from tests.bench.report.made_up import CLUSTERS, ERRORS, ODD_NAME, MadeUp, correct, figures_of, markdown_cells, summary
-from tests.support import ROOT, read_csv, run_python
+from tests.support import ROOT, read_csv, run_python, with_defaults
 
 
 @pytest.fixture
@@ -99,7 +99,7 @@ def test_the_caption_names_data_rows_encoder_seeds_and_test(tables):
 @pytest.mark.parametrize("std", ["", "1.9"])
 def test_the_terminals_table_fits_80_columns_without_breaking_a_name(names, std):
     cells = {name: [Cell("84.4", std), Cell("+13.8", marks="***")] for name in names}
-    table = Table("Demo", names, ["Accuracy", "Δ"], [TableRow("crossaug-rules", "", cells, "5")], "")
+    table = Table("Demo", names, ["Accuracy", "Δ"], [TableEntry("crossaug-rules", "", cells, "5")], "")
     terminal.show(table, Console(width=80, file=(shown := io.StringIO())))
     rows = [line for line in shown.getvalue().splitlines() if "84.4" in line]
     assert [row.split()[0] for row in rows] == ["crossaug-rules"] * (len(names) - 2)
@@ -172,11 +172,11 @@ def test_n_shows_when_planned_seeds_are_missing(stored, report):
 
 
 def test_a_hard_set_gets_its_warning(stored, report, out):
-    assert "flatters any method that subtracts a claim-only model. Always answering S scores 76.0 on hard." in (
+    assert "favours any method that subtracts a claim-only model. Always answering S scores 76.0 on hard." in (
         (report() / "table.md").read_text()
     )
     MadeUp(out, ["dev"])
-    assert "flatters" not in (report() / "table.md").read_text()
+    assert "favours" not in (report() / "table.md").read_text()
 
 
 def test_balanced_accuracy_and_f1_stand_beside_accuracy(tables):
@@ -226,7 +226,7 @@ def test_report_rebuilds_a_runs_files_without_data_cache_or_heavy_imports(run, r
     ],
 )
 def test_a_wrong_report_request_gets_one_line(stored, cli, out, arguments, message):
-    result = cli("report", "--out", out, *arguments)
+    result = cli("report", *with_defaults(arguments, out=out))
     assert (result.status, len(result.err.splitlines())) == (2, 1)
     assert message in result.err
 
