@@ -140,5 +140,5 @@ def _csv_rows(strengths: Sequence[AtStrength]) -> Iterator[tuple[object, ...]]:
             for name, lost in at.lost.items():
                 recovered = at.recovered[name].get(entry.name)
                 figures = [lost.mean, *([recovered.share, *(recovered.interval or ())] if recovered else [])]
-                shown = [100 * figure for figure in figures] + [None] * (4 - len(figures))
+                shown = list(map(in_percent, figures)) + [None] * (4 - len(figures))
                 yield entry.name, str(at.strength), name, recovered.seeds if recovered else None, *shown

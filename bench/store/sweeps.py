@@ -67,9 +67,16 @@ def journal(runs: Path, task: str, stages: Mapping[str, StageState]) -> Iterator
         release_lock(alive)
 
 
-def sweeps(runs: Path) -> list[tuple[SweepRecord, bool]]:
-    """Each sweep, the earliest first, and whether its process is alive."""
-    return sorted(((record, _is_alive(path)) for path, record in _records(runs)), key=lambda pair: pair[0].started)
+def sweeps(runs: Path) -> Iterator[tuple[SweepRecord, bool]]:
+    """Yield each sweep as it stands now, the earliest first, and whether its process is alive."""
+    for path, record in sorted(_records(runs), key=lambda pair: pair[1].started):
+        alive = _is_alive(path)
+        for name, stage in record.stages.items():
+            if stage.state == "running" and not alive:
+                stage.state = "waiting"
+            elif stage.state == "failed" and not failure_log(runs, name).is_file():  # another sweep has made up for it
+                stage.state = "done" if (runs / "stages" / name).is_dir() else "waiting"
+        yield record, alive
 
 
 def failure_log(runs: Path, name: str) -> Path:
@@ -91,5 +98,5 @@ def _records(runs: Path) -> Iterator[tuple[Path, SweepRecord]]:
     for path in runs.glob("sweeps/*.json"):
         with suppress(Damaged), naming_damage(path):
             content = read_json(path)
-            stages = {name: StageState(**entry) for name, entry in content["stages"].items()}
+            stages = {name: StageState(**stage) for name, stage in content["stages"].items()}
             yield path, SweepRecord(content["task"], content["started"], stages)
