@@ -69,7 +69,7 @@ class RunOptions(TypedDict, total=False):
 
 
 class StoredResults:
-    """The results of one table. Of several, such as a suite's, each frame begins with `task` and `protocol`."""
+    """The results of one table. If there are several, as in a suite, each frame begins with `task` and `protocol`."""
 
     def __init__(self, folder: Path, protocols: Sequence[Protocol], options: Options) -> None:
         self.folder = folder
@@ -146,8 +146,9 @@ def run(
     from bench.running import run_request
 
     keywords: dict[str, Any] = {**options, **class_names(methods=methods, bias=options.get("bias"))}
-    tasks = None if task is None else [one if isinstance(one, str | Path) else as_file(one) for one in several(task)]
-    request, machine = read_keywords(keywords | {"task": tasks})
+    if task is not None:
+        keywords["task"] = [data if isinstance(data, str | Path) else as_file(data) for data in several(task)]
+    request, machine = read_keywords(keywords)
     protocols, outcomes = run_request(request, machine)
     results = StoredResults(machine.out, protocols, Options())
     if failures := [failure for outcome in outcomes for failure in outcome.failures]:

@@ -69,7 +69,7 @@ class Request:
     @property
     def recipe(self) -> dict[str, Any]:
         """The parts of the recipe that the user gave."""
-        return {one.name: value for one in fields(Recipe) if (value := getattr(self, one.name)) is not None}
+        return {term.name: value for term in fields(Recipe) if (value := getattr(self, term.name)) is not None}
 
     @property
     def place(self) -> Place | None:
@@ -128,23 +128,20 @@ def read_keywords(keywords: Mapping[str, Any]) -> tuple[Request, Machine]:
     given = {"precision": os.environ.get(PRECISION_VARIABLE) or "auto"}
     given |= {name: value for name, value in keywords.items() if value is not None}
     values = {name: _checked(name, value) for name, value in given.items()}
-    of_request = {one.name: values.pop(one.name) for one in fields(Request) if one.name in values}
+    of_request = {slot.name: values.pop(slot.name) for slot in fields(Request) if slot.name in values}
     return Request(**of_request), Machine(**values)
 
 
 def given_flags(*parts: Request | Machine) -> dict[str, Any]:
     """The fields that differ from their defaults."""
-    values = ((one, getattr(part, one.name)) for part in parts for one in fields(part) if one.init)
-    return {one.name: value for one, value in values if value != one.default}
+    values = ((slot, getattr(part, slot.name)) for part in parts for slot in fields(part) if slot.init)
+    return {slot.name: value for slot, value in values if value != slot.default}
 
 
 def spelled(flags: Mapping[str, Any]) -> Iterator[str]:
     """The command line that gives those values."""
-    for name, value in flags.items():
-        values = value if isinstance(value, tuple) else [value]
-        if name in ("task", "plant"):
-            values = [",".join(values)]
-        yield from (flag(name) if one is True else f"{flag(name)}={one}" for one in values)
+    for name, values in flags.items():
+        yield from (flag(name) if value is True else f"{flag(name)}={value}" for value in several(values))
 
 
 def flag(name: str) -> str:
@@ -152,7 +149,7 @@ def flag(name: str) -> str:
 
 
 def listed(typed: Sequence[str]) -> list[str]:
-    return [name.strip() for one in typed for name in one.split(",") if name.strip()]
+    return [name.strip() for text in typed for name in text.split(",") if name.strip()]
 
 
 def _checked(name: str, value: Any) -> Any:
@@ -177,10 +174,10 @@ def _checked(name: str, value: Any) -> Any:
 def _texts(name: str, value: Any) -> tuple[str, ...]:
     """The values of a flag that takes several. Commas separate them, except in a file's name or a setting."""
     if isinstance(value, Mapping) and name == "set":
-        value = [f"{key}={one}" for key, values in value.items() for one in several(values)]
-    texts = [str(one) for one in several(value)]
+        value = [f"{key}={choice}" for key, values in value.items() for choice in several(values)]
+    texts = list(map(str, several(value)))
     if name != "set":
-        texts = [part for one in texts for part in ([one] if _is_file(one) else listed([one]))]
+        texts = [part for text in texts for part in ([text] if _is_file(text) else listed([text]))]
         if not texts and (name != "also_test" or value):
             raise InputError(f"{flag(name)} is empty. Give one or more values, separated by commas.")
     return tuple(dict.fromkeys(texts))

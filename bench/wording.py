@@ -9,7 +9,7 @@ _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u20
 
 
 def printable(text: str) -> str:
-    """Without the characters that a terminal, a page or LaTeX would obey rather than show."""
+    """Replace the characters that a terminal, a page or LaTeX would obey rather than show."""
     return _UNPRINTABLE.sub(REPLACEMENT, text.replace("\r\n", "\n"))
 
 
@@ -23,7 +23,7 @@ def counted(count: int, noun: str) -> str:
 
 
 def listed(items: Sequence[str], last: str = "and", most: int | None = None) -> str:
-    """Such as "a, b and c", or with `most` of 2, "a, b and 3 more"."""
+    """Join them as "a, b and c", or with `most` of 2, "a, b and 3 more"."""
     if most and len(items) > most + 1:
         items = [*items[:most], f"{len(items) - most} more"]
     return f" {last} ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))

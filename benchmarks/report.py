@@ -34,7 +34,7 @@ def make_results(out: Path, methods: int, seeds: int, rows: int) -> None:
         ids = [str(index) for index in range(len(labels))]
         clusters = [index // 2 for index in range(len(labels))]
         store.save_set(name, {"ids": ids, "gold": labels.tolist(), "clusters": clusters, "text_digest": name})
-        save_texts(name, [Row(one, f"Claim {one}.", ("A sentence of evidence. " * 8,), 0) for one in ids])
+        save_texts(name, [Row(row_id, f"Claim {row_id}.", ("A sentence of evidence. " * 8,), 0) for row_id in ids])
     store.save_set("hard", {"parent": "dev", "positions": list(range(0, len(gold["dev"]), 4))})
     sets = {name: {"digest": name, "origin": "random", "kind": "plain"} for name in (*gold, "hard")}
     protocol = Protocol("random", "fever", "Random", True, ["S", "R"], 0, "random", 9, 9, "none", _TERMS, sets, "")

@@ -115,7 +115,7 @@ class Method(Configured):
     title: ClassVar[str]
     trains: ClassVar[bool] = True  # False for a method that only combines the stages it needs
     score_kind: ClassVar[ScoreKind] = "logits"  # what `decide` gives; one that overrides it must say so anew
-    caveat: ClassVar[str] = ""  # a sentence for the caption of every table with this row
+    caveat: ClassVar[str] = ""  # a sentence for the caption of every table with this method
     shortcut: ClassVar[str] = ""  # if its definition fixes the shortcut: which, for the note that it ignores --bias
     group_labels: ClassVar[str] = ""  # if it reads `row.attribute`: of "training" rows, or only of "validation" rows
     needs_pair: ClassVar[bool] = False  # implied by a head that reads the claim or the evidence alone
@@ -162,5 +162,5 @@ class Method(Configured):
         return own.logits["pair"]
 
     def alternatives(self) -> Sequence["Method"]:
-        """Makes the row an oracle: on each test set, whichever of these decides best from this method's trainings."""
+        """Makes it an oracle: on each test set, whichever of these decides best from this method's trainings."""
         return ()

@@ -1,4 +1,4 @@
-"""The reference row of a task with a planted shortcut."""
+"""The reference entry of a task with a planted shortcut."""
 
 from methods.base import Method
 

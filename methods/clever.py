@@ -29,7 +29,7 @@ class Clever(MethodWithBias):
 
 @register("clever-oracle", title="CLEVER (oracle)")
 class CleverOracle(MethodWithBias):
-    """CLEVER with the best alpha of each test set, as its paper reports it. No one classifier achieves this row."""
+    """CLEVER with the best alpha of each test set, as its paper reports it. No one classifier achieves this score."""
 
     trains = False
     subtract: Literal["probabilities", "logits"] = tunable("probabilities", retrains=False)

@@ -10,37 +10,11 @@ from typing import TypeVar
 import numpy as np
 import torch
 
-from methods import (
-    BiasModel,
-    FeatureBias,
-    Generated,
-    Generation,
-    Method,
-    MethodWithBias,
-    Needed,
-    Outputs,
-    Trained,
-    TrainingSet,
-    Unavailable,
-)
-from methods.base import Array, ScoreKind
+from methods import BiasModel, FeatureBias, MethodWithBias, Unavailable
+from methods.base import Array, Generated, Generation, Method, Needed, Outputs, ScoreKind, Trained, TrainingSet
 from methods.heads import views_of
 from methods.plugins import fresh, source_digests
 from tasks import Row, Task
-
-__all__ = [
-    "check",
-    "decide",
-    "finish",
-    "fresh",
-    "generate",
-    "group_labels",
-    "initial_state",
-    "prepare",
-    "readable",
-    "score_kind",
-    "visible",
-]
 
 T = TypeVar("T")
 _RESERVED_ARRAY_NAMES = ("file", "allow_pickle")  # the arguments of numpy.savez
@@ -161,7 +135,7 @@ def _seed_libraries(seed: int) -> None:
 
 def _copied(needed: Needed) -> Needed:
     generated = {  # a row cannot be changed, and there are too many to copy each
-        name: Generated(list(one.rows), deepcopy(one.arrays), one.note) for name, one in needed.generated.items()
+        name: Generated(list(made.rows), deepcopy(made.arrays), made.note) for name, made in needed.generated.items()
     }
     return Needed(deepcopy(needed.outputs), generated)
 

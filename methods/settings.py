@@ -50,7 +50,7 @@ class Configured:
         return {field.name: getattr(self, field.name) for field in fields if field.metadata.get("retrains", True)}
 
     def hashed_settings(self, *, training_only: bool = False) -> dict[str, Any]:
-        """Those that name what is stored. One that was added later counts only when it is changed."""
+        """The settings that name what is stored. One that was added later counts only when it is changed."""
         values = self.training_settings() if training_only else self.settings()
         later = {field.name: field.default for field in dataclasses.fields(self) if field.metadata.get("added_later")}
         return {name: value for name, value in values.items() if name not in later or value != later[name]}
@@ -66,7 +66,7 @@ class Configured:
         }
 
     def changes(self, *, training_only: bool = False) -> str:
-        """Changed settings as a row's name shows them: `[alpha=0.5]`, or nothing."""
+        """Changed settings as an entry's name shows them: `[alpha=0.5]`, or nothing."""
         changed = [name for name in self.changed_settings() if name in self.training_settings() or not training_only]
         return f"[{self.describe(changed)}]" if changed else ""
 
@@ -78,8 +78,8 @@ class Configured:
 
     def with_stored(self, settings: Mapping[str, Any]) -> Self:
         """A copy with settings that came back from JSON, which has no tuples."""
-        values: dict[str, Any] = {name: tuple(one) if isinstance(one, list) else one for name, one in settings.items()}
-        return dataclasses.replace(self, **values)
+        lists = {name: tuple(value) for name, value in settings.items() if isinstance(value, list)}
+        return dataclasses.replace(self, **{**settings, **lists})
 
     def with_settings(self, typed: Mapping[str, str]) -> Self:
         """A copy with settings as a user typed them."""

@@ -38,9 +38,9 @@ class _Command(TyperCommand):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         """The parser would keep the last value of a flag that is given twice, and drop the first with no word."""
         _, _, given = self.make_parser(ctx).parse_args(list(args))
-        for one in given:
-            if given.count(one) > 1 and not (one.multiple or getattr(one, "is_flag", False)):
-                raise InputError(f"{one.opts[0]} takes one value, and is given {given.count(one)} times.")
+        for option in given:
+            if given.count(option) > 1 and not (option.multiple or getattr(option, "is_flag", False)):
+                raise InputError(f"{option.opts[0]} takes one value, and is given {given.count(option)} times.")
         return super().parse_args(ctx, args)
 
 

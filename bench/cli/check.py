@@ -4,6 +4,7 @@ import typer
 
 from bench.cli import options
 from bench.console import plain_console
+from bench.request import Machine
 
 
 def check(
@@ -16,7 +17,7 @@ def check(
     from bench.check import findings
 
     console, ready = plain_console(), True
-    for verdict, text in findings(model, precision, threads, plain=plain):
+    for verdict, text in findings(model, Machine(precision=precision, threads=threads, plain=plain)):
         console.print(f"{verdict:7}{text}")
         ready &= verdict != "FAILED"
     console.print("This machine is ready." if ready else "This machine is not ready. Each failure above names its fix.")

@@ -79,7 +79,7 @@ Command = Callable[..., None]
 
 def takes_request(without: str = "", **helps: str) -> Callable[[Command], Command]:
     """Give a command a request's flags, as its parameters `request` and `machine`. `helps` replace the usual ones."""
-    defaults = {one.name: one.default for cls in (Request, Machine) for one in fields(cls)}
+    defaults = {field.name: field.default for cls in (Request, Machine) for field in fields(cls)}
     names = [name for name in KEYWORDS if name not in without.split()]
 
     def parameter(name: str) -> Parameter:
@@ -101,7 +101,7 @@ def takes_request(without: str = "", **helps: str) -> Callable[[Command], Comman
 
         parameters = [*list(signature(command).parameters.values())[2:], *map(parameter, names)]
         wrapped.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
-        wrapped.__annotations__ = {one.name: one.annotation for one in parameters}
+        wrapped.__annotations__ = {slot.name: slot.annotation for slot in parameters}
         return wrapped
 
     return decorate

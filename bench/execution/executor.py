@@ -20,7 +20,6 @@ Report = Callable[[str, Progress], None]
 
 
 class Executor(Protocol):
-    slots: int  # how many trainings it expects to run at once
     description: str
 
     @property
@@ -38,13 +37,12 @@ class Executor(Protocol):
 
 
 class InlineExecutor:
-    slots = 1
     description = "in this process"
     _process_is_sound = True  # after a broken capture or a CUDA error, each job gets a new process
 
     def __init__(self, worker: Worker) -> None:
         self.worker, hardware = worker, measure_hardware(best_device())
-        self.hardware = replace(hardware, count=worker.threads) if hardware.kind == "cpu" else hardware
+        self.hardware = replace(hardware, count=worker.machine.threads) if hardware.kind == "cpu" else hardware
         self.job: Job | None = None
 
     def has_room(self, stage: Stage) -> bool:
@@ -59,11 +57,11 @@ class InlineExecutor:
             time.sleep(POLL_SECONDS)
             return None
         if not InlineExecutor._process_is_sound:
-            return job.key, self._run_in_new_process(job)
-        result = self.worker.run(job, partial(report, job.key))
+            return job.stage.key, self._run_in_new_process(job)
+        result = self.worker.run(job, partial(report, job.stage.key))
         if isinstance(result, Failure) and (result.broke_capture or result.gpu_fault == "error"):
             InlineExecutor._process_is_sound = False
-        return job.key, result
+        return job.stage.key, result
 
     def _run_in_new_process(self, job: Job) -> Result:
         try:

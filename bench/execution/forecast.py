@@ -1,8 +1,8 @@
 """Estimate a sweep's time before it starts: its stages' arithmetic, at the rate that the device reaches."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import cache
+from dataclasses import dataclass
+from functools import cache, cached_property
 from statistics import mean
 from typing import Any
 
@@ -12,6 +12,7 @@ from bench.models.cost import EVALUATION_FLOPS, TRAINING_FLOPS, weights_per_toke
 from bench.models.devices import device_name, has_bf16
 from bench.planning.pending import PendingStages
 from bench.planning.stages import Experiment, Stage
+from bench.request import Machine
 from bench.training.fast.products import best_rate
 from bench.wording import counted
 from methods import Generation, Method
@@ -59,30 +60,6 @@ def tokens_in(rows: Sequence[Row], max_length: int) -> dict[str, float]:
     }
 
 
-def stage_flops(experiment: Experiment, work: PendingStages) -> dict[str, float]:
-    """The arithmetic of each pending stage, by its key."""
-    splits = experiment.train, *experiment.scored_sets
-    tokens = {split.text_digest: tokens_in(split.rows, experiment.recipe.max_length) for split in splits}
-
-    def flops(stage: Stage) -> float:
-        own, method = experiment.for_work(stage.work), stage.work
-        if not (stage.schedule and isinstance(method, Method)):
-            return len(own.train.rows) * getattr(method, "flops_per_row", Generation.flops_per_row)
-        train = tokens.get(own.train.text_digest) or tokens[experiment.train.text_digest]  # `clean` has as many
-        scored, passes = [tokens[digest] for digest in work.sets[stage.key] if digest in tokens], 0.0
-        if stage.key not in work.only_scored:
-            passes = stage.schedule.epochs * _share_of_rows(stage)
-            scored += [train] * (type(method).finish is not Method.finish)  # most read the training rows again
-            scored += [tokens[own.validation.text_digest]] * stage.schedule.epochs if own.validation else []
-        return weights_per_token((stage.encoder or own.encoder).config) * sum(
-            (TRAINING_FLOPS if view.trains_encoder else EVALUATION_FLOPS) * passes * train[view.text]
-            + EVALUATION_FLOPS * sum(split[view.text] for split in scored)
-            for view in views_of(method.network())
-        )
-
-    return {stage.key: max(1, flops(stage)) for stage in work.todo}
-
-
 def _share_of_rows(stage: Stage) -> float:
     """The rows that a training will prepare, for each of the task's."""
     if isinstance(stage.work, WithoutFold):
@@ -94,9 +71,30 @@ def _share_of_rows(stage: Stage) -> float:
 class Forecast:
     experiment: Experiment
     work: PendingStages
-    precision: str = "auto"
-    threads: int = 1
-    plain: bool = False
+    machine: Machine
+
+    @cached_property
+    def flops(self) -> dict[str, float]:
+        """The arithmetic of each pending stage, by its key."""
+        splits = self.experiment.train, *self.experiment.scored_sets
+        tokens = {split.text_digest: tokens_in(split.rows, self.experiment.recipe.max_length) for split in splits}
+        return {stage.key: max(1, self._flops(stage, tokens)) for stage in self.work.todo}
+
+    def _flops(self, stage: Stage, tokens: Mapping[str, Mapping[str, float]]) -> float:
+        own, method = self.experiment.for_work(stage.work), stage.work
+        if not (stage.schedule and isinstance(method, Method)):
+            return len(own.train.rows) * getattr(method, "flops_per_row", Generation.flops_per_row)
+        train = tokens.get(own.train.text_digest) or tokens[self.experiment.train.text_digest]  # `clean` has as many
+        scored, passes = [tokens[digest] for digest in self.work.sets[stage.key] if digest in tokens], 0.0
+        if stage.key not in self.work.only_scored:
+            passes = stage.schedule.epochs * _share_of_rows(stage)
+            scored += [train] * (type(method).finish is not Method.finish)  # most read the training rows again
+            scored += [tokens[own.validation.text_digest]] * stage.schedule.epochs if own.validation else []
+        return weights_per_token((stage.encoder or own.encoder).config) * sum(
+            (TRAINING_FLOPS if view.trains_encoder else EVALUATION_FLOPS) * passes * train[view.text]
+            + EVALUATION_FLOPS * sum(split[view.text] for split in scored)
+            for view in views_of(method.network())
+        )
 
     def seconds(self, hardware: Hardware) -> dict[str, float]:
         """Each stage's time on one GPU or core, by its key."""
@@ -106,18 +104,17 @@ class Forecast:
                 return slowdown({}, hardware.kind, "fp32") / hardware.rates["fp32"]
             config, precision = (stage.encoder or self.experiment.encoder).config, self._precision(hardware)
             fast = slowdown(config, hardware.kind, precision) / hardware.rates[precision]
-            return fast * (_PLAIN_SLOWDOWN if self.plain else 1)
+            return fast * (_PLAIN_SLOWDOWN if self.machine.plain else 1)
 
-        flops = stage_flops(self.experiment, self.work)
-        return {stage.key: flops[stage.key] * per_flop(stage) for stage in self.work.todo}
+        return {stage.key: self.flops[stage.key] * per_flop(stage) for stage in self.work.todo}
 
     def in_words(self, hardware: Hardware) -> str:
         seconds, on_cpu = self.seconds(hardware), hardware.kind == "cpu"
-        hardware = replace(hardware, count=min(hardware.count, len(seconds) * (self.threads if on_cpu else 1)))
-        longest = max(self.work.todo, key=lambda stage: seconds[stage.key])
-        alone = seconds[longest.key] / (self.threads if on_cpu else 1)
-        total = duration(max(1, alone, sum(seconds.values()) / hardware.count))
-        where = f"{counted(hardware.count, 'CPU core' if on_cpu else 'GPU')} ({hardware.name})"
+        each = self.machine.threads if on_cpu else 1  # the cores or GPUs that one stage takes
+        count, longest = min(hardware.count, len(seconds) * each), max(self.work.todo, key=lambda s: seconds[s.key])
+        alone = seconds[longest.key] / each
+        total = duration(max(1, alone, sum(seconds.values()) / count))
+        where = f"{counted(count, 'CPU core' if on_cpu else 'GPU')} ({hardware.name})"
         words = f"Estimated time: {total} on {where} in {self._precision(hardware)}."
         if on_cpu and alone > _SLOW_SECONDS:
             words += f" Without a GPU, {longest.label} alone takes {duration(alone)}."
@@ -125,7 +122,8 @@ class Forecast:
         return words
 
     def _precision(self, hardware: Hardware) -> str:
-        return "bf16" if self.precision != "fp32" and not self.plain and "bf16" in hardware.rates else "fp32"
+        wanted = self.machine.precision != "fp32" and not self.machine.plain
+        return "bf16" if wanted and "bf16" in hardware.rates else "fp32"
 
 
 def duration(seconds: float) -> str:

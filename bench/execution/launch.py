@@ -65,7 +65,7 @@ def describe(plan: Plan, machine: Machine) -> None:
         count = 1 if inline else torch.cuda.device_count()
     else:
         count = machine.threads * (1 if inline else max(1, usable_cores() // machine.threads))
-    words = _forecast(plan, work, machine).in_words(replace(hardware, count=count))
+    words = Forecast(plan.experiment, work, machine).in_words(replace(hardware, count=count))
     console.print(words + (" That is this machine, not the cluster." if cluster_address(machine.address) else ""))
 
 
@@ -116,8 +116,8 @@ def _launch(
         if any(stage.trains for stage in work.todo):  # else nothing goes into the results folder
             if warning := require_lasting(store.runs.parent):
                 note(warning)
-            opened = stack.enter_context(journal(store.runs, experiment.data.task.name, _entries(work)))
-        worker = Worker(experiment, inspection.packing, machine.precision, machine.threads, machine.plain)
+            opened = stack.enter_context(journal(store.runs, experiment.data.task.name, _states(work)))
+        worker = Worker(experiment, inspection.packing, machine)
         inline, address = machine.executor == "inline", cluster_address(machine.address)
         # Ray's workers try their own GPUs, if the driver lets them have any.
         if torch.cuda.device_count() and (inline or not driver_works()) and (problem := gpu_problem()):
@@ -127,19 +127,14 @@ def _launch(
             executor = InlineExecutor(worker)
         else:
             executor = stack.enter_context(kept(("ray", address), lambda: ray_executor(address)))
-            executor.take_on(worker, work.todo, inspection.parameters, machine.runs_per_gpu, note)
+            executor.take_on(worker, work.todo, inspection.parameters, note)
         console.print(f"Running {work.count()} {executor.description}.")
         curves = store.runs / "tensorboard" if machine.log and opened else None
         if curves:
             console.print(f"To see the curves: tensorboard --logdir {shlex.quote(str(curves))}")
-        display = Display(_forecast(plan, work, machine), executor, console)
+        display = Display(Forecast(plan.experiment, work, machine), executor, console)
         with display.bars:
-            scheduler = Scheduler(work, experiment, store, executor, display, opened, on_stored, curves)
-            return scheduler.run(machine.deadline)
-
-
-def _forecast(plan: Plan, work: PendingStages, machine: Machine) -> Forecast:
-    return Forecast(plan.experiment, work, machine.precision, machine.threads, machine.plain)
+            return Scheduler(plan, work, executor, display, opened, on_stored, curves).run(machine.deadline)
 
 
 def _inspect(plan: Plan, work: PendingStages) -> Inspection:
@@ -159,6 +154,6 @@ def _note_retrainings(plan: Plan, work: PendingStages) -> None:
         plan.note("With --keep-weights, a test set that comes later is scored with no training.")
 
 
-def _entries(work: PendingStages) -> dict[str, StageState]:
+def _states(work: PendingStages) -> dict[str, StageState]:
     done = {file_name(stage): StageState(str(stage), "done") for stage in work.stored}
     return done | {file_name(stage): StageState(str(stage), "waiting") for stage in work.todo}

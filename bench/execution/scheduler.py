@@ -13,13 +13,14 @@ from bench.execution.executor import Executor
 from bench.execution.progress import Display
 from bench.execution.worker import LESS_MEMORY, Failure, Result
 from bench.planning.pending import PendingStages
-from bench.planning.stages import Experiment, Stage
+from bench.planning.plan import Plan
+from bench.planning.stages import Stage
 from bench.stages.job import Job, Progress
 from bench.store.locks import release_lock
-from bench.store.stages import StageStore, file_name
+from bench.store.stages import file_name
 from bench.store.sweeps import Journal, State
 from bench.training.loop import Curves
-from methods import MethodWithBias, Needed, Outputs
+from methods import Needed, Outputs
 from tasks.data import Split
 
 ATTEMPTS = 3  # of a stage whose worker is lost
@@ -33,9 +34,8 @@ class Outcome:
 
 @dataclass
 class Scheduler:
+    plan: Plan
     pending: PendingStages
-    experiment: Experiment
-    store: StageStore
     executor: Executor
     display: Display
     journal: Journal | None
@@ -43,7 +43,7 @@ class Scheduler:
     curves_folder: Path | None = None  # where TensorBoard's files go, if they are wanted
 
     def __post_init__(self) -> None:
-        self.outcome = Outcome()
+        self.store, self.outcome = self.plan.store, Outcome()
         self.waiting = {stage.key: stage for stage in self.pending.todo}
         self.unfinished = set(self.waiting)
         self.running: dict[str, tuple[Stage, BaseFileLock]] = {}
@@ -80,13 +80,13 @@ class Scheduler:
                 self._start(stage, claim)
             elif not self.met_another_sweep:
                 self.met_another_sweep = True
-                self.display.note(f"another sweep is running {stage}. The two share their stages.")
+                self.plan.note(f"another sweep is running {stage}. The two share their stages.")
 
     def _start(self, stage: Stage, claim: BaseFileLock) -> None:
         self.running[stage.key] = self.waiting.pop(stage.key), claim
         if self._is_stored(stage):
             self._stored(stage)
-            self.display.taken_over(stage)
+            self.display.stopped(stage, "was run by another sweep.", [stage])
             return
         self.attempts[stage.key] += 1
         self.executor.start(self._job(stage))
@@ -95,7 +95,7 @@ class Scheduler:
 
     def _advanced(self, key: str, progress: Progress) -> None:
         if key in self.running:
-            self.display.advanced(key, progress.share)
+            self.display.advanced(self.running[key][0], progress.share)
             self._log(key, progress.curves)
             if self.journal:
                 self.journal.advance(file_name(self.running[key][0]), progress.share)
@@ -114,26 +114,24 @@ class Scheduler:
             self._stored(stage)
             self.display.finished(stage, result.remark)
             for note in result.notes:
-                self.display.note(note)
+                self.plan.note(note)
         elif result.moves:
             self.attempts[key] -= 1  # the number of GPUs limits these
             self._start_again(stage, result.cause)
         elif result.broke_capture and self.attempts[key] < ATTEMPTS:
             self.without_graphs.add(stage.label)
             self._start_again(stage, result.cause)
-            self.display.note(f"{stage.label} runs without a CUDA graph from now on, which is slower.")
-        elif not result.lost:
-            self._failed(stage, result.cause, result.log)
-        elif self.attempts[key] < ATTEMPTS:
+            self.plan.note(f"{stage.label} runs without a CUDA graph from now on, which is slower.")
+        elif result.lost and self.attempts[key] < ATTEMPTS:
             self._start_again(stage, result.cause)
         else:
-            advice = f"If memory was short: {LESS_MEMORY}"
-            self._failed(stage, f"{result.cause}, in each of {ATTEMPTS} attempts. {advice}", result.log)
+            advice = f", in each of {ATTEMPTS} attempts. If memory was short: {LESS_MEMORY}" if result.lost else ""
+            self._failed(stage, result.cause + advice, result.log)
 
     def _start_again(self, stage: Stage, cause: str) -> None:
         self.waiting = {stage.key: stage} | self.waiting
         self._let_go(stage, "waiting")
-        self.display.lost(stage, cause)
+        self.display.stopped(stage, f"starts again. {cause}.")
 
     def _stored(self, stage: Stage) -> None:
         self._let_go(stage, "done")
@@ -148,7 +146,7 @@ class Scheduler:
         log = self.store.save_failure(stage, cause, details)
         self._let_go(stage, "failed")
         self.outcome.failures.append(f"{stage} failed. {cause}.{blocks} Log: {log}")
-        self.display.failed(stage, cause, blocked)
+        self.display.stopped(stage, f"failed. {cause}.", [stage, *blocked])
 
     def _let_go(self, stage: Stage, state: State) -> None:
         release_lock(self.running.pop(stage.key)[1])
@@ -167,22 +165,8 @@ class Scheduler:
 
     def _job(self, stage: Stage) -> Job:
         key, store, sets = stage.key, self.store, self.pending.sets[stage.key]
-        experiment = self.experiment.for_work(stage.work)
-        job = Job(
-            key,
-            stage.kind,
-            stage.work,
-            stage.seed,
-            Needed(),
-            frozenset(sets),
-            uses_gpu=stage.uses_gpu,
-            keep_weights=key in self.pending.keep_weights,
-            graphs=stage.label not in self.without_graphs,
-            encoder=stage.encoder,
-            bias=stage.work.bias_model if isinstance(stage.work, MethodWithBias) else None,
-            schedule=stage.schedule,
-            log=self.curves_folder is not None,
-        )
+        experiment = self.plan.experiment.for_work(stage.work)
+        job = Job(replace(stage, needs={}), frozenset(sets))
         if key in self.pending.only_scored:
             lacking = store.lacking(stage, sets)
             return replace(job, weights=store.weights_file(stage).read_bytes(), sets=lacking, only_score=True)
@@ -192,6 +176,9 @@ class Scheduler:
             needed=Needed(self._outputs(stage, experiment.train), generated),
             needed_on_validation=Needed(self._outputs(stage, experiment.validation) if experiment.validation else {}),
             weights=store.weights_file(stage.start).read_bytes() if stage.start else None,
+            keep_weights=key in self.pending.keep_weights,
+            graphs=stage.label not in self.without_graphs,
+            log=self.curves_folder is not None,
         )
 
     def _outputs(self, stage: Stage, split: Split) -> dict[str, Outputs]:

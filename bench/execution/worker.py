@@ -2,18 +2,20 @@
 
 import gc
 import traceback
-from dataclasses import dataclass
-from functools import cache
-from typing import Literal
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+from typing import Any, Literal
 
 from bench.models.devices import OTHER_GPUS, TRY_PLAIN, is_cuda_error, means_full, prepare_process
-from bench.stages import run_stage
-from bench.stages.job import Job, Report, Workplace
+from bench.planning.stages import Experiment, Stage
+from bench.request import Machine
+from bench.stages import fit, generate
+from bench.stages.job import Job, Report
+from bench.stages.train import TrainingRunner
 from bench.store.results import StageResult
+from bench.training.fast.encoder import Packing, inspect_encoder
 from bench.training.fast.graphs import BrokenCapture
-from methods import hooks
-from methods.plugins import explain
-from methods.registry import adopt
+from methods.plugins import explain, fresh
 from tasks.errors import first_line
 
 LESS_MEMORY = "Lower --batch-size, --runs-per-gpu or --max-length, or choose a smaller --model"
@@ -33,32 +35,59 @@ Result = StageResult | Failure
 
 
 @dataclass(frozen=True)
-class Worker(Workplace):
+class Worker:
+    experiment: Experiment
+    packing: Packing | None
+    machine: Machine
+
     def run(self, job: Job, report: Report = lambda progress: None) -> Result:
-        prepare_process(self.threads)
+        prepare_process(self.machine.threads)
         try:
-            if job.bias:
-                adopt(type(job.bias))
-            return run_stage(hooks.fresh(job.work), job, self, report)
-        except BrokenCapture as error:
-            cause = f"Capturing a CUDA graph failed ({error}). {TRY_PLAIN}"
-            return Failure(cause, traceback.format_exc(), broke_capture=True)
+            result = self._run(fresh(job.stage.work), job, report)
+            return replace(result, remark="It was scored from its kept weights.") if job.only_score else result
         except (Exception, SystemExit) as error:  # a plug-in may call sys.exit
-            return self._failure(error)
+            return failure_of(error, plain=self.machine.plain)
         finally:
             gc.collect()  # the next stage needs the memory that this one's model holds
             _spare_libraries_from_collection()
 
-    def _failure(self, error: BaseException) -> Failure:
-        log, no_memory = traceback.format_exc(), f"It ran out of memory ({first_line(error, 160)}). {LESS_MEMORY}"
-        if isinstance(error, MemoryError) or "DefaultCPUAllocator" in str(error):
-            return Failure(no_memory, log)
-        if not is_cuda_error(error):
-            return Failure(explain(error), log)
-        if means_full(str(error)):
-            return Failure(f"{no_memory}. If other programs fill the GPU, {OTHER_GPUS}", log, gpu_fault="memory")
-        fix = f"If the GPU is faulty, {OTHER_GPUS}" if self.plain else TRY_PLAIN
-        return Failure(f"{explain(error)}. {fix}", log, gpu_fault="error")
+    @cached_property
+    def runner(self) -> TrainingRunner:
+        return TrainingRunner(self.experiment, self.packing, self.machine)
+
+    def _run(self, work: Any, job: Job, report: Report) -> StageResult:
+        experiment = self.experiment
+        splits = [split for split in (experiment.train, *experiment.scored_sets) if split.text_digest in job.sets]
+        match job.stage.kind:
+            case "train":
+                return self._runner_for(job.stage).run(work, job, splits, report)
+            case "fit":
+                return fit.run(work, job, experiment, splits)
+            case "generate":
+                return generate.run(work, job, experiment, report)
+
+    def _runner_for(self, stage: Stage) -> TrainingRunner:
+        """A runner for another encoder or other rows is not kept, as the main trainings need its memory."""
+        experiment, packing = self.experiment.for_work(stage.work), self.packing
+        if stage.encoder:  # a weak learner, which is small enough to train whole
+            experiment = replace(experiment, encoder=stage.encoder, recipe=replace(experiment.recipe, lora=None))
+            packing = inspect_encoder(stage.encoder, experiment.recipe.max_length).packing
+        return self.runner if experiment is self.experiment else TrainingRunner(experiment, packing, self.machine)
+
+
+def failure_of(error: BaseException, *, plain: bool) -> Failure:
+    """Name the cause and the fix of the error that is being handled."""
+    log, no_memory = traceback.format_exc(), f"It ran out of memory ({first_line(error, 160)}). {LESS_MEMORY}"
+    if isinstance(error, BrokenCapture):
+        return Failure(f"Capturing a CUDA graph failed ({error}). {TRY_PLAIN}", log, broke_capture=True)
+    if isinstance(error, MemoryError) or "DefaultCPUAllocator" in str(error):
+        return Failure(no_memory, log)
+    if not is_cuda_error(error):
+        return Failure(explain(error), log)
+    if means_full(str(error)):
+        return Failure(f"{no_memory}. If other programs fill the GPU, {OTHER_GPUS}", log, gpu_fault="memory")
+    fix = f"If the GPU is faulty, {OTHER_GPUS}" if plain else TRY_PLAIN
+    return Failure(f"{explain(error)}. {fix}", log, gpu_fault="error")
 
 
 @cache

@@ -152,7 +152,7 @@ def _with_code(name: str, sources: list[str], file: Path | None, kind: str, hint
 
 def _fitted_logits(model: FittedBias, fitted: dict[str, Array], rows: Sequence[Row]) -> dict[str, Array]:
     try:
-        return hooks.fresh(model).predict(fitted, rows)
+        return plugins.fresh(model).predict(fitted, rows)
     except Exception as error:
         raise InputError(f"The bias model {model.name} failed. {plugins.explain(error)}.") from error
 

@@ -1,4 +1,4 @@
-"""From --bias and the task file's default to a row for each bias model of each method."""
+"""From --bias and the task file's default to an entry for each bias model of each method."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -14,22 +14,22 @@ from tasks import InputError, Task
 def with_biases(entries: Sequence[Entry], flags: Sequence[str], task: Task) -> list[Entry]:
     """A method keeps the bias model that --set gave it, and one of its own unless --bias or the task names another."""
     asked = _asked(flags, task)
-    rows = []
+    expanded = []
     for entry in entries:
         names = asked if isinstance(entry.method, MethodWithBias) else []
         if isinstance(entry.method, MethodWithBias) and "bias" in entry.fixed:
             names = _names(entry.method.settings()["bias"])
             # A bias model is no setting that tuning could have chosen otherwise.
             entry = replace(entry, fixed=tuple(name for name in entry.fixed if name != "bias"))
-        rows += [replace(entry, method=entry.method.with_stored({"bias": name})) for name in names] or [entry]
-    return list({row.method.name + row.method.changes(): row for row in rows}.values())
+        expanded += [replace(entry, method=entry.method.with_stored({"bias": name})) for name in names] or [entry]
+    return list({entry.name: entry for entry in expanded}.values())
 
 
-def with_reference_rows(entries: Sequence[Entry], flags: Sequence[str], task: Task) -> list[Entry]:
+def with_references(entries: Sequence[Entry], flags: Sequence[str], task: Task) -> list[Entry]:
     """After the baseline, each bias model alone."""
     used = [*map(find_bias, _asked(flags, task) or [DEFAULT_BIAS]), *(bias_of(entry.method) for entry in entries)]
     references = {model.name + model.changes(): Entry(model, required=True) for model in used if model}
-    references |= {one.method.name + one.method.changes(): one for one in entries if isinstance(one.method, BiasModel)}
+    references |= {entry.name: entry for entry in entries if isinstance(entry.method, BiasModel)}
     baseline, *others = (entry for entry in entries if not isinstance(entry.method, BiasModel))
     return [baseline, *references.values(), *others]
 
@@ -42,11 +42,11 @@ def keeping_columns(task: Task, entries: Sequence[Entry]) -> Task:
 
 def _asked(flags: Sequence[str], task: Task) -> list[str]:
     typed = flags or ([] if task.bias == DEFAULT_BIAS else [task_bias(task)])
-    return list(dict.fromkeys(name for one in typed for name in _names(one)))
+    return list(dict.fromkeys(name for text in typed for name in _names(text)))
 
 
 def _names(typed: str) -> list[str]:
-    """Of the bias model that was typed, or of those in the file."""
+    """Name the bias model that was typed, or those in the file."""
     if not is_plugin_file(typed):
         reference = reference_name(typed.partition(":")[0].strip().lower())
         if reference in plugins.installed():

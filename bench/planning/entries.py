@@ -68,7 +68,7 @@ def class_names(**keywords: object) -> dict[str, list[object]]:
             raise InputError(f"Two different classes are called {name}. Rename one.")
         return bias_name(value()) if keyword == "bias" and issubclass(value, BiasModel) else name
 
-    return {key: [named(key, one) for one in several(value)] for key, value in keywords.items() if value is not None}
+    return {key: [named(key, item) for item in several(items)] for key, items in keywords.items() if items is not None}
 
 
 def named_method(name: str) -> Method:
@@ -87,7 +87,7 @@ def named_method(name: str) -> Method:
 
 
 def apply_settings(tables: Sequence[Sequence[Entry]], assignments: Sequence[str]) -> list[list[Entry]]:
-    """Apply each METHOD.SETTING=VALUE in every table that has the method. Each combination of values is a row."""
+    """Apply each METHOD.SETTING=VALUE in every table that has the method. Each combination of values is an entry."""
     methods = {entry.method.name: entry.method for entries in tables for entry in entries}
     typed: dict[str, dict[str, list[str]]] = {name: {} for name in methods}
     for assignment in assignments:
@@ -103,7 +103,7 @@ def apply_settings(tables: Sequence[Sequence[Entry]], assignments: Sequence[str]
             )
         setting = setting if setting in methods[name].settings() else setting.lower()
         typed[name].setdefault(setting, []).extend(_values(methods[name], setting, value.strip()))
-    return [[row for entry in entries for row in _rows(entry, typed[entry.method.name])] for entries in tables]
+    return [[new for entry in entries for new in _variants(entry, typed[entry.method.name])] for entries in tables]
 
 
 def _values(method: Method, setting: str, typed: str) -> list[str]:
@@ -115,9 +115,10 @@ def _values(method: Method, setting: str, typed: str) -> list[str]:
     return [typed]
 
 
-def _rows(entry: Entry, typed: Mapping[str, Sequence[str]]) -> list[Entry]:
+def _variants(entry: Entry, typed: Mapping[str, Sequence[str]]) -> list[Entry]:
     if not typed:
         return [entry]
-    methods = [entry.method.with_settings(dict(zip(typed, one, strict=True))) for one in product(*typed.values())]
-    distinct = {method.changes(): method for method in methods}  # 2 and 2.0 are one row
+    combinations = (dict(zip(typed, values, strict=True)) for values in product(*typed.values()))
+    methods = map(entry.method.with_settings, combinations)
+    distinct = {method.changes(): method for method in methods}  # 2 and 2.0 are one entry
     return [Entry(method, True, (*entry.fixed, *typed)) for method in distinct.values()]

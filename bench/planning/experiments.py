@@ -10,7 +10,7 @@ from typing import Any
 from rich.console import Console
 
 from bench.models.architectures import ARCHITECTURES
-from bench.planning.biases import keeping_columns, with_biases, with_reference_rows
+from bench.planning.biases import keeping_columns, with_biases, with_references
 from bench.planning.entries import Entry, apply_settings, choose_methods
 from bench.planning.planting import with_cue_bias
 from bench.planning.presets import laptop_flags
@@ -79,7 +79,8 @@ def load_experiment(request: Request, task: Task, console: Console) -> Experimen
 def settled_flags(request: Request, task: Task) -> dict[str, Any]:
     """The recipe's values and the limits on rows, as the user or else the preset gave them."""
     given = {"max_train": request.max_train, "max_test": request.max_test, **request.recipe}
-    return (laptop_flags(task) if request.preset else {}) | {key: one for key, one in given.items() if one is not None}
+    usual = laptop_flags(task) if request.preset else {}
+    return usual | {name: value for name, value in given.items() if value is not None}
 
 
 def heading(task: Task) -> str:
@@ -100,7 +101,7 @@ def _tables(request: Request) -> list[tuple[Task, list[Entry]]]:
         chosen = [choose_methods(request.methods, task, part.methods) for task, part in zip(tasks, parts, strict=True)]
     tables = []
     for task, entries in zip(tasks, apply_settings(chosen, request.set), strict=True):
-        entries = with_reference_rows(with_biases(entries, request.bias, task), request.bias, task)
+        entries = with_references(with_biases(entries, request.bias, task), request.bias, task)
         tables.append((keeping_columns(task, entries), entries))
     return tables
 

@@ -14,7 +14,7 @@ from bench.models.bias_heads import bias_heads
 from bench.names import DEFAULT_TERMS
 from methods import FeatureBias, Generation, Method, MethodWithBias, View, hooks
 from methods.bias.fitted import FittedBias
-from methods.plugins import source_digests
+from methods.plugins import fresh, source_digests
 from methods.pretrained.checkpoints import Checkpoint
 from methods.registry import registered
 from tasks.data import Split, TaskData
@@ -153,19 +153,19 @@ class Keys:
 
     def _features(self, model: FeatureBias, split: Split) -> str:
         if (entry := (_hash(model, 0, None), split.digest, split.origin)) not in self._known:
-            numbers = hooks.fresh(model).inputs(hooks.visible(model, split.rows))
+            numbers = fresh(model).inputs(hooks.visible(model, split.rows))
             self._known[entry] = hashlib.sha256(numbers.tobytes()).hexdigest()[:16]
         return self._known[entry]
 
 
 def fingerprint(method: Method, of_seed_1: Key, deciding: Iterable[Key]) -> str:
     """Name one version of an entry, so that the seeds of two versions are never pooled."""
-    on_test_sets = (one.key for one in deciding if one.key != one.as_need)
+    on_test_sets = (named.key for named in deciding if named.key != named.as_need)
     return digest([method.hashed_settings(), of_seed_1.key, *on_test_sets])[:8]
 
 
 def _hash(work: Method | Generation, seed: int, terms: object, *others: Method) -> str:
-    sources = (one for code in (work, *others) for one in source_digests(code))
+    sources = (source for code in (work, *others) for source in source_digests(code))
     return digest([work.name, work.version, work.hashed_settings(training_only=True), seed, terms, *sources])
 
 

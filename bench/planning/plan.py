@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from dataclasses import replace
+from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -18,7 +19,7 @@ from bench.planning.stages import Experiment, Trial, plan_trials
 from bench.store.stages import StageStore
 from methods import BiasModel, Generation, Method, Unavailable, hooks
 from methods.bias.base import bias_of, name_with_bias, reference_name
-from methods.plugins import explain
+from methods.plugins import explain, fresh
 from methods.pretrained.checkpoints import find_checkpoint
 from tasks import InputError
 from tasks.spec import SINGLE_TEXT_BIAS
@@ -29,6 +30,7 @@ class Plan:
         self, experiment: Experiment, entries: Sequence[Entry], seeds: int, out: Path, console: Console
     ) -> None:
         self.experiment, self.seeds, self.out, self.console = experiment, seeds, out, console
+        self.note = cache(lambda text: console.print(f"Note: {text}"))  # each note once
         self.store = StageStore(out, self.note)
         self._skipped: dict[str, tuple[Method, str]] = {}
         self._sound_biases: set[str] = set()
@@ -57,9 +59,6 @@ class Plan:
         experiment = experiment or self.experiment
         record_command(self.out, command, flags, experiment.data.task, experiment.protocol_id, self.trials)
 
-    def note(self, text: str) -> None:
-        self.console.print(f"Note: {text}")
-
     def _plan(self, entries: Sequence[Entry]) -> list[Trial]:
         methods, recipes = [entry.method for entry in entries], [entry.recipe for entry in entries]
         return plan_trials(self.experiment, methods, self.seeds, recipes)
@@ -82,8 +81,7 @@ class Plan:
         except Unavailable as reason:
             if entry.required:
                 raise InputError(f"{name} cannot run. {reason}") from None
-            if name not in self._skipped:  # a search brings many candidates of one method
-                self.note(f"{name} is skipped. {reason}")
+            self.note(f"{name} is skipped. {reason}")
             self._skipped[name] = entry.method, str(reason)
             return False
         except InputError:
@@ -111,7 +109,7 @@ class Plan:
     def _check_bias(self, model: BiasModel) -> None:
         data, encoder = self.experiment.data, self.experiment.encoder
         if (name := model.name + model.changes()) not in self._sound_biases:
-            hooks.check(hooks.fresh(model), data.task, self.experiment.train.rows)
+            hooks.check(fresh(model), data.task, self.experiment.train.rows)
             if model.encoder is not None and find_checkpoint(model.encoder).revision == encoder.revision:
                 raise Unavailable(
                     f"The weak learner would be {encoder.name}, which is the main model too. "

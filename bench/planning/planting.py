@@ -48,7 +48,7 @@ def with_cue_bias(task: Task, place: Place) -> Task:
 def planted_experiments(
     experiment: Experiment, entries: Sequence[Entry], strengths: Sequence[float], place: Place
 ) -> list[tuple[Experiment, list[Entry]]]:
-    """They share their cue words, their test sets and the trainings of the row `clean`."""
+    """They share their cue words, their test sets and the trainings of the entry `clean`."""
     data, labels = experiment.data, len(experiment.data.task.labels)
     if min(strengths) < 1 / labels:
         raise InputError(
@@ -64,15 +64,15 @@ def planted_experiments(
             f"--plant needs a word for each of the {labels} labels that {experiment.encoder.name} knows and the data "
             f"lacks, and finds {len(cues)}. Lower --max-train, or give a --model with a larger vocabulary."
         )
-    compared = [replace(one, contaminated=TEST_SETS if tested_on in one.contaminated else ()) for one in entries]
-    baseline = next(one for one in compared if one.method.name == BASELINE)
+    compared = [replace(entry, contaminated=TEST_SETS if tested_on in entry.contaminated else ()) for entry in entries]
+    baseline = next(entry for entry in compared if entry.method.name == BASELINE)
     compared.append(Entry(Clean(), required=True, contaminated=baseline.contaminated, recipe=baseline.recipe))
     plantings = (Planted(strength, place, cues, data.train) for strength in strengths)
-    return [(replace(experiment, data=plant(data, one), planted=one), compared) for one in plantings]
+    return [(replace(experiment, data=plant(data, planted), planted=planted), compared) for planted in plantings]
 
 
 def unused_words(tokenizer: Any, rows: Sequence[Row]) -> Iterator[str]:
-    """Those that are one token, which the rows hold neither as a word nor as a piece of one."""
+    """Yield words of one token, which the rows hold neither as a word nor as a piece of one."""
     pieces = sorted({piece for row in rows for text in (row.claim, *row.evidence) for piece in text.split()})
     taken = {word for piece in pieces for word in re.findall(r"\w+", piece.casefold())}
     spellings = [*pieces, *(f" {piece}" for piece in pieces)]  # to some tokenisers, a space is part of the word

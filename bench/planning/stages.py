@@ -45,7 +45,7 @@ class Schedule(NamedTuple):
 
 @dataclass(frozen=True)
 class Experiment:
-    """What every row of one table shares."""
+    """What every entry of one table shares."""
 
     data: TaskData
     recipe: Recipe
@@ -124,7 +124,7 @@ class Stage:
     needs: Mapping[str, "Stage"]
     encoder: Checkpoint | None = None  # if it is not the experiment's
     schedule: Schedule | None = None  # of a stage that trains an encoder
-    recipe_changes: RecipeChanges = field(default_factory=dict)  # its row's
+    recipe_changes: RecipeChanges = field(default_factory=dict)  # its entry's
 
     @property
     def key(self) -> str:
@@ -181,7 +181,7 @@ class Trial:
 
     @property
     def deciding_trainings(self) -> list[Stage]:
-        """Those that a prediction needs. The inherited `decide` reads the method's own alone."""
+        """The trainings that a prediction needs. The inherited `decide` reads the method's own alone."""
         return [self.own] if self.own and type(self.method).decide is Method.decide else self.trainings
 
 
@@ -198,7 +198,7 @@ def plan_trials(
             stage = _stage(experiment, method, seed, changes)
             needs = {name: need for name, need in stage.needs.items() if need.trains}
             trial = Trial(method, seed, stage if method.trains else None, needs, "", changes, stage.named.inputs)
-            own = fingerprint(method, stage.named, [one.named for one in trial.deciding_trainings])
+            own = fingerprint(method, stage.named, [deciding.named for deciding in trial.deciding_trainings])
             trials.append(replace(trial, fingerprint=fingerprints.setdefault(index, own)))
     return trials
 

@@ -37,7 +37,7 @@ def draw_recipes(recipe: Recipe, fixed: Collection[str]) -> list[RecipeChanges]:
 def draw_candidates(entry: Entry, recipes: Sequence[RecipeChanges], budget: int, address: str | None) -> list[Entry]:
     """The defaults, then other pairs of settings and a recipe. None if there is nothing to choose."""
     methods = draw_settings(entry.method, budget, entry.fixed, address)
-    # A reference row shows the bias model as the methods use it, and an oracle has no one decision to score.
+    # A reference entry shows the bias model as the methods use it, and an oracle has no one decision to score.
     if isinstance(entry.method, BiasModel) or entry.method.alternatives():
         recipes = recipes[:1]
     pairs, cycle = len(methods) * len(recipes), lcm(len(methods), len(recipes))

@@ -64,23 +64,23 @@ class Search:
     ) -> None:
         self.experiment, self.request, self.machine, self.rule, self.budget = experiment, request, machine, rule, budget
         recipes = draw_recipes(experiment.recipe, request.recipe)  # what the user gave is not searched
-        candidates = [one for entry in entries for one in draw_candidates(entry, recipes, budget, machine.address)]
+        candidates = [drawn for entry in entries for drawn in draw_candidates(entry, recipes, budget, machine.address)]
         self.plan = Plan(rule.experiment, candidates, request.seeds or 1, machine.out, console)
         if not self.plan.entries:
             raise InputError("None of these methods has a setting left to search. Leave out --lr, --epochs or --set.")
-        self.unfinished: set[str] = set()
         self.failures: list[str] = []
 
     def run(self) -> Outcome:
         flags = given_flags(self.request, self.machine) | {"budget": self.budget, "rule": self.rule.name}
         record = partial(self.plan.record, "tune", flags, self.experiment)
-        outcome = execute(self.plan, self.plan.pending(), self.machine, record, self._remember)
+        outcome = execute(self.plan, self.plan.pending(), self.machine, record)
+        unfinished = {stage.key for stage in self.plan.pending().todo}
         searches: dict[str, list[Entry]] = {}  # one for each method and each combination of its --set values
         for entry in self.plan.entries:
             searches.setdefault(_search_name(entry), []).append(entry)
         counts = Counter(name_with_bias(entries[0].method) for entries in searches.values())
         for name, entries in searches.items():
-            scores = [self._score(entry) for entry in entries]
+            scores = [self._score(entry, unfinished) for entry in entries]
             # A candidate that failed has had its chance. One that time ran out on has not.
             if all(score is None for score in scores) or (outcome.not_started and None in scores):
                 self.plan.console.print(f"\n{name}: nothing is chosen, as its candidates did not finish.")
@@ -88,18 +88,15 @@ class Search:
                 self._choose(entries, scores, only_search=counts[name_with_bias(entries[0].method)] == 1)
         return replace(outcome, failures=outcome.failures + self.failures)
 
-    def _remember(self, unfinished: set[str]) -> None:
-        self.unfinished = set(unfinished)
-
-    def _score(self, candidate: Entry) -> float | None:
-        row = candidate.method, candidate.recipe
-        trials = [trial for trial in self.plan.trials if (trial.method, trial.recipe_changes) == row]
-        if any(stage.key in self.unfinished for trial in trials for stage in trial.trainings):
+    def _score(self, candidate: Entry, unfinished: set[str]) -> float | None:
+        wanted = candidate.method, candidate.recipe
+        trials = [trial for trial in self.plan.trials if (trial.method, trial.recipe_changes) == wanted]
+        if any(stage.key in unfinished for trial in trials for stage in trial.trainings):
             return None
         try:
             return fmean(map(self._score_trial, trials))
         except DecisionError as error:
-            self.failures.append(f"{candidate.method.name}{candidate.method.changes()} {error}")
+            self.failures.append(f"{candidate.name} {error}")
             return None
 
     def _score_trial(self, trial: Trial) -> float:
@@ -120,8 +117,8 @@ class Search:
             budget=self.budget,
             seeds=seeds,
             candidates=[
-                {"settings": one.method.settings(), "recipe": dict(one.recipe), "score": score}
-                for one, score in zip(entries, scores, strict=True)
+                {"settings": entry.method.settings(), "recipe": dict(entry.recipe), "score": score}
+                for entry, score in zip(entries, scores, strict=True)
             ],
             recipe=dict(best.recipe),
             group_labels=rule.group_labels,
@@ -131,7 +128,7 @@ class Search:
         for candidate, score in sorted(zip(entries, scores, strict=True), key=lambda pair: -(pair[1] or 0)):
             shown = "failed" if score is None else f"{in_percent(score):.1f}"
             method, recipe = candidate.method, replace(self.experiment.recipe, **candidate.recipe)
-            is_default = method.name + method.changes() == name_with_bias(method) and not candidate.recipe
+            is_default = candidate.name == name_with_bias(method) and not candidate.recipe
             marks = (" (default)" if is_default else "") + (" <- chosen" if candidate is best else "")
             tried = f"lr={recipe.lr:g},epochs={recipe.epochs},{method.describe(method.search_space())}".rstrip(",")
             console.print(f"  {shown:>6}  {tried}{marks}")

@@ -16,7 +16,7 @@ from tasks.errors import unknown
 from tasks.rows import folds_by_claim
 
 DEFAULT_BIAS = "claim"
-_ALONE = "-only"  # a bias model is also a method, whose row shows what it scores alone
+_ALONE = "-only"  # a bias model is also a method, whose entry shows what it scores alone
 
 
 class BiasModel(Method):
@@ -99,7 +99,7 @@ class MethodWithBias(Method):
 
 
 def name_with_bias(method: Method) -> str:
-    """A row's name without its other settings."""
+    """An entry's name without its other settings."""
     changed = isinstance(method, MethodWithBias) and method.bias != type(method).bias
     return f"{method.name}[{method.describe(['bias'])}]" if changed else method.name
 
@@ -115,7 +115,7 @@ B = TypeVar("B", bound=type[BiasModel])
 
 
 def register_bias(name: str, *, title: str | None = None) -> Callable[[B], B]:
-    """Offer a bias model to `--bias` under `name`. Its reference row is called NAME-only, and shows the `title`."""
+    """Offer a bias model to `--bias` under `name`. Alone in a table, it is called NAME-only, and shows the `title`."""
     if not isinstance(name, str):
         raise TypeError('@register_bias needs a name, as in @register_bias("mine").')
 

@@ -35,7 +35,7 @@ class Execution(Loader):
                     temporary.write_bytes(content)
         for name in [name for name in sys.modules if name.startswith(self.package)]:
             del sys.modules[name]
-        sys.meta_path[:] = [self, *(one for one in sys.meta_path if getattr(one, "package", "") != self.package)]
+        sys.meta_path[:] = [self, *(hook for hook in sys.meta_path if getattr(hook, "package", "") != self.package)]
         import_module(f"{self.package}.{MAIN}")
 
     def find_spec(self, fullname: str, path: object = None, target: object = None) -> ModuleSpec | None:

@@ -143,10 +143,8 @@ class _Hasher:
 
 def _members(owner: object) -> dict[str, object]:
     """Members, except Python's own `__x__` attributes."""
-    skipped = ("__", "_abc_")
-    return {
-        name: one for name, one in vars(owner).items() if isinstance(one, FunctionType) or not name.startswith(skipped)
-    }
+    members, skipped = vars(owner).items(), ("__", "_abc_")
+    return {name: value for name, value in members if isinstance(value, FunctionType) or not name.startswith(skipped)}
 
 
 def _named(code: CodeType, names: Mapping[str, Any]) -> Iterator[tuple[str, object]]:
@@ -159,11 +157,8 @@ def _named(code: CodeType, names: Mapping[str, Any]) -> Iterator[tuple[str, obje
             name = resolve_name("." * steps[index - 2].argval + step.argval, names.get("__package__"))
             if _is_users(name):  # this process has the module, and a worker reads its files
                 module = sys.modules[name]
-                files = sorted(file for one in getattr(module, "__path__", ()) for file in Path(one).rglob("*.py"))
-                yield (
-                    name,
-                    [module, *(read_source(file).digests for file in files or [Path(str(module.__file__))])],
-                )
+                files = sorted(file for path in getattr(module, "__path__", ()) for file in Path(path).rglob("*.py"))
+                yield name, [module, *(read_source(file).digests for file in files or [Path(str(module.__file__))])]
     for inner in code.co_consts:
         if isinstance(inner, CodeType):
             yield from _named(inner, names)

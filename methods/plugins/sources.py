@@ -48,9 +48,10 @@ def read_source(path: Path) -> PluginCode:
             tree = ast.parse(code)
         except (SyntaxError, ValueError):  # running the file reports it, with its line
             continue
-        data |= {one.relative_to(file.parent).as_posix(): one.read_bytes() for one in _data(file.parent / reader, tree)}
+        declared = _data(file.parent / reader, tree)
+        data |= {listed.relative_to(file.parent).as_posix(): listed.read_bytes() for listed in declared}
         for name in _imported_names(reader, tree):
-            found = next((one for one in module_files(name) if (file.parent / one).is_file()), None)
+            found = next((helper for helper in module_files(name) if (file.parent / helper).is_file()), None)
             if found and found not in helpers and not is_installed(name.partition(".")[0]):
                 helpers[found] = read_code(file.parent / found)
                 unread.append((found, helpers[found]))

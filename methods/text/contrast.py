@@ -30,15 +30,15 @@ def _letters(text: str) -> str:
     return "".join(text.casefold().split()).rstrip(".")
 
 
-def _differing_spans(one: list[str], other: list[str]) -> tuple[list[str], list[str]]:
-    start = _common_prefix(one, other)
-    one, other = one[start:], other[start:]
-    end = _common_prefix(one[::-1], other[::-1])
-    return one[: len(one) - end], other[: len(other) - end]
+def _differing_spans(claim: list[str], negative: list[str]) -> tuple[list[str], list[str]]:
+    start = _common_prefix(claim, negative)
+    claim, negative = claim[start:], negative[start:]
+    end = _common_prefix(claim[::-1], negative[::-1])
+    return claim[: len(claim) - end], negative[: len(negative) - end]
 
 
-def _common_prefix(one: list[str], other: list[str]) -> int:
-    return sum(takewhile(bool, (a == b for a, b in zip(one, other, strict=False))))
+def _common_prefix(first: list[str], second: list[str]) -> int:
+    return sum(takewhile(bool, (a == b for a, b in zip(first, second, strict=False))))
 
 
 def _replace_once(evidence: tuple[str, ...], span: list[str], replacement: list[str]) -> tuple[str, ...] | None:

@@ -17,7 +17,7 @@ _OPPOSITES = (
     "accepted rejected|increased decreased|popular unpopular|professional amateur|capable incapable"
 )
 _PAIRS = [pair.split() for pair in _OPPOSITES.split("|")]
-_ANTONYMS = dict(_PAIRS) | {other: one for one, other in _PAIRS}
+_ANTONYMS = dict(_PAIRS) | {opposite: word for word, opposite in _PAIRS}
 _WORD = re.compile(r"\b[a-z]+\b")
 _NUMBER = re.compile(r"(?<![\w.,-])\d{1,9}(?![\w-]|[.,]\d)")
 _NAME = re.compile(r"\b(?P<before>[a-z]+) (?P<name>[A-Z][a-z]+(?: [A-Z][a-z]+)*)(?![\w'-]| [A-Z])")

@@ -45,6 +45,13 @@ def test_the_best_epoch_is_chosen_on_them_and_no_training_row_is_held_out(run, o
     assert all(round(50 * score, 3).is_integer() for score in bert["selection"]["scores"])
 
 
+def test_they_may_hold_words_that_no_training_row_has(run, with_validation):
+    held = with_validation.with_name("held.jsonl")
+    held.write_text(held.read_text().replace("lives", "stays"))
+    result = run("--methods", "bert", "--select", "best-epoch")
+    assert result.status == 0, result.err
+
+
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [

@@ -7,8 +7,9 @@ from types import ModuleType
 
 import pytest
 
+from bench.planning.stages import Stage
 from bench.stages.job import Job
-from methods import Needed, Trained, TrainingSet, hooks, plugins
+from methods import Trained, TrainingSet, hooks, plugins
 from methods.bias.base import find_bias
 from methods.registry import find_method
 from tasks import InputError
@@ -131,7 +132,7 @@ def test_a_value_that_cannot_be_hashed_stops_the_run(cell, value):
 def test_a_value_that_cannot_travel_is_named(cell):
     odd = cell(CELL + "class Odd(Method):\n    value = functools.cache(len)").Odd
     with pytest.raises(InputError, match=r"cannot be sent to a worker .*len"):
-        pickle.dumps(Job("key", "train", odd(), 1, Needed(), frozenset()))
+        pickle.dumps(Job(Stage("train", None, odd(), 1, {})))
 
 
 def test_a_module_that_a_hook_imports_counts(cell, tmp_path, monkeypatch):
@@ -151,7 +152,7 @@ def test_a_hook_may_not_read_a_file_and_a_cell_may(cell, tmp_path):
     reading = f"open({str(words)!r}).read()"
     method = cell(f"{CELL}class Reads(Method):\n    def finish(self, trained): return {reading}").Reads()
     with pytest.raises(InputError, match=r"reads words.txt.*outside the class"):
-        hooks.finish(hooks.fresh(method), Trained(None, dict), TrainingSet([]))
+        hooks.finish(plugins.fresh(method), Trained(None, dict), TrainingSet([]))
     assert cell(f"words = {reading}").words == "not"
 
 
@@ -165,11 +166,11 @@ def test_another_process_gives_the_same_digest_and_runs_a_job_without_the_cell_o
         CELL + "import cell_helper\nclass Helped(MyLoss):\n    def value(self): return cell_helper.power() * scale()"
     )
     own, helped = digests(kernel.MyLoss), digests(kernel.Helped)
-    (tmp_path / "job").write_bytes(pickle.dumps(Job("key", "train", kernel.Helped(2.0), 1, Needed(), frozenset())))
+    (tmp_path / "job").write_bytes(pickle.dumps(Job(Stage("train", None, kernel.Helped(2.0), 1, {}))))
     program = f"""
 import pickle
-from methods import hooks, plugins
-work = hooks.fresh(pickle.load(open("job", "rb")).work)
+from methods import plugins
+work = plugins.fresh(pickle.load(open("job", "rb")).stage.work)
 print(work.name + work.changes(), work.value(), work.needs()["first"].size)
 {CELL}
 plugins.load_class(MyLoss)

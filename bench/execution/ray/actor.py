@@ -8,7 +8,7 @@ import torch
 
 from bench.execution.forecast import Hardware, measure_hardware
 from bench.execution.ray.gpus import Gpu
-from bench.execution.ray.transfer import StageFiles
+from bench.execution.ray.transfer import SentFolder
 from bench.execution.worker import Result, Worker
 from bench.stages.job import Job, Progress
 from methods.pretrained.devices import gpu_problem
@@ -41,21 +41,21 @@ class Actor:
             return Readiness(gpu, None, problem)
         try:
             return Readiness(gpu, measure_hardware(torch.device("cuda" if gpu else "cpu")))
-        except torch.OutOfMemoryError as error:  # another program has filled the GPU just now
+        except RuntimeError as error:  # another program has filled the GPU just now, and torch or cuBLAS says so
             return Readiness(gpu, None, first_line(error))
 
-    def run(self, source: list[Any], job: Job, files: StageFiles | None) -> Result:
+    def run(self, source: list[Any], job: Job, folders: list[SentFolder] | None) -> Result:
         """`source` refers to the worker. Inside a list, Ray does not fetch it and its data again for every job."""
         import ray
 
         if source != self.source:
             self.worker: Worker = ray.get(source[0])
             self.source = source
-        if files:
-            files.unpack(self.unpacked)
+        for folder in folders or ():
+            folder.unpack(self.unpacked)
 
         def report(progress: Progress) -> None:
-            self.latest = {job.key: progress}
+            self.latest = {job.stage.key: progress}
 
         self.latest = {}
         return self.thread.submit(self.worker.run, job, report).result()

@@ -56,7 +56,7 @@ class Shape:
 def choose_shapes(
     parameters: int, runs_per_gpu: int, threads: int, gpu_stages: int, cpu_stages: int, *, local: bool
 ) -> tuple[Shape, Shape]:
-    """Of the workers for the stages that can use a GPU, and for the others. Without a GPU, the two are one."""
+    """Choose a worker for the stages that can use a GPU, and one for the others. Without a GPU, the two are one."""
     on_cpu = Shape(memory=_WORKER_BYTES)
     if not gpu_stages and on_cpu.capacity():
         return on_cpu, on_cpu

@@ -32,26 +32,25 @@ class RayExecutor:
         self.pools: dict[Shape, Pool] = {}
         self.gave_up_gpus = False
 
-    def take_on(
-        self, worker: Worker, stages: Sequence[Stage], parameters: int, runs_per_gpu: int, note: Callable[[str], None]
-    ) -> None:
+    def take_on(self, worker: Worker, stages: Sequence[Stage], parameters: int, note: Callable[[str], None]) -> None:
         """Get ready for a sweep, keeping the last one's workers if they suit it."""
         import ray
 
-        self.note = note
-        self.cpu_shape = partial(cpu_shape, parameters, runs_per_gpu, worker.threads, local=self.local)
+        self.note, wishes = note, (parameters, worker.machine.runs_per_gpu, worker.machine.threads)
+        self.cpu_shape = partial(cpu_shape, *wishes, local=self.local)
         gpu_stages = sum(stage.uses_gpu for stage in stages)
-        wishes = parameters, runs_per_gpu, worker.threads, gpu_stages, len(stages) - gpu_stages
-        self._use((self.cpu_shape(),) * 2 if self.gave_up_gpus else choose_shapes(*wishes, local=self.local), stages)
+        counts = gpu_stages, len(stages) - gpu_stages
+        self._use((self.cpu_shape(),) * 2 if self.gave_up_gpus else choose_shapes(*wishes, *counts, local=self.local))
         if worker != self.worker:
             self.worker, self.stored_worker = worker, ray.put(worker)
-        pace = "as many at a time as the autoscaler allows" if self.main.grows else f"{self.slots} at a time"
+        slots = max(1, min(self.main.slots, self._counts(stages)[self.main]))
+        pace = "as many at a time as the autoscaler allows" if self.main.grows else f"{slots} at a time"
         self.description = f"on {'Ray' if self.local else 'the Ray cluster'}, {pace}, {self.main.shape.placement}"
 
     @property
     def hardware(self) -> Hardware | None:
-        shape = self.main.shape
-        count = math.ceil(self.slots / shape.runs_per_gpu) if shape.runs_per_gpu else self.slots * shape.cores
+        shape, slots = self.main.shape, self.main.slots
+        count = math.ceil(slots / shape.runs_per_gpu) if shape.runs_per_gpu else slots * shape.cores
         return self.main.hardware and replace(self.main.hardware, count=count)
 
     def has_room(self, stage: Stage) -> bool:
@@ -59,8 +58,8 @@ class RayExecutor:
 
     def start(self, job: Job) -> None:
         assert self.worker
-        files = self.sender and self.sender.files_for(job.encoder or self.worker.experiment.encoder, job)
-        self._pool(job).start(job.key, [self.stored_worker], job, files)
+        files = self.sender and self.sender.files_for(job.stage.encoder or self.worker.experiment.encoder, job.stage)
+        self._pool(job.stage).start(job.stage.key, [self.stored_worker], job, files)
 
     def wait(self, report: Report, unfinished: Sequence[Stage]) -> tuple[str, Result] | None:
         import ray
@@ -68,11 +67,10 @@ class RayExecutor:
         if self.main.roster.has_only_unusable and not any(pool.running for pool in self.pools.values()):
             self.note(cpu_fallback_note(max(self.main.roster.unusable.values(), key=means_full)))
             self.gave_up_gpus = True
-            self._use((self.cpu_shape(),) * 2, unfinished)
+            self._use((self.cpu_shape(),) * 2)
         counts = self._counts(unfinished)
         for pool in self.pools.values():
             pool.resize(counts[pool])
-        self.slots = self.main.slots
         pending = {answer: pool for pool in self.pools.values() for answer in (*pool.running, *pool.starting)}
         if not pending:
             time.sleep(POLL_SECONDS)
@@ -84,21 +82,19 @@ class RayExecutor:
             pending[ended[0]].mark_ready(ended[0])
         return None
 
-    def _use(self, shapes: Sequence[Shape], stages: Sequence[Stage]) -> None:
+    def _use(self, shapes: Sequence[Shape]) -> None:
         """Keep a pool of each of the two shapes: for the stages that can use a GPU, and for the others."""
         for shape in self.pools.keys() - set(shapes):
             self.pools.pop(shape).close()
         self.main, self.without_gpu = (self.pools.setdefault(shape, Pool(shape)) for shape in shapes)
-        counts = self._counts(stages)
         for pool in self.pools.values():
-            pool.begin(counts[pool], self.note)
-        self.slots = self.main.slots
+            pool.begin(self.note)
 
-    def _pool(self, work: Stage | Job) -> Pool:
-        return self.main if work.uses_gpu else self.without_gpu
+    def _pool(self, stage: Stage) -> Pool:
+        return self.main if stage.uses_gpu else self.without_gpu
 
     def _counts(self, stages: Sequence[Stage]) -> Counter[Pool]:
-        return Counter(self._pool(stage) for stage in stages)
+        return Counter(map(self._pool, stages))
 
     def _poll(self, report: Report) -> None:
         import ray

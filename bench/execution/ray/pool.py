@@ -9,7 +9,6 @@ A worker on a barred GPU stays, and is idle. If it were stopped, Ray would give 
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from functools import cache
 from typing import Any
 
 from bench.execution.forecast import Hardware
@@ -38,14 +37,18 @@ class Pool:
         self.gpu_of: dict[Any, Gpu] = {}  # by the worker
         self.hardware: Hardware | None = None  # of one worker
 
-    def begin(self, stages: int, note: Callable[[str], None]) -> None:
+    @property
+    def slots(self) -> int:
+        """How many stages it can run at once."""
+        return max(1, self.capacity - len(self.roster.barred) * self.shape.runs_per_gpu)
+
+    def begin(self, note: Callable[[str], None]) -> None:
         """Get ready for a sweep."""
         _kill(actor for _, actor in self.running.values())  # left by a sweep that ended in an error
-        self.running, self.note, self.grows = {}, cache(note), may_grow()  # each note once
+        self.running, self.note, self.grows = {}, note, may_grow()
         self.failed_starts, self.last_busy = 0, time.monotonic()
         self.roster.failed_on.clear()
         self._survey()
-        self.slots = max(1, min(self.capacity, stages))
 
     def close(self) -> None:
         _kill([*self.idle, *self.starting.values(), *(actor for _, actor in self.running.values())])
@@ -67,7 +70,6 @@ class Pool:
         barred = self.roster.barred
         parked = sum(self.gpu_of.get(actor) in barred for actor in self.idle)
         working = len(self.idle) - parked + len(self.running)
-        self.slots = max(1, working, min(self.capacity - len(barred) * self.shape.runs_per_gpu, unfinished))
         # Workers that no node has room for are what makes an autoscaler add nodes.
         wanted = min(unfinished, (2 * self.capacity + 1 if self.grows else self.capacity) - parked)
         if self.failed_starts < _FAILED_STARTS:

@@ -40,7 +40,7 @@ class JobsServer:
 
     def info(self, job: str) -> Any:
         """Ray's record of a job that `submit` started."""
-        jobs = {one.submission_id: one for one in self.client.list_jobs() if _OUT_KEY in (one.metadata or {})}
+        jobs = {info.submission_id: info for info in self.client.list_jobs() if _OUT_KEY in (info.metadata or {})}
         if job not in jobs:
             latest = f" The latest: {', '.join(sorted(jobs)[-5:])}." if jobs else ""
             raise InputError(f"The cluster knows no job {job!r} from the submit command.{latest}")
@@ -82,8 +82,9 @@ class JobsServer:
             for part in {PurePosixPath(name).parent for name in archive.namelist()}:
                 if part.is_absolute() or ".." in part.parts:
                     raise InputError(f"The tables from the head node are refused: {part} would lie outside {folder}.")
-                names = (path for name in archive.namelist() if (path := PurePosixPath(name)).parent == part)
-                for note in write_files(folder / part, {one.name: archive.read(str(one)) for one in names}, add=True):
+                paths = (path for path in map(PurePosixPath, archive.namelist()) if path.parent == part)
+                files = {path.name: archive.read(str(path)) for path in paths}
+                for note in write_files(folder / part, files, add=True):
                     print(note)
             return sorted({name.partition("/")[0] for name in archive.namelist()})
 

@@ -112,7 +112,7 @@ def inspect_encoder(checkpoint: Checkpoint, max_length: int) -> Inspection:
 
 
 def _most_positions(config: Any) -> float:
-    """With rotary positions a longer row raises no error, though the model was never trained on one."""
+    """The longest row that it was trained on. With rotary positions, a longer one would raise no error."""
     positions = getattr(config, "max_position_embeddings", None) or 0
     is_relative = not getattr(config, "position_biased_input", True)  # DeBERTa
     return positions if positions > 0 and not is_relative else math.inf

@@ -47,7 +47,7 @@ def embed(model: Any, inputs: Mapping[str, Tensor]) -> Tensor:
 
 
 def whole_layer(layer: Any, states: Tensor, mask: Tensor) -> Tensor:
-    """With one product for queries, keys and values."""
+    """Compute a layer, with one product for queries, keys and values."""
     attention = layer.attention.self
     parts = attention.query, attention.key, attention.value
     projected = linear(states, torch.cat([part.weight for part in parts]), torch.cat([part.bias for part in parts]))

@@ -40,7 +40,7 @@ def sweep(monkeypatch):
         monkeypatch.setitem(sys.modules, "ray", ray)
 
         pool, waiting, results, notes = ray_pool.Pool(Shape(runs_per_gpu)), list(range(len(sizes))), {}, []
-        pool.begin(len(sizes), notes.append)
+        pool.begin(notes.append)
         for _ in range(100):
             pool.resize(len(waiting))
             for answer in list(pool.starting):

@@ -1,27 +1,14 @@
-import pytest
-
 from bench.execution import progress
 from bench.execution.forecast import duration
-from bench.execution.progress import Estimate
-from bench.planning.stages import Stage
-from methods.registry import find_method
+from bench.execution.progress import seconds_left
 
 
-def test_the_estimate_starts_within_the_first_stage_and_learns_each_kinds_time():
-    now = [0.0]
-    stages = [Stage(f"{name}{seed}", find_method(name), seed, {}) for seed in (1, 2) for name in ("bert", "eda")]
-    estimate = Estimate(stages, {stage.key: 1 for stage in stages}, slots=1, clock=lambda: now[0])
-    estimate.start("bert1")
-    assert estimate.seconds_left() is None
-    now[0] = 5
-    estimate.advance("bert1", 0.5)
-    assert estimate.seconds_left() == pytest.approx(35)
-    now[0] = 10
-    estimate.finish("bert1")
-    estimate.start("eda1")
-    now[0] = 30
-    estimate.finish("eda1")
-    assert estimate.seconds_left() == pytest.approx(30)
+def test_the_estimate_starts_within_the_first_stage_and_follows_the_pace_so_far():
+    costs = dict.fromkeys(["bert1", "eda1", "bert2", "eda2"], 1)
+    assert seconds_left(costs, {}, 1) is None
+    assert seconds_left(costs, {"bert1": 0.5}, 5) == 35
+    assert seconds_left(costs, {"bert1": 1, "eda1": 1}, 30) == 30
+    assert seconds_left(costs | {"eda2": 3}, {"bert1": 1}, 10) == 50
 
 
 def test_durations():

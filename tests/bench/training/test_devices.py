@@ -104,7 +104,7 @@ def test_after_a_broken_capture_the_stage_runs_without_graphs_in_another_process
     result = run("--methods", "bert")
     assert result.status == 0, result.err
     assert "bert seed 1 starts again. Capturing a CUDA graph failed (operation not permitted)" in result.out
-    assert [(job.work.name, job.graphs) for job in jobs] == [("bert", False), ("claim-only", True)]
+    assert [(job.stage.work.name, job.graphs) for job in jobs] == [("bert", False), ("claim-only", True)]
     assert len(run_records(out)) == 2
 
 

@@ -10,10 +10,12 @@ from transformers import BertModel
 
 from bench.models.encoder import load_model
 from bench.models.model import build_model
-from bench.planning.stages import Experiment
+from bench.planning.stages import Experiment, plan_trials
+from bench.request import Machine
+from bench.stages.job import Job
+from bench.stages.train import TrainingRunner
 from bench.training.fast.encoder import PackedEncoder, inspect_encoder
-from bench.training.run import TrainingRunner
-from methods import PAIR, Head, Method, Needed
+from methods import PAIR, Head, Method
 from methods.cicr import CicrLinear
 from methods.pretrained.checkpoints import find_checkpoint
 from methods.registry import find_method
@@ -30,16 +32,16 @@ def worker(task_file):
     def build(**changes):
         recipe = replace(task.recipe, **changes)
         checkpoint = find_checkpoint(recipe.model)
-        return TrainingRunner(
-            Experiment(data, recipe, checkpoint), inspect_encoder(checkpoint, recipe.max_length).packing
-        )
+        packing = inspect_encoder(checkpoint, recipe.max_length).packing
+        return TrainingRunner(Experiment(data, recipe, checkpoint), packing, Machine(precision="fp32"))
 
     return build
 
 
 def train(runner, method, seed=1, **options):
     splits = [runner.experiment.train, *runner.experiment.scored_sets]
-    return runner.run(method, seed, Needed(), lambda share: None, splits, **options)
+    job = Job(plan_trials(runner.experiment, [method], seed)[-1].own, **options)
+    return runner.run(method, job, splits, lambda progress: None)
 
 
 @pytest.mark.parametrize(
