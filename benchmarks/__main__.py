@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from enum import StrEnum
 from functools import partial
@@ -32,8 +33,7 @@ from bench.request import Request
 from bench.training.fast.encoder import inspect_encoder
 from bench.training.fast.products import best_rate
 from benchmarks.contenders import Contenders
-from benchmarks.steps import time_evaluation, time_steps
-from methods import Unavailable
+from benchmarks.steps import peak_bytes, step_seconds, time_evaluation
 from methods.eda import EdaRows
 from methods.pretrained.devices import best_device
 from methods.rew import RewWeights
@@ -96,39 +96,33 @@ def _steps(experiment: Experiment, steps: int, rounds: int, precision: str, comp
     hardware = device_name(device) + (", one thread" if device.type == "cpu" else "")
     precision = "bf16" if contenders.bf16 else "fp32"
     print(f"\nBatches of {recipe.batch_size} in {precision} on {hardware}, with torch {torch.__version__}.", flush=True)
-    weights, rates = weights_per_token(encoder.config), []
-
-    def measure_rate() -> None:
+    by_name, weights = contenders.by_name(compiled_peer=compiled_peer), weights_per_token(encoder.config)
+    rates, seconds = [], defaultdict(list)
+    for name in [*by_name] * rounds:
         rates.append(best_rate(device, bf16=contenders.bf16))
-
-    timings = time_steps(contenders.by_name(compiled_peer=compiled_peer), measure_rate, device, steps, rounds)
+        seconds[name].append(step_seconds(by_name[name], steps, device))
     evaluation, evaluated = time_evaluation(contenders, 2 * steps * recipe.batch_size, rounds)
-    medians = {name: np.median(timing.steps, axis=0) for name, timing in timings.items()}
-    rows = []
-    for name, (_, setup, peak) in timings.items():
-        (wall, cpu), ratios = 1000 * medians[name], medians[name] / medians["ours, bert"]
-        rows.append([name, wall, ratios[0], cpu, ratios[1], peak / 1e6, setup])
-    headers = ["step", "wall ms", "ratio", "CPU ms", "ratio", "peak MB", "set-up s"]
-    print(tabulate(rows, headers, floatfmt=["", ".1f", ".2f", ".1f", ".2f", ",.0f", ".1f"]))
+    ms = {name: 1000 * np.median(took) for name, took in seconds.items()}
+    lines = [
+        [name, ms[name], ms[name] / ms["ours, bert"], peak_bytes(by_name[name], steps, device) / 1e6] for name in ms
+    ]
+    print(tabulate(lines, ["step", "ms", "ratio", "peak MB"], floatfmt=["", ".1f", ".2f", ",.0f"]))
     trained = sum(example.shape[1] for example, _ in contenders.examples[: steps * recipe.batch_size]) / steps
     print(f"Medians of {rounds} rounds of {steps} steps. The best product ran at {max(rates) / 1e9:,.0f} GFLOP/s.")
     for what, took, flops in (
-        (f"Our step, {trained:,.0f} tokens", timings["ours, bert"].steps, TRAINING_FLOPS * weights * trained),
+        (f"Our step, {trained:,.0f} tokens", seconds["ours, bert"], TRAINING_FLOPS * weights * trained),
         (f"Our evaluation, {evaluated:,} tokens", evaluation, EVALUATION_FLOPS * weights * evaluated),
     ):
         least = flops / max(rates)
-        best, usual = np.percentile([one.wall / least for one in took], (0, 50))  # the floor is a best case too
+        best, usual = np.percentile(took, (0, 50)) / least  # the floor is a best case too
         print(f"{what}: {best:.2f} times its floor of {1000 * least:,.1f} ms at best, and {usual:.2f} as the median.")
     print(flush=True)
 
 
 def _generations(data: TaskData) -> None:
     for generation in (EdaRows(), RewWeights()):
-        try:
-            took = _timed(partial(generation.generate, data.whole_train, data.task, 1))[1]
-        except Unavailable as reason:
-            took = f"not timed. {reason}"
-        print(f"{generation.name} for {len(data.whole_train):,} rows: {took}", flush=True)
+        seconds = _timed(partial(generation.generate, data.whole_train, data.task, 1))
+        print(f"{generation.name} for {len(data.whole_train):,} rows: {seconds:.2f} s", flush=True)
 
 
 def _commands(sweep: str, data_dir: Path | None) -> None:
@@ -137,27 +131,24 @@ def _commands(sweep: str, data_dir: Path | None) -> None:
         if ended.returncode:
             raise InputError(f"bench {shlex.join(arguments)} failed. {ended.stderr.strip()}")
 
-    print(f"--help: {min(_timed(partial(command, '--help')) for _ in range(5))[1]}")
+    print(f"--help: {min(_timed(partial(command, '--help')) for _ in range(5)):.2f} s")
     with tempfile.TemporaryDirectory() as out:
         flags = ["--executor", "inline", "--out", out, *(["--data-dir", str(data_dir)] if data_dir else [])]
-        wall, took = _timed(partial(command, "run", *shlex.split(sweep), *flags))
+        wall = _timed(partial(command, "run", *shlex.split(sweep), *flags))
         seconds = [json.loads(path.read_text())["seconds"] for path in Path(out).glob("runs/stages/*/run.json")]
     parts = "training", "evaluation", "setup"  # a bias model without an encoder records only the first
     shares = {part: sum(stage.get(part, 0) for stage in seconds) / wall for part in parts}
-    print(f"run {sweep}, inline, {len(seconds)} trainings: {took}")
+    print(f"run {sweep}, inline, {len(seconds)} trainings: {wall:.2f} s")
     print("Of that, training steps {training:.0%}, evaluation {evaluation:.0%}, set-up {setup:.0%}.".format(**shares))
 
 
-def _timed(work: Callable[[], object]) -> tuple[float, str]:
-    """The wall time, and both times in words."""
-    started, cpu_started = time.perf_counter(), sum(os.times()[:4])
+def _timed(work: Callable[[], object]) -> float:
+    started = time.perf_counter()
     work()
-    wall = time.perf_counter() - started
-    return wall, f"{wall:.2f} s, {sum(os.times()[:4]) - cpu_started:.2f} s of CPU"
+    return time.perf_counter() - started
 
 
 if __name__ == "__main__":
-    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     os.environ.setdefault("KINETO_LOG_LEVEL", "6")  # the memory profiler would announce each start and stop
     # Given several GPUs, Trainer would take a larger batch.
     os.environ["CUDA_VISIBLE_DEVICES"] = os.environ.get("CUDA_VISIBLE_DEVICES", "0").partition(",")[0]

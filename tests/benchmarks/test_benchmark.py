@@ -20,7 +20,7 @@ def test_every_contender_gets_a_row(task_file, capsys):
     lines = capsys.readouterr().out.splitlines()
     for name in ("ours, bert", "ours, poe", "ours, cicr-sum", "Trainer", "papers' recipe"):
         (row,) = (line for line in lines if line.startswith(name + " "))
-        assert len(row.removeprefix(name).split()) == 6
+        assert len(row.removeprefix(name).split()) == 3
     assert sum("times its floor" in line for line in lines) == 2
     assert [line.split()[0] for line in lines[-2:]] == ["eda-rows", "rew-weights"]
 
