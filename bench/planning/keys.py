@@ -14,7 +14,7 @@ from bench.models.bias_heads import bias_heads
 from bench.names import DEFAULT_TERMS
 from methods import FeatureBias, Generation, Method, MethodWithBias, View, hooks
 from methods.bias.fitted import FittedBias
-from methods.plugins import fresh, source_digests
+from methods.plugins import fresh, mentioned, source_digests
 from methods.pretrained.checkpoints import Checkpoint
 from methods.registry import registered
 from tasks.data import Split, TaskData
@@ -22,6 +22,8 @@ from tasks.files import digest
 from tasks.spec import Recipe
 
 TRAINING_VERSION = 1  # raise it when a change to the loop makes every stored run stale
+# Hooks can read these of a row and of the task. They count in the key of a user's code that names them.
+_OF_ROW, _OF_TASK = ("id", "cluster"), ("labels", "supports", "refutes", "thesaurus")
 
 
 class Key(NamedTuple):
@@ -78,7 +80,8 @@ class Keys:
         task = self.data.task
         names = ["attribute"] * bool(task.attribute) + _of_columns([*task.keep_columns, *task.bias_columns])
         validation = {"validation": self.data.validation.digest} if self.data.validation else {}
-        return self._inputs(names, [self.data.train, self.train, *self.scored_sets]) | validation
+        of_rows = self._inputs([f"row:{name}" for name in _OF_ROW], trains := [self.data.train, self.train])
+        return self._inputs(names, [*trains, *self.scored_sets]) | of_rows | validation
 
     @property
     def attributes(self) -> str:
@@ -86,6 +89,8 @@ class Keys:
 
     def generation(self, work: Generation, seed: int) -> Key:
         read, own = self._read_by(work), work.fingerprint(deepcopy(self.data.task))
+        if of_task := {name: getattr(self.data.task, name) for name in mentioned(work, _OF_TASK)}:
+            own = own, of_task
         key = _hash(work, seed, [self.train.digest, own, *(self._values(name, self.train) for name in read)])
         inputs = _code(work) | self._inputs(read, [self.train])
         return Key(key, key, inputs | {f"generation:{work.name}@{_hash(work, 0, None)}": digest(own)})
@@ -138,7 +143,8 @@ class Keys:
     def _read_by(self, work: Method | Generation) -> list[str]:
         """Name the inputs that its rows hold besides texts and labels."""
         columns, attribute = hooks.readable(work, self.data.task.keep_columns)
-        return _of_columns(columns) + ["attribute"] * attribute
+        of_rows = [] if isinstance(work, FeatureBias) else [f"row:{name}" for name in mentioned(work, _OF_ROW)]
+        return _of_columns(columns) + ["attribute"] * attribute + of_rows
 
     def _inputs(self, names: Sequence[str], splits: Sequence[Split]) -> dict[str, str]:
         """One for each set, so that a late test set changes none. The bare name outdates results that have no value."""
@@ -147,8 +153,9 @@ class Keys:
 
     def _values(self, name: str, split: Split) -> str:
         if (entry := (name, split.digest, split.origin)) not in self._known:
-            column = name.partition(":")[2]
-            self._known[entry] = digest([row.columns[column] if column else row.attribute for row in split.rows])
+            kind, _, which = name.partition(":")
+            values = [row.columns[which] if kind == "column" else getattr(row, which or kind) for row in split.rows]
+            self._known[entry] = digest(values)
         return self._known[entry]
 
     def _features(self, model: FeatureBias, split: Split) -> str:

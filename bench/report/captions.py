@@ -37,6 +37,7 @@ _CHANGED = {  # by the kind of an entry's input
     "code": "the code of {} has changed",
     "attribute": "the attribute has changed",
     "column": "the column {} has changed",
+    "row": "a training row's {} has changed",
     "features": "the features of {} have changed",
     "encoder": "the encoder {} has changed",
     "generation": "the inputs of {} have changed",

@@ -4,6 +4,7 @@ import importlib
 import re
 import sys
 import traceback
+from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import replace
 from importlib.metadata import EntryPoint, entry_points
@@ -22,7 +23,7 @@ from tasks.errors import InputError, first_line
 
 ENTRY_POINT_GROUP = "debias_bench.methods"
 C = TypeVar("C", bound=Configured)
-forget_digests = objects.class_digest.cache_clear  # a cell may since have changed a value that a class uses
+forget_digests = objects.hash_class.cache_clear  # a cell may since have changed a value that a class uses
 
 
 def load_file(path: Path, *, exported: bool = False) -> list[str]:
@@ -103,11 +104,22 @@ def fresh(work: C) -> C:
 
 def source_digests(work: Configured) -> list[str]:
     """Digests of the user's code behind a stage. They are part of its key, so an edit runs it again."""
-    cls: type = type(work)
+    sources, hashed = _code_of(type(work))
+    return [*(digest for source in sources for digest in source.digests), *(digest for digest, _ in hashed)]
+
+
+def mentioned(work: Configured, attributes: Sequence[str]) -> list[str]:
+    """Select the attributes that the user's code behind a stage may read, as in `row.id`."""
+    sources, hashed = _code_of(type(work))
+    texts = "\n".join(text for source in sources for text in (source.text, *source.helpers.values()))
+    return [name for name in attributes if re.search(rf"\.{name}\b", texts) or any(name in used for _, used in hashed)]
+
+
+def _code_of(cls: type) -> tuple[list[PluginCode], list[tuple[str, set[str]]]]:
+    """The user's texts behind a class, and its hash if it is among their objects."""
     modules = [base.__module__ for base in cls.__mro__]
     found = {executed[module].file: executed[module] for module in modules if module in executed}
-    digests = [digest for source in found.values() for digest in source.digests]
-    return [*digests, objects.class_digest(cls)] if any(map(objects.is_included, modules)) else digests
+    return list(found.values()), [objects.hash_class(cls)] if any(map(objects.is_included, modules)) else []
 
 
 def source_of(work: Configured) -> PluginCode | None:

@@ -32,10 +32,10 @@ def is_included(module: str) -> bool:
 
 
 @cache
-def class_digest(cls: type) -> str:
-    """Hash a class, with the user's functions, classes and values that it names."""
+def hash_class(cls: type) -> tuple[str, set[str]]:
+    """Hash a class, with the user's functions, classes and values that it names, and list the names in their code."""
     try:
-        return _Hasher().digest(cls)[:16]
+        return (hasher := _Hasher()).digest(cls)[:16], hasher.names
     except Exception as error:
         raise InputError(
             f"{cls.__name__} uses a value that cannot be hashed ({first_line(error)}), so a change in it would go "
@@ -65,7 +65,7 @@ def unpickled(content: bytes) -> Any:
 class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
     def reducer_override(self, value: Any) -> Any:
         """cloudpickle sends a cached function by its name, and refuses a cached property."""
-        if isinstance(value, type(class_digest)) and is_included(value.__module__):
+        if isinstance(value, type(hash_class)) and is_included(value.__module__):
             return _cached, (value.__wrapped__, value.cache_parameters())
         if isinstance(value, cached_property):
             return cached_property, (value.func,), {"attrname": value.attrname}
@@ -92,6 +92,7 @@ class _Hasher:
 
     def __init__(self) -> None:
         self.seen: dict[int, tuple[object, str]] = {}  # holding an object keeps its id from being used again
+        self.names: set[str] = set()
 
     def digest(self, value: object) -> str:
         if value is None or type(value) in (bool, int, float, complex, str):
@@ -117,6 +118,7 @@ class _Hasher:
             case type() | FunctionType():
                 return [value.__module__, value.__qualname__]
             case CodeType():
+                self.names.update(value.co_names)
                 return [value.co_code, value.co_exceptiontable, value.co_consts, value.co_names, value.co_varnames]
             case property():
                 return [value.fget]

@@ -2,11 +2,16 @@
 
 import json
 import re
+from dataclasses import replace
 
 import pytest
 
 import bench
-from methods import FeatureBias
+from bench.planning.stages import Experiment
+from methods import FeatureBias, Generated, Generation, Method, TrainingSet, plugins
+from methods.pretrained.checkpoints import find_checkpoint
+from tasks.data import load_data
+from tasks.loading import load_task
 from tests.bench.report.made_up import summary
 from tests.support import json_lines
 
@@ -111,6 +116,40 @@ def test_a_users_method_trains_again_when_a_kept_column_changes(run, out, task_f
     assert "Would run: 1 training\n  reader" in run("--methods", reader, "--dry-run").out
     run("--methods", "bert")
     assert "the column site has changed: reader" in caption(out)
+
+
+class Numbered(Method):
+    def prepare(self, rows, needed, seed):
+        return TrainingSet([row for row in rows if row.id != "0"])
+
+
+@pytest.mark.parametrize("kind", ["text", "objects"])
+def test_only_code_that_reads_the_ids_trains_again_when_they_change(run, out, task_file, tmp_path, kind):
+    (reader := tmp_path / "reader.py").write_text(READER.replace("READ", "row.id"))
+    method = reader if kind == "text" else plugins.load_class(Numbered)
+    assert run("--methods", method).status == 0
+    train = task_file.with_name("train.jsonl")
+    train.write_text(train.read_text().replace('"id": ', '"id": 1'))
+    assert "Would run: 1 training\n" in run("--methods", method, "--dry-run").out
+    assert "Nothing to train" in run("--methods", "bert").out
+    assert "a training row's id has changed: " in caption(out)
+
+
+def test_a_users_generation_runs_again_when_what_it_reads_of_the_task_changes(task_file):
+    class Opposites(Generation):
+        def generate(self, rows, task, seed):
+            return Generated(note=task.supports)
+
+    class Augmented(Method):
+        def needs(self):
+            return {"rows": Opposites()}
+
+    plugins.load_class(Augmented)
+    task = load_task(str(task_file))
+    data, encoder = load_data(task), find_checkpoint(task.recipe.model)
+    tasks = task, replace(task, title="Other"), replace(task, supports="REFUTES", refutes="SUPPORTS")
+    keys = [Experiment(replace(data, task=new), task.recipe, encoder).keys.generation(Opposites(), 0) for new in tasks]
+    assert keys[0].key == keys[1].key != keys[2].key
 
 
 @pytest.mark.parametrize(
