@@ -7,7 +7,7 @@ from pathlib import Path
 from tasks.errors import InputError, unknown
 from tasks.own_data import columns_like, file_stem, with_names
 from tasks.schema import from_table
-from tasks.spec import BUILTIN_FOLDER, DATA_FILE, Columns, Home, Source, SplitSpec, Task, builtin_names
+from tasks.spec import BUILTIN_FOLDER, Columns, Home, Source, SplitSpec, Task, builtin_names, names_data
 from tasks.task_files import builtin_task, read_toml
 from tasks.words import name_key
 
@@ -52,7 +52,7 @@ def offered_sets() -> dict[str, OfferedSet]:
 def with_test_sets(task: Task, spellings: Sequence[str], columns: Columns) -> Task:
     """The added sets come last. Nothing that a training depends on changes."""
     for spelling in dict.fromkeys(spellings):
-        if DATA_FILE.fullmatch(spelling):
+        if names_data(spelling):
             path = Path(spelling).expanduser()
             name, split = file_stem(path), _users_set(task, path, columns)
         else:
@@ -147,6 +147,8 @@ def _noting(source: Source, left_out: Sequence[str]) -> Source:
 
 
 def _users_set(task: Task, path: Path, columns: Columns) -> SplitSpec:
+    if (path / "dataset_dict.json").is_file():
+        raise InputError(f"{path} holds several splits. Name the folder of one, such as {path / 'test'}.")
     train = task.train
     trained_on = Columns(train.claim, train.evidence, train.label, train.group, train.text)
     source = Source(files=(str(path.absolute()),))

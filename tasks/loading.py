@@ -1,5 +1,6 @@
 """From what --task spells to a task."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -7,7 +8,7 @@ from pathlib import Path
 from tasks.added_sets import with_test_sets
 from tasks.errors import InputError, unknown
 from tasks.own_data import file_task, hub_task
-from tasks.spec import DATA_FILE, HUB_PREFIX, STORE_FOLDERS, Columns, Task, builtin_names
+from tasks.spec import HUB_PREFIX, STORE_FOLDERS, Columns, Task, builtin_names, names_data
 from tasks.task_files import builtin_task, users_task
 
 
@@ -24,9 +25,11 @@ def load_task(
         raise InputError("--text is for single texts, and --claim and --evidence for pairs. Give one or the other.")
     if name_or_path.startswith(HUB_PREFIX):
         return with_test_sets(hub_task(name_or_path, columns), also_test, Columns())
-    if DATA_FILE.fullmatch(name_or_path):
+    if names_data(name_or_path):
         return with_test_sets(file_task(path, columns), also_test, Columns())
     if name_or_path not in builtin_names() and path.suffix.lower() != ".toml":
+        if os.path.isdir(path):  # noqa: PTH112 - pathlib raises on a long name
+            raise InputError(f"{path} is a folder, and save_to_disk did not write it. Name a data file in it.")
         others = [
             "the path of a .toml file",
             "a data file (.csv, .tsv, .jsonl, .json, .parquet, .xlsx)",
@@ -34,7 +37,7 @@ def load_task(
         ]
         raise unknown("task", name_or_path, [*builtin_names(), *others])
     for role, column in columns._asdict().items():
-        if column and role != "attribute" and not any(map(DATA_FILE.fullmatch, also_test)):
+        if column and role != "attribute" and not any(map(names_data, also_test)):
             raise InputError(
                 f'--{role} is for a bare data file. A task file names it for each set: {role} = "{column}".'
             )

@@ -6,11 +6,21 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from itertools import combinations
+from itertools import combinations, islice
 from pathlib import Path
 
 from tasks.errors import InputError
-from tasks.reading.fields import USUAL_FIELDS, expected_names, field_name, text, text_of, text_roles, texts_of
+from tasks.reading.columns import other_texts
+from tasks.reading.fields import (
+    USUAL_FIELDS,
+    expected_names,
+    field_name,
+    require_words,
+    text,
+    text_of,
+    text_roles,
+    texts_of,
+)
 from tasks.reading.labels import infer_labels, opposites
 from tasks.reading.paths import has
 from tasks.reading.readers import NO_LABEL, Ids, read_records, selected
@@ -21,7 +31,6 @@ from tasks.rows import Row
 from tasks.sources.downloads import hub_splits
 from tasks.sources.folders import open_split
 from tasks.spec import (
-    DATA_FILE,
     HUB_PREFIX,
     SINGLE_TEXT_BIAS,
     STORE_FOLDERS,
@@ -29,6 +38,7 @@ from tasks.spec import (
     Source,
     SplitSpec,
     Task,
+    names_data,
 )
 from tasks.words import name_key
 
@@ -36,6 +46,7 @@ HELD_OUT = 0.2
 _HUB_NAME = re.compile(r"(?P<hub>[\w.-]+(/[\w.-]+)?)(:(?P<config>[^@]+))?(@(?P<revision>.+))?")
 # The suites and tasks of the first release. Later ones are not added, which would move a user's tables.
 _TAKEN_NAMES = (*STORE_FOLDERS, "clever", "cicr", "demo", "fever", "fever-mh", "fever3", "multifc", "snli")
+_SAMPLE_ROWS = 500
 _PREMISES = ("premise", "sentence1")
 
 
@@ -43,13 +54,14 @@ def task_name(spelling: str) -> str:
     """What the task that --task spells is called in a results folder. Nothing is read."""
     if spelling.startswith(HUB_PREFIX):
         return _folder_name(spelling.removeprefix(HUB_PREFIX).partition("@")[0])
-    if DATA_FILE.fullmatch(spelling):
+    if names_data(spelling):
         return _folder_name(file_stem(Path(spelling)))
     return Path(spelling).stem if spelling.lower().endswith(".toml") else spelling
 
 
 def file_stem(path: Path) -> str:
-    return Path(re.sub(r"(?i)\.gz$", "", path.name)).stem
+    path = path.expanduser()
+    return path.resolve().name if path.is_dir() else Path(re.sub(r"(?i)\.gz$", "", path.name)).stem
 
 
 def file_task(path: Path, columns: Columns) -> Task:
@@ -57,7 +69,7 @@ def file_task(path: Path, columns: Columns) -> Task:
     columns = _with_usual_text(columns, read_records(path, expect=_with_text_names(columns)), notes)
     records = partial(read_records, path, expect=expected_names(columns))
     source = Source(files=(str(path.absolute()),))  # absolute, so that --data-dir cannot move it
-    task = _task(task_name(path.name), str(path), records, source, {}, columns)
+    task = _task(_folder_name(file_stem(path)), str(path), records, source, {}, columns)
     return replace(task, title=path.name, folder=path.parent, notes=(*notes, *task.notes))
 
 
@@ -92,19 +104,23 @@ def _with_text_names(columns: Columns) -> set[str]:
 
 
 def _with_usual_text(columns: Columns, records: Iterable[Record], notes: list[str]) -> Columns:
-    """Data with a usual column of texts, and none of a pair, is single texts."""
+    """Data with a usual column of texts, and no other text, is single texts."""
     if columns.text or columns.claim or columns.evidence:
         return columns
-    with suppress(InputError, StopIteration):  # the reading that follows says what is wrong
-        first = next(iter(records))
-        field_name(first, columns, "label")
-        found = [name for name in USUAL_FIELDS["text"] if name in first.fields]
-        if found and first.fields.keys().isdisjoint(USUAL_FIELDS["claim"] + USUAL_FIELDS["evidence"]):
-            notes.append(
-                f"Read as single texts, from the column {found[0]!r}. --text chooses another column, "
-                "and --claim with --evidence reads pairs."
-            )
-            return columns._replace(text=found[0])
+    sample: list[Record] = []
+    with suppress(InputError):  # the reading that follows says what is wrong
+        sample += islice(records, _SAMPLE_ROWS)
+    names = sample[0].fields.keys() if sample else set()
+    name = next(filter(names.__contains__, USUAL_FIELDS["text"]), None)
+    if not name or not names.isdisjoint(USUAL_FIELDS["claim"] + USUAL_FIELDS["evidence"]):
+        return columns
+    columns = columns._replace(text=name)
+    if other := next(other_texts(sample, columns), None):
+        raise InputError(
+            f"{sample[0].where}: the columns {name!r} and {other!r} both hold texts. For pairs, name them with "
+            f"--claim and --evidence. To read {name!r} alone, give --text {name}."
+        )
+    notes.append(f"Read as single texts, from the column {name!r}.")
     return columns
 
 
@@ -235,4 +251,5 @@ def read_unlabelled(
         test_set = text(record.fields.get("test_set"), record, "test_set")
         row_id = ids[test_set].unique(ids[test_set].given(record, position))
         rows.append((Row(row_id, *texts_of(record, columns), label=-1, cluster=test_set), record))
+    require_words([row for row, _ in rows], columns, str(path))
     return rows

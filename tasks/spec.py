@@ -1,5 +1,6 @@
 """The task file. The fields of these classes are its keys."""
 
+import os
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -17,7 +18,7 @@ MOST_SLICES = 100
 LONGEST_VALUE = 60  # of a slice or an attribute: it heads a table's column, and is stored with the results
 EMPTY = "(empty)"  # the value of an empty cell there
 LABEL_COLUMN = "label"  # in `slices` and `sample_by`: the gold label, whatever its column is called
-DATA_FILE = re.compile(r"(?i).*\.(csv|tsv|txt|jsonl|ndjson|json|parquet|xlsx|xlsm|xls|ods|numbers|gz)")
+_DATA_FILE = re.compile(r"(?i).*\.(csv|tsv|txt|jsonl|ndjson|json|parquet|xlsx|xlsm|xls|ods|numbers|gz)")
 ArchitectureName = Literal["cls", "kernelgat"]
 Selection = Literal["last-epoch", "best-epoch"]
 BiasHead = Literal["pooled", "tokens"]
@@ -332,6 +333,17 @@ class Columns(NamedTuple):
     group: str | None = None
     text: str | None = None
     attribute: str | None = None
+
+
+def is_saved_folder(path: Path) -> bool:
+    """Whether `save_to_disk` of the `datasets` library wrote it."""
+    return any(os.path.isfile(path / name) for name in ("dataset_info.json", "dataset_dict.json"))  # noqa: PTH113 - pathlib raises on a long name
+
+
+def names_data(spelling: str) -> bool:
+    """Whether it names a data file or a saved folder. A built-in task outranks a folder of its name."""
+    is_folder = is_saved_folder(Path(os.path.expanduser(spelling))) and spelling not in builtin_names()  # noqa: PTH111
+    return is_folder or bool(_DATA_FILE.fullmatch(spelling))
 
 
 def builtin_names() -> list[str]:

@@ -33,7 +33,7 @@ HELP = {
     "claim": "A data file's column of claims, if its name is not a usual one.",
     "evidence": "Its column of evidence.",
     "text": "Its column of texts, if a row is one text and not a pair.",
-    "label": "Its column of labels.",
+    "label": "Its column of labels. For scores, add a threshold: 'toxicity>=0.5'.",
     "group": "A column of rows that belong together, such as a document's id: a split never parts them.",
     "attribute": "A column that should not decide the label, such as a topic. Gives worst-group accuracy.",
     "preset": "A small encoder and fewer rows, for a CPU.",

@@ -2,6 +2,7 @@
 
 from tasks.errors import InputError
 from tasks.reading.fields import field_name, listed_fields, text, text_roles
+from tasks.reading.numbers import refuse_scores
 from tasks.reading.paths import has, lookup
 from tasks.reading.records import Record
 from tasks.spec import EMPTY, LONGEST_VALUE, MOST_SLICES, SplitSpec, Task
@@ -31,7 +32,9 @@ class AttributeReader:
         if has(record, key):
             self._found = True
             value = name_key(text(lookup(record, key), record, "attribute")) or EMPTY
-        self._values.add(value)
+        if value not in self._values:
+            self._values.add(value)
+            refuse_scores(sorted(self._values), record.where, "attribute", self._column)
         if len(self._values) > MOST_SLICES or len(value) > LONGEST_VALUE:
             raise InputError(
                 f"{record.where}: the column {self._column!r} cannot be the attribute, which may have up to "

@@ -1,11 +1,13 @@
-"""Keep the text of further columns with each row."""
+"""Keep the text of further columns with each row, and find those that hold texts."""
+
+from collections.abc import Iterator, Sequence
 
 from tasks.errors import InputError
-from tasks.reading.fields import listed_fields, text
-from tasks.reading.paths import has, lookup
+from tasks.reading.fields import listed_fields, names_read, text
+from tasks.reading.paths import has, lookup, paths_in
 from tasks.reading.records import Record
-from tasks.spec import LABEL_COLUMN, LONGEST_VALUE, MOST_SLICES, SplitSpec, Task
-from tasks.words import name_key
+from tasks.spec import LABEL_COLUMN, LONGEST_VALUE, MOST_SLICES, Columns, SplitSpec, Task
+from tasks.words import name_key, words
 
 
 class KeptColumns:
@@ -43,3 +45,18 @@ class KeptColumns:
             raise InputError(
                 f"{self._last.where}: there is no column {min(self._lacking)!r} among {listed_fields(self._last)}."
             )
+
+
+def other_texts(sample: Sequence[Record], chosen: Columns) -> Iterator[str]:
+    """The unread columns whose values differ, and are often sentences."""
+    read = {"id", *names_read(chosen), name_key(chosen.attribute or "")}
+    for name in dict.fromkeys(name_key(path) for record in sample for path in paths_in(record.fields)):
+        values = {str(value) for record in sample if has(record, name) and (value := lookup(record, name))}
+        if name not in read and len(values) > 1 and 4 * sum(map(_is_sentence, values)) >= len(values):
+            yield name
+
+
+def _is_sentence(value: str) -> bool:
+    """Three words or more. An address has no space, and a date is mostly numbers."""
+    parts = words(value[:200]).split()
+    return (" " in value or not value.isascii()) and sum(not part.isdigit() for part in parts) > max(2, len(parts) / 2)

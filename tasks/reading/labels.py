@@ -5,15 +5,18 @@ from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 
 from tasks.errors import InputError
-from tasks.reading.fields import NO_VALUE, text_of, text_roles
-from tasks.reading.records import Record
+from tasks.reading.fields import field_name, text_of, text_roles
+from tasks.reading.numbers import refuse_scores
+from tasks.reading.records import NO_VALUE, Record
 from tasks.reading.rejections import rejection
 from tasks.spec import MOST_LABELS, Columns
 from tasks.words import name_key
 
-_SUPPORTS = {"supports", "support", "supported", "entailment", "entails", "entailed", "true", "agree", "yes"}
-_REFUTES = {"refutes", "refute", "refuted", "contradiction", "contradicts", "contradicted", "false", "disagree", "no"}
+# Not yes or true, whose meaning depends on what the column asks, such as "hallucinated".
+_SUPPORTS = {"supports", "support", "supported", "entailment", "entails", "entailed", "agree"}
+_REFUTES = {"refutes", "refute", "refuted", "contradiction", "contradicts", "contradicted", "disagree"}
 _RARER_BY = 10  # a slip is at least this many times rarer than a class
+_LONE_RARER_BY = 3  # if it is on one row, such as a table's total
 _MOST_SLIPS = 0.01  # of the rows of the label that was meant
 _LISTED = 12
 
@@ -22,7 +25,7 @@ def infer_labels(records: Iterable[Record], columns: Columns, shown: str) -> tup
     """The labels, each in its commonest spelling and in an order that the rows' order does not change, and notes."""
     spellings: dict[str, Counter[str]] = defaultdict(Counter)
     first_at: dict[str, str] = {}
-    role = text_roles(columns)[0]
+    role, column = text_roles(columns)[0], ""
     for record in records:
         if rejection(record, columns):
             continue
@@ -31,10 +34,13 @@ def infer_labels(records: Iterable[Record], columns: Columns, shown: str) -> tup
             continue
         spellings[key][" ".join(label.split())] += 1
         first_at.setdefault(key, record.where)
+        column = column or field_name(record, columns, "label")
         if len(spellings) > MOST_LABELS:
+            refuse_scores(spellings, shown, "label", column)
             raise InputError(
                 f"{record.where}: more than the limit of {MOST_LABELS:,} different labels. Is --label the right column?"
             )
+    refuse_scores(spellings, shown, "label", column)
     if "-1" in spellings and not _minus_one_is_a_class(set(spellings), first_at["-1"]):
         del spellings["-1"]
     keys = sorted(spellings, key=lambda key: (len(key) if key.isdecimal() else 0, key))
@@ -65,7 +71,7 @@ def _minus_one_is_a_class(keys: set[str], where: str) -> bool:
 def _refuse_slips(counts: dict[str, int], names: dict[str, str], first_at: dict[str, str]) -> None:
     commonest = max(counts.values())
     for key, count in counts.items():
-        if count * _RARER_BY > commonest:
+        if count * (_RARER_BY if count > 1 else _LONE_RARER_BY) > commonest:
             continue
         likelier = [other for other, n in counts.items() if n >= count * _RARER_BY and count <= max(2, n * _MOST_SLIPS)]
         close = [] if any(map(str.isdigit, key)) else get_close_matches(key, likelier, n=1, cutoff=0.8)

@@ -1,8 +1,9 @@
-"""Read the formats whose rows carry their own field names: JSON Lines, JSON and Parquet."""
+"""Read the formats whose rows carry their own field names: JSON Lines, JSON, Parquet and saved `datasets` folders."""
 
 import json
 from collections.abc import Iterator, Mapping
 from io import BytesIO
+from pathlib import Path
 from typing import Any
 
 from tasks.errors import InputError, first_line
@@ -76,6 +77,23 @@ def parquet_records(file: DataFile) -> Iterator[Record]:
                 yield _record(f"{file.path}, row {number}", with_class_names(fields, names))
     except (pyarrow.ArrowException, ValueError) as error:
         raise InputError(f"{file.path} is damaged, cut short or no Parquet file: {first_line(error)}.") from None
+
+
+def saved_records(folder: Path) -> Iterator[Record]:
+    """The rows that `save_to_disk` wrote. Those of a `DatasetDict` get their split's name as the column `split`."""
+    import pyarrow
+
+    try:
+        listing = folder / "dataset_dict.json"
+        for split in json.loads(listing.read_bytes())["splits"] if listing.is_file() else [""]:
+            for shard in json.loads((folder / split / "state.json").read_bytes())["_data_files"]:
+                with (path := folder / split / shard["filename"]).open("rb") as content:
+                    table = pyarrow.ipc.open_stream(content)
+                    names, own = _class_names(table.schema.metadata or {}), {"split": split} if split else {}
+                    for number, fields in enumerate((row for batch in table for row in batch.to_pylist()), 1):
+                        yield _record(f"{path}, row {number}", with_class_names(fields, names) | own)
+    except (pyarrow.ArrowException, ValueError, KeyError, TypeError, FileNotFoundError) as error:
+        raise InputError(f"{folder} is not as save_to_disk wrote it: {first_line(error)}.") from None
 
 
 def _class_names(metadata: Mapping[bytes, bytes]) -> dict[str, list[str]]:

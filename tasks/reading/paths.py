@@ -1,4 +1,7 @@
-"""Reach a field by its name, or by a path such as `data.premise`, `evidences[].evidence` or `answers[0].label`."""
+"""Reach a field by its name, or by a path such as `data.premise`, `evidences[].evidence` or `answers[0].label`.
+
+A threshold may follow, as in `toxicity>=0.5`.
+"""
 
 import ast
 import json
@@ -8,10 +11,11 @@ from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from typing import Any
 
+from tasks.reading.numbers import number, reaches
 from tasks.reading.records import Record
 from tasks.words import name_key
 
-Step = str | int | None  # a key, a position in a list, or every item of a list
+Step = str | int | float | None  # a key, a position in a list, a threshold, or every item of a list
 
 _PATH = re.compile(r"[^.\[\]]+(?:\.[^.\[\]]+|\[(?:-?[0-9]{1,9})?\])+")
 _STEP = re.compile(r"([^.\[\]]+)|\[(-?[0-9]+)?\]")
@@ -22,6 +26,9 @@ _DEEPEST_LISTED = 8
 
 @lru_cache(maxsize=256)
 def steps(name: str) -> tuple[Step, ...]:
+    path, _, written = name.rpartition(">=")
+    if path and (threshold := number(written)) is not None:
+        return (*steps(path.strip()), threshold)
     if not _PATH.fullmatch(name):
         return (name,)
     return tuple(name_key(key) if key else int(position) if position else None for key, position in _STEP.findall(name))
@@ -35,6 +42,8 @@ def lookup(record: Record, name: str, passed: list[Mapping[str, Any]] | None = N
     if name in record.fields:
         return record.fields[name]
     column, *rest = steps(name)
+    if rest and isinstance(rest[-1], float):
+        return reaches(lookup(record, name.rpartition(">=")[0].strip(), passed), rest[-1], record.where)
     value = record.fields[str(column)]
     if record.from_cells and isinstance(value, str):
         value = _parsed(value.strip()) if value.strip() else None
@@ -58,7 +67,7 @@ def _follow(value: object, path: list[Step], passed: list[Mapping[str, Any]]) ->
         if isinstance(step, str) and isinstance(value, dict):
             passed.append(by_name(value))
             value = passed[-1][step]
-        elif isinstance(step, str) or not isinstance(value, list):
+        elif isinstance(step, str | float) or not isinstance(value, list):
             raise KeyError(step)
         elif step is None:
             return [_follow(item, path[taken:], passed) for item in value]

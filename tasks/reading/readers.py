@@ -12,13 +12,14 @@ from tasks.errors import InputError, first_line
 from tasks.reading.attribute import AttributeReader
 from tasks.reading.columns import KeptColumns
 from tasks.reading.delimited import delimited_records
-from tasks.reading.fields import NO_VALUE, listed_fields, text, text_of, text_roles, texts_of
-from tasks.reading.objects import json_lines_records, json_records, parquet_records
+from tasks.reading.fields import listed_fields, require_words, text, text_of, text_roles, texts_of
+from tasks.reading.numbers import number
+from tasks.reading.objects import json_lines_records, json_records, parquet_records, saved_records
 from tasks.reading.paths import has, lookup
-from tasks.reading.records import DataFile, Record
+from tasks.reading.records import NO_VALUE, DataFile, Record
 from tasks.reading.rejections import rejection
 from tasks.rows import Row
-from tasks.spec import SplitSpec, Task
+from tasks.spec import SplitSpec, Task, is_saved_folder
 from tasks.words import name_key
 
 NO_LABEL = (*NO_VALUE, "-1")
@@ -37,7 +38,9 @@ def read_records(
     """A file's rows. The names in `expect` help to find a table's header, and `columns` stands in for one."""
     file, expect = DataFile(path, member), set(map(name_key, expect))
     try:
-        if file.suffix in (".xlsx", ".xlsm"):
+        if is_saved_folder(path):
+            yield from saved_records(path)
+        elif file.suffix in (".xlsx", ".xlsm"):
             from tasks.reading.workbooks import workbook_records
 
             yield from workbook_records(file, expect, columns)
@@ -89,6 +92,8 @@ def to_rows(
     dropped: Counter[str] = Counter()
     firsts = {} if firsts is None else firsts
     ids, columns, attribute = Ids(split.id), KeptColumns(task, split), AttributeReader(task, split)
+    from_datasets = any(source.split for source in split.sources)  # as a user's hf:OWNER/NAME, which has no folder
+    built_in, record = not (task.home_of(split).folder or from_datasets), None
     for position, record in selected(records, split):
         if not task.keep_rejected and (mark := rejection(record, split)):
             dropped[f"marked {mark}"] += 1
@@ -96,7 +101,7 @@ def to_rows(
             continue
         label_text = text_of(record, split, "label")
         label = name_key(label_text)
-        claim, evidence = texts_of(record, split)
+        claim, evidence = texts_of(record, split, built_in=built_in)
         if label in skipped_labels:
             reason = f"labelled {skipped_labels[label]}"
         elif label not in labels and label in NO_LABEL:
@@ -107,6 +112,8 @@ def to_rows(
             raise InputError(
                 f"{record.where}: the label {label_text[:60]!r} is not one of {', '.join(names)}. "
                 "Correct it, or list it under merge_labels or skip_labels in a task file."
+                + ' For a score, give a threshold, as in label = "COLUMN>=0.5".'
+                * bool((number(label) or 0) % 1)
             )
         elif not claim:
             reason = f"with an empty {text_roles(split)[0]}"
@@ -124,6 +131,8 @@ def to_rows(
         dropped[reason] += 1
         firsts.setdefault(reason, record.where)
     columns.require_all()
+    if record and not built_in:
+        require_words(rows, split, record.where.rpartition(", ")[0])
     if attribute.lacks_column():
         rows = [row._replace(attribute="") for row in rows]
     return rows, dict(dropped)

@@ -12,6 +12,8 @@ from tasks.errors import InputError
 
 LONGEST_ROW = 1_000_000  # characters
 LARGEST_DOCUMENT = 1_000_000_000  # bytes, once unpacked, of a file that cannot be read row by row
+# How R, pandas, spreadsheets, databases and statistics programs write a missing value. A claim may be any of these.
+NO_VALUE = ("", "-", "na", "n/a", "#n/a", "<na>", "nan", "null", "\\n", ".", "?")
 
 
 class Record(NamedTuple):

@@ -5,9 +5,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from tasks.reading.fields import NO_VALUE, names_read
+from tasks.reading.fields import names_read
 from tasks.reading.paths import by_name
-from tasks.reading.records import Record
+from tasks.reading.records import NO_VALUE, Record
 from tasks.spec import Columns, SplitSpec
 from tasks.words import name_key
 

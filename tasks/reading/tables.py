@@ -48,6 +48,19 @@ def needed_width(header: Cells, expect: Collection[str]) -> int:
     return max(position for position, name in enumerate(names_in(header), 1) if name in expect)
 
 
+def _is_fence(cells: Cells) -> bool:
+    """Whether it is the line that a chat model puts around a table."""
+    return len(cells) == 1 and str(cells[0]).strip() == "```"
+
+
+def _is_a_row(names: Sequence[str], below: Sequence[Sequence[str]], expect: Collection[str]) -> bool:
+    """Whether a header has no expected name, and has what only rows have: a sentence, or a value that recurs below."""
+    pairs = (pair for cells in below if cells != names for pair in zip(names, cells, strict=False))
+    recurring = {name for name, cell in pairs if name and name == cell}
+    has_expected = any(name in expect and name not in recurring for name in names)
+    return not has_expected and bool(recurring or any(name.count(" ") > 3 for name in names))
+
+
 def table_records(
     numbered: Iterable[tuple[str, Cells]],
     expect: Collection[str],
@@ -57,7 +70,7 @@ def table_records(
     ragged: bool = False,
 ) -> Iterator[Record]:
     """`columns` names the first columns of a table without a header. `ragged` rows may have any number of cells."""
-    rows = ((where, cells) for where, cells in numbered if filled_width(cells))
+    rows = ((where, cells) for where, cells in numbered if filled_width(cells) and not _is_fence(cells))
     if not (head := list(islice(rows, HEADER_WITHIN))):
         return
     if columns:
@@ -67,6 +80,12 @@ def table_records(
         start = header_position([cells for _, cells in head], expect) + 1
         header = ["" if cell is None else str(cell) for cell in head[start - 1][1]]
         names = names_in(header)
+        if expect and _is_a_row(names, [names_in(cells) for _, cells in head[start:]], expect):
+            raise InputError(
+                f"{head[start - 1][0]}: the table seems to have no header, since it starts with {str(header)[:200]}. "
+                'Add a line of column names, or give them in a task file, as in columns = ["id", "claim"]. '
+                "If this is the header, name its columns with flags such as --claim, --text and --label."
+            )
         for name, count in Counter(filter(None, names)).items():
             if count > 1 and (name in expect or not expect):
                 raise InputError(f"{head[start - 1][0]}: {count} columns are called {name!r}. Rename all but one.")

@@ -9,7 +9,7 @@ from tasks.reading.readers import Ids, read_records
 from tasks.reading.records import DataFile, Record
 from tasks.sources import demo
 from tasks.sources.downloads import cached_paths, fetch, is_fetched
-from tasks.spec import Source, SplitSpec, Task
+from tasks.spec import Source, SplitSpec, Task, is_saved_folder
 
 
 class NotAtHand(InputError):
@@ -86,6 +86,7 @@ def local_files(task: Task, data_dir: Path | None = None) -> list[Path]:
                 paths += (_plain_or_gzipped(folder / file) for file in source.files + source.beside)
                 paths += _files_in(folder / source.snippets).values() if source.snippets else ()
                 break
+    paths += [inner for path in paths if path.is_dir() for inner in sorted(path.rglob("*")) if inner.is_file()]
     return list(dict.fromkeys(path.absolute() for path in paths))
 
 
@@ -110,13 +111,17 @@ def _folder_of(source: Source, folders: Sequence[Path]) -> Path | None:
         folders = [*folders, folders[-1].resolve().parent]
     for folder in folders:
         has_snippets = not source.snippets or (folder / source.snippets).is_dir()
-        if has_snippets and all(_plain_or_gzipped(folder / file).is_file() for file in source.files + source.beside):
+        if has_snippets and all(_is_data(_plain_or_gzipped(folder / file)) for file in source.files + source.beside):
             return folder
     return None
 
 
 def _plain_or_gzipped(path: Path) -> Path:
-    return path if path.is_file() else Path(f"{path}.gz")
+    return path if _is_data(path) else Path(f"{path}.gz")
+
+
+def _is_data(path: Path) -> bool:
+    return path.is_file() or is_saved_folder(path)
 
 
 def _files_in(folder: Path) -> dict[str, Path]:

@@ -68,6 +68,45 @@ def test_predict_reads_the_paths_that_were_trained_on(save):
     assert [(row.claim, row.evidence) for row in rows] == [(claim, (*evidence, "b")) for claim, evidence, _ in CLEAN]
 
 
+def evidence_of(save, evidence, path=None):
+    return read_unlabelled(save([{"claim": "c", "evidence": evidence}]), Columns(evidence=path))[0][0].evidence
+
+
+@pytest.mark.parametrize(
+    ("evidence", "path", "sentences"),
+    [
+        ([["No", "1978", "It came later"]], None, ("No", "1978", "It came later")),
+        (["In the shed", 1978], None, ("In the shed", "1978")),
+        (1978, None, ("1978",)),
+        ([{"replies": [{"reply": "a"}, {"reply": 3}, {"reply": "b"}]}], "evidence[].replies[].reply", ("a", "3", "b")),
+        ([["Kite_Town", 3, "It flew"]], None, ("It flew",)),
+        ([["Kite Town", 3, "It flew"]], "evidence[][2]", ("It flew",)),
+        ([["Yes, it did", 3, "It flew"]], "evidence[][]", ("Yes, it did", "3", "It flew")),
+    ],
+)
+def test_a_sentence_may_be_a_number(save, evidence, path, sentences):
+    assert evidence_of(save, evidence, path) == sentences
+
+
+@pytest.mark.parametrize(
+    ("evidence", "message"),
+    [
+        ([["Yes, it did", "3", "It flew"]], r"may be \[page, line, sentence\] or three sentences"),
+        ([["Kite_Town", 3]], "an evidence sentence must be a text"),
+        ([["It flew", 0.93]], "an evidence sentence must be a text"),
+        ([[[41, None, None, None]]], "FEVER's official files"),
+    ],
+)
+def test_a_pointer_is_no_sentence(save, evidence, message):
+    with pytest.raises(InputError, match=message):
+        evidence_of(save, evidence)
+
+
+def test_a_fence_around_a_table_is_no_row(tmp_path):
+    (path := tmp_path / "chat.csv").write_text("```csv\nid,claim,evidence\n7,a,b\n```\n")
+    assert [(row.id, row.claim) for row, _ in read_unlabelled(path)] == [("7", "a")]
+
+
 def test_a_column_whose_name_has_a_dot_is_no_path(save):
     path = save([{"a.b": r["claim"], "a": json.dumps({"b": "other"})} | r for r in RECORDS], "rows.csv")
     assert read(path, claim="a.b")[0] == CLEAN

@@ -1,13 +1,15 @@
 import csv
 import random
 from collections import Counter
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 
 from tasks import InputError
-from tasks.data import load_data
+from tasks.data import SetReader, load_data
 from tasks.loading import load_task
+from tasks.own_data import read_unlabelled, task_name
 from tasks.sources.folders import local_files
 from tasks.spec import Columns
 from tests.support import TASK_FILE, town_records
@@ -71,7 +73,7 @@ def test_every_one_of_many_labels_is_on_both_sides(save):
 
 def test_unusual_columns_are_asked_for_and_then_read(save):
     path = save([{"Text": r["claim"], "Source": r["evidence"], "Truth": r["label"]} for r in RECORDS])
-    with pytest.raises(InputError, match=r"line 2: no claim field.*'text', 'source', 'truth'.*--claim NAME"):
+    with pytest.raises(InputError, match=r"line 2: the columns 'text' and 'source' both hold texts.*--claim"):
         load_task(path)
     with pytest.raises(InputError, match="'text' cannot be both the claim and the evidence"):
         load_task(path, Columns("text", "text", "truth"))
@@ -79,6 +81,94 @@ def test_unusual_columns_are_asked_for_and_then_read(save):
     assert named.train.digest == load_data(load_task(save(RECORDS))).train.digest
     with pytest.raises(InputError, match="--label is for a bare data file"):
         load_task("fever", Columns(label="truth"))
+
+
+def reviews(**more):
+    return [{"text": r["claim"], "label": r["label"], **{k: v(r) for k, v in more.items()}} for r in RECORDS]
+
+
+@pytest.mark.parametrize("question", ["Where is town {}?", "第{}个城镇在哪里"])
+def test_a_pair_is_read_as_single_texts_only_when_told(save, question):
+    path = save(reviews(question=lambda r: question.format(r["id"])))
+    with pytest.raises(InputError, match="'text' and 'question' both hold texts"):
+        load_task(path)
+    assert load_task(path, Columns(text="text")).single_text
+
+
+def test_names_dates_addresses_and_constants_are_no_second_text(save):
+    others = ["Ann Lee{}", "Tue Feb 24 11:35:52 PST 2{}", "https://example.org/a/b/{}", "Rate this short text"]
+    path = save(reviews(**{f"c{n}": lambda r, cell=cell: cell.format(r["id"]) for n, cell in enumerate(others)}))
+    assert load_task(path).single_text
+
+
+def test_a_missing_label_column_is_named(save):
+    with pytest.raises(InputError, match=r"no label field.*'sentiment'.*--label NAME"):
+        load_task(save([{"text": r["claim"], "sentiment": r["label"]} for r in RECORDS]))
+
+
+@pytest.mark.parametrize("line", ["c{id}\t{label}\tshort{id}\n", "{claim} or {id},{evidence} {id}\n"])
+def test_a_missing_header_is_named(tmp_path, line):
+    (path := tmp_path / "bare.txt").write_text("".join(line.format(**record) for record in RECORDS))
+    with pytest.raises(InputError, match=r"line 1: the table seems to have no header.*columns ="):
+        load_task(str(path))
+
+
+@pytest.mark.parametrize("labels", [["yes", "no"], ["True", "False"]])
+def test_yes_and_true_do_not_tell_which_label_supports(save, labels):
+    task = load_task(save(labelled(labels * 5)))
+    assert (task.supports, task.refutes) == (None, None)
+
+
+@pytest.mark.parametrize("role", ["label", "attribute"])
+@pytest.mark.parametrize(
+    "shares", [[0, 0.49, 0.5, 1, ""], ["0,0", "0,05", "0,5", "0,83", "NA"], ["0%", "49%", "50%", "83.5%", "-"]]
+)
+def test_shares_need_a_threshold(save, role, shares):
+    path = save([record | {"Rude": shares[record["id"] % 5]} for record in RECORDS])
+    with pytest.raises(InputError, match=f"'rude' holds scores or shares.*--{role} 'rude>=0.5'"):
+        SetReader(load_task(path, Columns(**{role: "rude"})), None).read_train()
+    rows, _ = SetReader(load_task(path, Columns(**{role: "Rude >= 0.5"})), None).read_train()
+    expected = {"label": [0, 0, 1, 1, 0], "attribute": ["0", "0", "1", "1", "(empty)"]}
+    assert [getattr(row, role) for row in rows[:5]] == expected[role]
+
+
+def test_many_scores_get_the_same_advice_and_a_threshold_takes_only_plain_numbers(save):
+    with pytest.raises(InputError, match="Give a threshold"):
+        load_task(save(labelled([number / 2000 for number in range(2000)])))
+    for value in ("high", "1,200"):
+        with pytest.raises(InputError, match=f"line 4: a threshold needs a plain number.*{value}"):
+            load_task(save(labelled([0, 900, value])), Columns(label="label>=500"))
+
+
+@pytest.mark.parametrize("role", ["claim", "evidence"])
+@pytest.mark.parametrize("cell", ["[1, {}]", "{}", "3;{}"])
+def test_a_column_of_numbers_is_no_text(save, role, cell):
+    path = save([record | {role: cell.format(record["id"]) if record["id"] % 3 else "NA"} for record in RECORDS])
+    for read in (lambda: load_data(load_task(path)), lambda: read_unlabelled(Path(path))):
+        with pytest.raises(InputError, match=f"towns.csv: the {role} holds numbers and no text"):
+            read()
+
+
+def test_a_saved_folder_is_read_with_its_splits_and_label_names(tmp_path, monkeypatch):
+    import datasets
+
+    rows = datasets.Dataset.from_list(RECORDS).class_encode_column("label")
+    parts = {"train": rows.select(range(150)), "dev": rows.select(range(150, 200))}
+    datasets.DatasetDict(parts).save_to_disk(tmp_path / "towns.v2", num_shards={"train": 2, "dev": 1})
+    monkeypatch.chdir(tmp_path)
+    data = load_data(load_task("towns.v2"))
+    assert (data.task.name, data.task.labels) == (task_name("towns.v2/"), ("REFUTES", "SUPPORTS"))
+    read = [(row.claim, data.task.labels[row.label]) for row in [*data.whole_train, *data.rows_of("dev")]]
+    assert read[:150] == [(record["claim"], record["label"]) for record in RECORDS[:150]]
+    assert tmp_path / "towns.v2/dev/state.json" in local_files(data.task)
+    assert "dev" in load_task("towns.v2/train", also_test=["towns.v2/dev"]).test
+    with pytest.raises(InputError, match="holds several splits"):
+        load_task("towns.v2/train", also_test=["towns.v2"])
+    with pytest.raises(InputError, match="is a folder, and save_to_disk did not write it"):
+        load_task(str(tmp_path))
+    (tmp_path / "towns.v2/dev/state.json").unlink()
+    with pytest.raises(InputError, match="is not as save_to_disk wrote it"):
+        load_task("towns.v2")
 
 
 def test_a_choice_between_usual_columns_and_every_dropped_row_are_reported(save):
@@ -112,6 +202,7 @@ def test_labels_are_found_in_any_spelling(save, labels, found):
         ([""] * 5, "no row has both a claim and a label"),
         (["refutes", "supports"] * 20 + ["suports"] * 2, "line 42: the label 'suports' .* Did you mean 'supports'"),
         (["refutes", "supports"] * 20 + ["ask Bo"], "line 42: the label 'ask Bo' is on only 1 of 41 rows"),
+        ([0, 1] * 6 + [6], "line 14: the label '6' is on only 1 of 13 rows"),
         (["0", "-1", "1"], "line 3: -1 may be a class"),
         (range(2000), "line 1002: more than the limit of 1,000 different labels"),
     ],

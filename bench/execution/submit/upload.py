@@ -13,6 +13,7 @@ from bench.request import Request, is_plugin_file, task_bias
 from tasks import InputError, Task
 from tasks.loading import load_task
 from tasks.sources.folders import local_files
+from tasks.spec import names_data
 
 ON_CLUSTER = "cluster:"  # before a path that is not to be uploaded
 _MOST_BYTES = 100 * 2**20  # what a Jobs server accepts
@@ -173,7 +174,7 @@ def _anchored(name: str) -> str:
 
 
 def _is_file(name: str) -> bool:
-    return "." in name and Path(name).expanduser().is_file()  # a built-in task's name has no dot
+    return ("." in name or names_data(name)) and Path(name).expanduser().exists()  # a built-in task's name has no dot
 
 
 def _is_model_folder(name: str) -> bool:
