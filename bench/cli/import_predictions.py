@@ -22,6 +22,14 @@ def import_predictions(
     prediction: Annotated[
         str | None, Option(help="The column of predicted labels, or a path such as output.label.")
     ] = None,
+    id_column: Annotated[str | None, Option("--id", help="The column of ids. Default: the task's own, or id.")] = None,
+    label_order: Annotated[
+        str | None, Option(help="The labels that the system's 0, 1, ... stand for: a,b,c. Or in pairs: yes=a,no=b.")
+    ] = None,
+    keep_order: Annotated[bool, Option("--keep-order", help="Import even if another order scores far better.")] = False,
+    unusable_as_wrong: Annotated[
+        bool, Option("--unusable-as-wrong", help="Count an answer that is empty, or is no label, as wrong.")
+    ] = False,
     replace: Annotated[bool, Option("--replace", help="Overwrite the row's predictions of that set and seed.")] = False,
     write_set: Annotated[
         str | None, Option(help="Instead, write these test sets (a,b or all) to FILE, as .csv or .jsonl.")
@@ -34,6 +42,7 @@ def import_predictions(
     """
     from bench.judging import importing
     from bench.judging.answers import AnswerReader, which_column
+    from bench.judging.label_order import read_order, require_order
     from bench.judging.prediction_files import read_predictions, write_sets
     from bench.judging.predictions import is_right
     from bench.judging.results import Results
@@ -49,10 +58,10 @@ def import_predictions(
     stored = Results(ScoreStore(out), one_protocol(out, task, protocol))
     labels = stored.protocol.labels
     if name is None:
-        names = [one for one, gold in stored.sets.items() if not gold.is_subset]
+        names = [set_name for set_name, gold in stored.sets.items() if not gold.is_subset]
         if write_set != "all":
-            names = [importing.find_set(one, stored.sets) for one in str(write_set).split(",")]
-        rows = write_sets(file, {one: stored.sets[one] for one in names}, stored.protocol.text_columns)
+            names = [importing.find_set(typed, stored.sets) for typed in str(write_set).split(",")]
+        rows = write_sets(file, {key: stored.sets[key] for key in names}, stored.protocol.text_columns)
         console.print(f"Wrote {rows:,} rows of {', '.join(names)} to {file}")
         console.print(f"Add a column named prediction ({', '.join(labels)}), and import the file with --as NAME.")
         if merges := merged_labels(stored, names):
@@ -63,14 +72,24 @@ def import_predictions(
 
     name = name.strip()
     importing.check_name(name, stored, [MAJORITY, *registered()])
-    readers = {one: AnswerReader(labels, gold, prediction) for one, gold in stored.sets.items()}
-    rows_read = read_predictions(file, [label for reader in readers.values() for label in reader.names], prediction)
-    matched = importing.match(rows_read, readers, test_set, seed)
-    all_right = all(is_right(one, stored.sets[key[0]], scale_of(one)).all() for key, one in matched.items())
+    known = list(dict.fromkeys([*labels, *(label for key in stored.sets for label in stored.labels(key))]))
+    order = read_order(label_order, known)
+    readers = {key: AnswerReader(labels, gold, prediction, order) for key, gold in stored.sets.items()}
+    own_ids = (described.get("id_column") for described in stored.protocol.test_sets.values())
+    id_columns = [id_column] if id_column else list(dict.fromkeys([*filter(None, own_ids), "id"]))
+    matched = importing.match(read_predictions(file, known, prediction, id_columns), readers, test_set, seed)
+    if not unusable_as_wrong:
+        importing.refuse_unusable(matched)
+    if not keep_order:
+        require_order(stored, matched, order)
+    runs = [(run.scores, stored.sets[key], scale_of(run.scores)) for (key, _), run in matched.items()]
+    all_right = all(is_right(*run).all() for run in runs)
     if all_right and (unread := max(reader.unread for reader in readers.values())):
         raise which_column(str(file), ["label", *unread])
     added = importing.save(stored, name, matched, replace=replace)
     write_report(out, stored.protocol, console)
     console.print(f"Imported {name}: {added}.")
+    if any(scale == "answers" for _, _, scale in runs):
+        console.print(f"Note: answers without scores have no AUROC. Scores go in columns such as prob_{labels[0]}.")
     if all_right:
         console.print("Note: every prediction is right. Check that the file holds predictions, and not gold labels.")

@@ -1,8 +1,8 @@
 """Read another system's answer on one row: a label's name, or a score for each label."""
 
-import math
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -12,21 +12,28 @@ from bench.store.scales import scale_of
 from bench.store.scores import GoldSet
 from tasks.errors import InputError
 from tasks.reading.fields import listed_fields, text
+from tasks.reading.numbers import number
 from tasks.reading.paths import by_name, has, lookup, paths_in, written_list
 from tasks.reading.records import Record
 from tasks.words import name_key
 
 USUAL_NAMES = ("prediction", "predicted", "pred", "predicted_label", "predicted label")
-_OTHER_PREDICTION = re.compile(r"(y[ _]?)?(pred|preds|predicted|predictions?)([ _-]?(labels?|class))?")
+PREDICTION = re.compile(r"(y[ _]?)?(pred|preds|predicted|predictions?)([ _-]?(labels?|class))?")
 _GOLD = re.compile(r"(.*[ ._-])?(gold|true|truth|target|reference|expected|actual)([ ._-].*)?")
-_SCORE_PREFIXES = ("", "score_", "prob_", "p_", "logit_")
+# Before or after a label's name, in order of preference.
+_SCORE_WORDS = ("", "scores?", "prob(s|as?|abilit(y|ies))?", "p", "logits?", "log.?prob\\w*?", "conf(idence)?", "pred")
+_BETWEEN = r"(?:[ _.:(\['\"]|-(?![0-9]))*"  # not a label's minus sign
+
+
+class Unusable(InputError):
+    """A row has no answer, or one that is no label."""
 
 
 class AnswerReader:
     """For one test set. If its labels are coarser than those of training, an answer may use either."""
 
-    def __init__(self, labels: Sequence[str], gold: GoldSet, column: str | None) -> None:
-        """`column` is the field that predicts, if the user names it."""
+    def __init__(self, labels: Sequence[str], gold: GoldSet, column: str | None, order: Mapping[str, str]) -> None:
+        """`column` is the field that predicts, if the user names it. `order` has our label for each of the system's."""
         self.gold, self.column = gold, name_key(column or "")
         own = gold.coarse.names if gold.coarse else ()
         self.names = list(dict.fromkeys([*labels, *own]))
@@ -34,24 +41,30 @@ class AnswerReader:
         self.members = {key: [label] for label, key in enumerate(self.training_keys)}
         if gold.coarse:
             self.members |= {key: gold.coarse.members(label) for label, key in enumerate(self.coarse_keys)}
+        self.order = {theirs: key for theirs, ours in order.items() if (key := name_key(ours)) in self.members}
+        self.members |= {theirs: self.members[ours] for theirs, ours in self.order.items()}
+        self.members = {f"label_{key}": label for key, label in self.members.items()} | self.members  # transformers'
         self.unread: tuple[str, ...] = ()  # a row's other fields, if it was the column named label that predicted
 
     def scores(self, record: Record) -> list[float]:
         """By training label: the given ones if they decide the answer, or else 1 shared among the answer's labels."""
-        fine = _given_scores(record, self.training_keys)
-        scores = fine or self._coarse_scores(record)
-        field = self.column or _predicting_field(record, has_scores=bool(scores))
+        cells = self._score_cells(record, self.training_keys)
+        coarse_cells = [] if cells else self._coarse_cells(record)
+        field = self.column or _predicting_field(record, has_scores=bool(cells or coarse_cells))
         if field == "label" and not self.column:
             self.unread = _beside_label(record, self.members)
+        given, members = "", list[int]()
         if field and has(record, field):
             given = text(lookup(record, field), record, "prediction")
             members = self._members_of(given, record)
-        elif field or not scores:
-            raise InputError(
+        elif field or not (cells or coarse_cells):
+            raise Unusable(
                 f"{record.where}: found no {field or 'prediction'} among {listed_fields(record)}. Name its column with "
                 f"--prediction, or give a column of scores named after each label ({', '.join(self.names)})."
             )
-        else:
+        scores = [_score(cell, record, InputError if members else Unusable) for cell in cells or coarse_cells]
+        fine = scores if cells else []
+        if not members:
             return fine or self._certain([scores.index(max(scores))])
         if scores and max(scores[label] for label in members) < max(scores):
             if fine and self._wins_by_the_rule(fine, members):
@@ -61,15 +74,38 @@ class AnswerReader:
             )
         return fine if fine.count(max(fine, default=0)) == 1 else self._certain(members)  # rounded scores may tie
 
+    def wrong(self, position: int) -> list[float]:
+        """Scores that miss that row of the test set: they choose the label after its gold one."""
+        coarse = self.gold.coarse
+        label = (int(self.gold.gold[position]) + 1) % len(self.coarse_keys or self.training_keys)
+        return self._certain(coarse.members(label) if coarse else [label])
+
     def _members_of(self, given: str, record: Record) -> list[int]:
         if members := self.members.get(name_key(given)) or self.members.get(name_key(given.removeprefix("'"))):
             return members
-        hint = " Systems number their labels differently, so give the name." if given.isdecimal() else ""
-        raise InputError(f"{record.where}: the prediction {given[:40]!r} is not one of {', '.join(self.names)}.{hint}")
+        hint = " Systems number their labels differently, so give --label-order." if given[-1:].isdecimal() else ""
+        raise Unusable(f"{record.where}: the prediction {given[:40]!r} is not one of {', '.join(self.names)}.{hint}")
 
-    def _coarse_scores(self, record: Record) -> list[float]:
+    def _score_cells(self, record: Record, labels: list[str]) -> list[Any]:
+        """The cell with each label's score, under the system's name for the label or else ours."""
+        fields: dict[str, Any] = {}
+        for name, value in record.fields.items():
+            if isinstance(inner := written_list(value, record) if self.order else value, dict):
+                fields |= {f"{name}.{key}": cell for key, cell in by_name(inner).items()}
+            elif self.order and isinstance(inner, list) and len(inner) == len(labels):
+                fields |= {f"{name}.{position}": cell for position, cell in enumerate(inner)}
+            else:
+                fields[name] = value
+        theirs = {ours: name for name, ours in self.order.items()}
+        names = tuple(theirs.get(label, label) for label in labels)
+        columns = _score_columns(tuple(fields), names)
+        if not columns and self.order.keys().isdisjoint(labels):
+            columns = _score_columns(tuple(fields), tuple(labels))
+        return [fields[column] for column in columns]
+
+    def _coarse_cells(self, record: Record) -> list[Any]:
         """Each training label gets the score of the label that stands for it."""
-        if self.gold.coarse and (given := _given_scores(record, self.coarse_keys)):
+        if self.gold.coarse and (given := self._score_cells(record, self.coarse_keys)):
             return [given[label] for label in self.gold.coarse.of_training_label]
         return []
 
@@ -88,7 +124,7 @@ def _predicting_field(record: Record, *, has_scores: bool) -> str | None:
     """A column named label counts only if nothing else predicts, since it is as likely to hold the gold label."""
     if (usual := next((name for name in USUAL_NAMES if name in record.fields), None)) or has_scores:
         return usual
-    others = list(filter(_OTHER_PREDICTION.fullmatch, record.fields))
+    others = list(filter(PREDICTION.fullmatch, record.fields))
     if len(others) > 1:
         raise which_column(record.where, others)
     return next((name for name in (*others, "label") if name in record.fields), None)
@@ -117,22 +153,22 @@ def which_column(where: str, names: Sequence[str]) -> InputError:
     )
 
 
-def _given_scores(record: Record, labels: list[str]) -> list[float]:
-    fields: dict[str, Any] = record.fields
-    if isinstance(nested := fields.get("scores"), dict):
-        fields = by_name(nested)
-    for prefix in _SCORE_PREFIXES:
-        if all(prefix + label in fields for label in labels):
-            return [_number(fields[prefix + label], record) for label in labels]
+@lru_cache(maxsize=64)
+def _score_columns(names: tuple[str, ...], labels: tuple[str, ...]) -> list[str]:
+    """A column for each label, such as `prob_bad`, `Bad Score` or `P(bad)`. Empty unless every label has one."""
+    spelled = ["[ _-]".join(map(re.escape, re.split("[ _]", label))) for label in labels]
+    for word in _SCORE_WORDS:
+        patterns = (
+            re.compile(rf"{word}{_BETWEEN}((label|class)[ _]?)?{label}['\")\]]*|{label}{_BETWEEN}{word}[)\]]?")
+            for label in spelled
+        )
+        found = [next(filter(pattern.fullmatch, names), "") for pattern in patterns]
+        if all(found) and len(set(found)) == len(found):
+            return found
     return []
 
 
-def _number(value: object, record: Record) -> float:
-    given = text(value, record, "score")
-    try:
-        number = float(given.replace(",", "."))  # a spreadsheet's decimal comma
-    except ValueError:
-        number = math.nan
-    if not math.isfinite(number):
-        raise InputError(f"{record.where}: the score {given[:40]!r} is not a finite number.")
-    return number
+def _score(value: object, record: Record, error: type[InputError]) -> float:
+    if (score := number(name_key(given := text(value, record, "score")))) is None:
+        raise error(f"{record.where}: the score {given[:40]!r} is not a finite number.")
+    return score

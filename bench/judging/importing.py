@@ -3,12 +3,12 @@
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from bench.judging.answers import AnswerReader
+from bench.judging.answers import AnswerReader, Unusable
 from bench.judging.prediction_files import PredictionRow
 from bench.judging.predictions import predicted_labels
 from bench.judging.results import Results
@@ -16,12 +16,21 @@ from bench.store.formats import Arrays
 from bench.store.scales import SCALE, with_scales
 from bench.store.scores import GoldSet, MethodRecord
 from bench.store.spreadsheets import as_text
-from bench.wording import counted
+from bench.wording import counted, listed
 from tasks.errors import InputError, unknown
 from tasks.files import digest
+from tasks.words import name_key
 
-Matched = dict[tuple[str, int], NDArray[Any]]
-"""Rows by labels, in the test set's order, by test set and seed."""
+
+class Run(NamedTuple):
+    """One seed's answers on one test set, in the set's order."""
+
+    scores: NDArray[Any]  # rows by labels
+    usable: NDArray[np.bool_]  # the other rows have scores that are wrong
+    first_fault: str
+
+
+Matched = dict[tuple[str, int], Run]  # by test set and seed
 
 LONGEST_NAME = 60
 _LAST_POSITION = 10_000
@@ -29,10 +38,10 @@ _EXAMPLES = 3
 
 
 def find_set(name: str, sets: Collection[str]) -> str:
-    spellings = {spelling.casefold(): one for one in sets for spelling in (one, as_text(one))}
-    if name.strip().casefold() not in spellings:
+    spellings = {name_key(spelling): known for known in sets for spelling in (known, as_text(known))}
+    if name_key(name) not in spellings:
         raise unknown("test set", name, sets)
-    return name if name in sets else spellings[name.strip().casefold()]
+    return name if name in sets else spellings[name_key(name)]
 
 
 def match(
@@ -80,15 +89,22 @@ def _recognise(rows: list[PredictionRow], sets: Mapping[str, GoldSet]) -> str:
     return best[0]
 
 
-def _in_order(rows: list[PredictionRow], reader: AnswerReader, test_set: str, seed: int) -> NDArray[Any]:
-    gold, scores = reader.gold, [reader.scores(row.record) for row in rows]
-    spellings = {as_text(one): one for one in gold.ids} | {one: one for one in gold.ids}
+def _in_order(rows: list[PredictionRow], reader: AnswerReader, test_set: str, seed: int) -> Run:
+    gold, scores, first_fault = reader.gold, {}, ""
+    for place, row in enumerate(rows):
+        try:
+            scores[place] = reader.scores(row.record)
+        except Unusable as error:
+            first_fault = first_fault or str(error)
+    if not scores:
+        raise InputError(first_fault)
+    spellings = {spell(row_id): row_id for spell in (as_text, str) for row_id in gold.ids}
     given = [spellings.get(row.id, row.id) for row in rows]
     counts = Counter(given)
     faults = {
-        "missing": [one for one in gold.ids if one not in counts],
-        "repeated": [one for one, count in counts.items() if count > 1],
-        "unknown": [one for one in counts if one not in spellings],
+        "missing": [row_id for row_id in gold.ids if row_id not in counts],
+        "repeated": [row_id for row_id, count in counts.items() if count > 1],
+        "unknown": [row_id for row_id in counts if row_id not in spellings],
     }
     if found := [f"{len(ids):,} {fault} ({_some(ids)})" for fault, ids in faults.items() if ids]:
         hint = " Several runs or test sets in one file need a seed or test_set column." if faults["repeated"] else ""
@@ -96,13 +112,23 @@ def _in_order(rows: list[PredictionRow], reader: AnswerReader, test_set: str, se
             f"The ids do not match the {len(gold.ids):,} of {test_set} (seed {seed}): {'; '.join(found)}. "
             f"Nothing was imported.{hint}"
         )
-    by_id = dict(zip(given, scores, strict=True))
-    return np.array([by_id[one] for one in gold.ids])
+    by_id = {given[place]: values for place, values in scores.items()}
+    ordered = [by_id.get(row_id) or reader.wrong(position) for position, row_id in enumerate(gold.ids)]
+    return Run(np.array(ordered), np.array([row_id in by_id for row_id in gold.ids]), first_fault)
+
+
+def refuse_unusable(matched: Matched) -> None:
+    usable = np.concatenate([run.usable for run in matched.values()])
+    if fault := next((run.first_fault for run in matched.values() if run.first_fault), None):
+        raise InputError(
+            f"{fault} In all, {(~usable).sum():,} of the {len(usable):,} answers are unusable. "
+            "Correct them, or count them as wrong with --unusable-as-wrong."
+        )
 
 
 def _some(ids: Iterable[str]) -> str:
     shown = list(ids)
-    return ", ".join([repr(one[:40]) for one in shown[:_EXAMPLES]] + (["..."] if len(shown) > _EXAMPLES else []))
+    return ", ".join([repr(row_id[:40]) for row_id in shown[:_EXAMPLES]] + (["..."] if len(shown) > _EXAMPLES else []))
 
 
 def check_name(name: str, stored: Results, built_in: Collection[str]) -> None:
@@ -118,10 +144,16 @@ def check_name(name: str, stored: Results, built_in: Collection[str]) -> None:
 def save(stored: Results, name: str, matched: Matched, *, replace: bool) -> str:
     """Add to what the row holds already. Returns a description of what was added."""
     now = datetime.now(UTC).isoformat(timespec="microseconds")
-    record = MethodRecord(name, name, {}, _LAST_POSITION, digest(["imported", name])[:8], now, imported=True)
+    unusable = dict(stored.methods[name].settings.get("unusable", {})) if name in stored.methods else {}
+    unusable |= {f"{test_set} (seed {seed})": int((~run.usable).sum()) for (test_set, seed), run in matched.items()}
+    counts = [f"{count:,} on {where}" for where, count in unusable.items() if count]
+    settings = {"unusable": unusable} if counts else {}
+    caveat = f"Unusable answers count as wrong: {listed(counts)}." if counts else ""
+    fingerprint = digest(["imported", name])[:8]
+    record = MethodRecord(name, name, settings, _LAST_POSITION, fingerprint, now, caveat, imported=True)
     by_seed: dict[int, dict[str, NDArray[Any]]] = defaultdict(dict)
-    for (test_set, seed), scores in matched.items():
-        by_seed[seed][stored.sets[test_set].digest] = scores
+    for (test_set, seed), run in matched.items():
+        by_seed[seed][stored.sets[test_set].digest] = run.scores
     if not replace:
         _refuse_overwriting(stored, name, by_seed)
     held = stored.store.scores_by_seed(stored.protocol, record)

@@ -5,15 +5,17 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from bench.judging.answers import USUAL_NAMES
+from bench.judging.answers import PREDICTION, USUAL_NAMES
 from bench.store.scores import GoldSet
 from bench.store.spreadsheets import as_text, render
 from bench.store.texts import stored_texts
 from tasks.errors import InputError
 from tasks.files import write_text
-from tasks.reading.fields import text
+from tasks.reading.fields import listed_fields, text
+from tasks.reading.paths import has, lookup
 from tasks.reading.readers import read_records
 from tasks.reading.records import Record
+from tasks.words import name_key
 
 
 class PredictionRow(NamedTuple):
@@ -45,14 +47,25 @@ def write_sets(path: Path, sets: Mapping[str, GoldSet], text_columns: Sequence[s
     return len(rows)
 
 
-def read_predictions(path: Path, labels: Iterable[str], column: str | None = None) -> Iterator[PredictionRow]:
-    """The labels, and the column that predicts if the user names it, help to find a table's header."""
-    for record in read_records(path, expect=("id", "test_set", "seed", column or "label", *USUAL_NAMES, *labels)):
-        if not (row_id := _cell(record, "id")):
-            raise InputError(f"{record.where}: there is no id. --write-set writes a test set with its ids.")
+def read_predictions(
+    path: Path, labels: Iterable[str], column: str | None, id_columns: Sequence[str]
+) -> Iterator[PredictionRow]:
+    """The first of `id_columns` with a value is the id. The labels and `column` help to find a table's header."""
+    id_columns = list(map(name_key, id_columns))
+    expect = (*id_columns, "test_set", "seed", column or "label", *USUAL_NAMES, *labels)
+    records = list(read_records(path, expect=expect))
+    # A row of JSON that lacks its answer must not fall back on `label`, which then holds the gold one.
+    blank = dict.fromkeys(name for record in records for name in record.fields if PREDICTION.fullmatch(name))
+    for record in records:
+        if not (row_id := next(filter(None, (_cell(record, name) for name in id_columns)), None)):
+            raise InputError(
+                f"{record.where}: there is no {' or '.join(id_columns)} on this row. If another of "
+                f"{listed_fields(record)} has the ids, name it with --id. --write-set writes a test set with its ids."
+            )
         test_set = _cell(record, "test_set") or _cell(record, "test set")
-        yield PredictionRow(record, test_set, _cell(record, "seed"), row_id)
+        filled = record._replace(fields=blank | record.fields) if "label" in record.fields else record
+        yield PredictionRow(filled, test_set, _cell(record, "seed"), row_id)
 
 
 def _cell(record: Record, name: str) -> str:
-    return text(record.fields.get(name), record, name)
+    return text(lookup(record, name), record, name) if has(record, name) else ""

@@ -24,6 +24,9 @@ def describe_protocol(experiment: Experiment, data: TaskData) -> Protocol:
     described = {name: _described(sets[name], spec) for name, spec in task.test.items() if name in sets}
     for (name, kind), content in _breakdowns(data).items():
         described[name][kind] = digest(content)
+    for name, spec in task.test.items():
+        if name in described and (column := (task.train if spec.held_out else spec).id):
+            described[name]["id_column"] = column
     counts = Counter(row.label for row in data.train.rows)
     return Protocol(
         id=experiment.protocol_id,

@@ -10,7 +10,7 @@ from bench.judging.stats import unpaired_crossed_test
 from bench.store.texts import save_texts
 from tasks import Row
 from tests.bench.report.made_up import CLUSTERS, ERRORS, GOLD, IDS, MadeUp, correct, markdown_cells, summary
-from tests.support import json_lines, read_csv
+from tests.support import json_lines, read_csv, town_records, with_defaults
 
 OTHER_IDS = ["-1", "=2", "007"]
 
@@ -30,7 +30,7 @@ def bring(stored, cli, out, tmp_path):
     def call(content, *more, file="theirs.jsonl", name="mine"):
         if content is not None:
             (tmp_path / file).write_text(content if isinstance(content, str) else json_lines(content), newline="")
-        return cli("import", tmp_path / file, "--as", name, "--out", out, *more)
+        return cli("import", tmp_path / file, *with_defaults(more, out=out, **{"as": name}))
 
     return call
 
@@ -110,6 +110,9 @@ def test_labels_and_scores_in_any_shape_give_the_same_row(bring, out, tmp_path, 
         (labelled(0), ["--prediction", "guess"], "found no guess among ['id', 'prediction']"),
         ([{"prediction": "S"}], [], "there is no id"),
         ([], [], "no predictions"),
+        (labelled(0), ["--label-order", "S,T"], "Unknown label in --label-order 'T'"),
+        (labelled(0), ["--label-order", "S,0=R"], "labels twice"),
+        ([{"id": row_id, "prediction": "yes"} for row_id in IDS], ["--unusable-as-wrong"], "'yes' is not one of"),
         (None, [], "Cannot read"),
         (labelled(0), ["--as", "poe"], "poe is the name of a method"),
         (labelled(0), ["--as", " "], "1 to 60 printable"),
@@ -122,6 +125,71 @@ def test_a_wrong_file_gets_one_line_and_imports_nothing(bring, out, content, mor
     assert (result.status, len(result.err.splitlines())) == (2, 1)
     assert message in result.err
     assert sorted(out.rglob("*")) == before
+
+
+def score_of(out):
+    row = next(row for row in read_csv(out / "towns/scores.csv") if (row["method"], row["test_set"]) == ("mine", "dev"))
+    return float(row["accuracy"]), bool(row["auroc"])
+
+
+@pytest.mark.parametrize("header", ["Prob {}", "{}_probability", "P({})", "logits.{}", "{} (Score)"])
+def test_scores_are_read_under_their_usual_headers(bring, out, header):
+    bring([{"id": i, "prediction": label, header.format("S"): s, header.format("R"): r} for i, label, s, r in ROWS])
+    assert score_of(out) == (90, True)
+
+
+def test_the_ids_may_be_in_a_named_column(bring, out):
+    bring([{"id": 0, "key": row_id, "prediction": label} for row_id, label, _, _ in ROWS], "--id", "Key")
+    assert score_of(out) == (90, False)
+
+
+def test_the_ids_may_be_in_the_tasks_own_column(run, cli, task_file, out, tmp_path):
+    records = [record | {"pairID": f"p{record['id']}", "pred": record["label"]} for record in town_records(20)]
+    (file := task_file.with_name("dev.jsonl")).write_text(json_lines(records))
+    task_file.write_text(task_file.read_text() + '\ntest.dev.id = "pairID"')
+    assert run("--methods", "bert", "--epochs", 1).status == 0
+    assert "Imported mine: dev" in cli("import", file, "--as", "mine", "--out", out).out
+
+
+def test_unusable_answers_are_counted_and_can_count_as_wrong(bring, out):
+    rows = [row | {"label": "SR"[gold]} for row, gold in zip(labelled(20), GOLD, strict=True)]
+    rows[100]["prediction"], rows[101]["prediction"] = "I cannot tell", None
+    del rows[102]["prediction"]
+    assert "3 of the 200 answers are unusable" in bring(rows).err
+    bring(rows, "--unusable-as-wrong")
+    assert score_of(out) == (88.5, False)
+    bring(labelled(20), "--seed", 2)
+    assert "Unusable answers count as wrong: 3 on dev (seed 1)." in (out / "towns/table.md").read_text()
+    bring(labelled(20), "--replace")
+    assert "Unusable" not in (out / "towns/table.md").read_text()
+
+
+@pytest.mark.parametrize(
+    ("answer", "order", "has_scores"),
+    [
+        (lambda label, s, r: {"prediction": "RS".index(label)}, "R,S", False),
+        (lambda label, s, r: {"label": f"LABEL_{'RS'.index(label)}"}, "r, s", False),
+        (lambda label, s, r: {"prediction": "Yes" if label == "S" else "No"}, "yes=S,no=R", False),
+        (lambda label, s, r: {"prob_0": r, "prob_1": s}, "R,S", True),
+        (lambda label, s, r: {"logits": [r, s]}, "R,S", True),
+        (lambda label, s, r: {"S": r, "R": s}, "S=R,R=S", True),
+    ],
+)
+def test_a_system_may_have_its_own_order_of_labels(bring, out, answer, order, has_scores):
+    rows = [{"id": row_id, **answer(*rest)} for row_id, *rest in ROWS]
+    assert bring(rows).status == 2
+    assert bring(rows, "--label-order", order).err == ""
+    assert score_of(out) == (90, has_scores)
+
+
+def test_only_answers_that_another_order_would_mend_are_stopped(bring, out):
+    assert "10% right on dev (seed 1), and would be 90%" in bring(labelled(180)).err
+    numbered = [{"id": row_id, "prediction": "RS".index(label)} for row_id, label, _, _ in ROWS]
+    assert "--label-order 0=R,1=S." in bring(numbered, "--label-order", "S,R").err
+    assert bring(labelled(180), "--keep-order").status == 0
+    assert score_of(out) == (10, False)
+    assert bring(labelled(200)[50:100], name="hard-only").status == 0
+    assert bring([{"id": row_id, "prediction": "R"} for row_id in IDS], name="constant").status == 0
 
 
 def test_a_named_field_predicts_whatever_stands_beside_it(bring, out):
