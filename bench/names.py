@@ -1,6 +1,6 @@
 """Names that plans, stored files and reports share."""
 
-from typing import Literal
+from typing import Any, Literal
 
 Test = Literal["crossed", "welch", "paired"]
 Metric = Literal["accuracy", "balanced_accuracy", "macro_f1", "auroc", "matched_accuracy", "worst_group"]
@@ -8,5 +8,5 @@ BASELINE, MAJORITY, CLAIM_ONLY, PRIOR_SHIFT = "bert", "majority", "claim-only", 
 CLEAN = "clean"  # the baseline, trained without a planted cue
 PUBLISHED_HARD_SET = "snli_1.0_test_hard"  # known by its file, since any task may add it under any name
 # Recipe terms that came after the first release. At these values they are no part of a key.
-DEFAULT_TERMS = {"lora": None, "select": "last-epoch", "bias_head": "pooled"}
+DEFAULT_TERMS: dict[str, Any] = {"lora": None, "select": "last-epoch", "bias_head": "pooled", "claim_length": 64}
 OWN = "own"  # the role of a method's own training, beside the names of those that it needs

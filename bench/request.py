@@ -69,7 +69,7 @@ class Request:
     @property
     def recipe(self) -> dict[str, Any]:
         """The parts of the recipe that the user gave."""
-        return {term.name: value for term in fields(Recipe) if (value := getattr(self, term.name)) is not None}
+        return {term.name: value for term in fields(Recipe) if (value := vars(self).get(term.name)) is not None}
 
     @property
     def place(self) -> Place | None:

@@ -88,7 +88,7 @@ def _steps(experiment: Experiment, steps: int, rounds: int, precision: str, comp
     if steps * recipe.batch_size > len(data.train.rows):
         raise InputError(f"{len(data.train.rows):,} rows do not fill {steps} batches. Lower --steps.")
     packing = inspect_encoder(encoder, recipe.max_length).packing
-    tokens = TokenCache(encoder.tokenizer(), recipe.max_length, data.task.first)
+    tokens = TokenCache(encoder.tokenizer(), recipe.max_length, data.task.first, recipe.claim_length)
     for text in ("pair", "claim", "evidence"):
         tokens.of(data.train.rows, text)
     contenders = Contenders(experiment, packing, device, uses_bf16(precision, device), tokens)

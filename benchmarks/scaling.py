@@ -63,7 +63,7 @@ def _measure(task: Task, data_dir: Path | None, model: str, scratch: Path) -> di
     os.environ[CACHE_VARIABLE] = str(scratch)
     encoder = find_checkpoint(model)
     tokens, entries = (
-        TokenCache(encoder.tokenizer(), task.recipe.max_length, task.first),
+        TokenCache(encoder.tokenizer(), task.recipe.max_length, task.first, task.recipe.claim_length),
         choose_methods(_METHODS, task),
     )
     idle_mb, clock = psutil.Process().memory_info().rss / 2**20, [time.process_time()]

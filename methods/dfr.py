@@ -21,6 +21,7 @@ _FITS = 20
 class DeepFeatureReweighting(LastLayerMethod):
     """Fit the last layer again on validation rows or held-out ones, with equally many from each group."""
 
+    version = 2
     shortcut, group_labels = "the attribute", "validation"
 
     def for_task(self, task: Task) -> Method:
@@ -51,6 +52,7 @@ class DeepFeatureReweighting(LastLayerMethod):
 
         best = max(_INVERSE_PENALTIES, key=score_on_other_half)
         fitted = np.mean([fit(members, best) for _ in range(_FITS)], axis=0)
+        fitted *= _softmax_scale(linear_logits(fitted, inputs))
         weights = fitted[:, :-1] / scale
         return np.column_stack([weights, fitted[:, -1] - weights @ mean])
 
@@ -65,6 +67,20 @@ class DfrOnValidation(DeepFeatureReweighting, name="dfr"):
 
     def layer_rows(self, rows: Sequence[Row]) -> Sequence[Row]:
         return rows
+
+
+def _softmax_scale(log_odds: Array) -> float:
+    """The factor under which a softmax comes closest to the regressions' own probabilities. For two labels it is 1/2.
+
+    Each label's log-odds are against all the rest, so their differences count the same evidence again.
+    """
+    from scipy.optimize import minimize_scalar
+    from scipy.special import log_expit, log_softmax, softmax
+
+    own = softmax(log_expit(log_odds), axis=1)
+    return float(
+        minimize_scalar(lambda factor: -(own * log_softmax(factor * log_odds, axis=1)).sum(), bounds=(0.1, 1)).x
+    )
 
 
 def _sparse_regression(inputs: Array, target: Array, inverse_penalty: float) -> Array:

@@ -27,6 +27,8 @@ Place = Literal["claim", "evidence"]  # of a planted cue
 ROW_ORIGINS = ("sources", "held_out", "subset_of", "missed_by_probe", "missed_by_encoder")  # a set has one of these
 SINGLE_TEXT_BIAS = "words"
 _RECIPE_RANGES = {"epochs": (1, 1000), "batch_size": (1, 65536), "max_length": (8, 65536), "lora": (1, 1024)}
+_RECIPE_RANGES["claim_length"] = _RECIPE_RANGES["max_length"]
+LORA_RATE = 2e-4  # at the rate of full fine-tuning, adapters learn almost nothing
 _WORDS_IN_A_NAME = 4
 
 
@@ -40,6 +42,7 @@ class Recipe:
     head_lr: float | None = None  # None follows `lr`
     batch_size: int = 32
     max_length: int = 128
+    claim_length: int | None = None  # of a pair's claim when it is read alone; None follows `max_length`
     architecture: ArchitectureName = "cls"
     lora: int | None = None  # the adapters' rank; None trains the whole encoder
     select: Selection = "last-epoch"
@@ -213,6 +216,7 @@ class Task:
     folder: Path | None  # None for a built-in task
     file: Path | None = None  # a user's task file
     parent_files: tuple[Path, ...] = ()  # the user's task files that `file` extends
+    states_length: bool = field(default=False, metadata={"key": None})  # if not, `max_length` follows the rows
     notes: tuple[str, ...] = ()  # what was inferred about data that came without one
 
     def __post_init__(self) -> None:

@@ -9,7 +9,7 @@ from typing import Any
 
 from tasks.errors import InputError, first_line, unknown
 from tasks.schema import from_table
-from tasks.spec import BUILTIN_FOLDER, ROW_ORIGINS, SINGLE_TEXT_BIAS, Home, SplitSpec, Task, builtin_names
+from tasks.spec import BUILTIN_FOLDER, LORA_RATE, ROW_ORIGINS, SINGLE_TEXT_BIAS, Home, SplitSpec, Task, builtin_names
 
 Table = dict[str, Any]
 _LONGEST_CHAIN = 20
@@ -41,6 +41,8 @@ def _read(path: Path, folder: Path | None, extended_by: tuple[Path, ...]) -> tup
     with blaming(path):
         if misplaced := [key for key in _KEYS_OF_A_SET if isinstance(own.get(key), str)]:
             raise InputError(f"{misplaced[0]} names a column of one set. Put it under [train] or [test.NAME].")
+        if isinstance(recipe := own.get("recipe"), dict) and recipe.get("lora"):
+            recipe.setdefault("lr", LORA_RATE)
         parent, parent_files = None, tuple[Path, ...]()
         if "extends" in own:
             parent, inherited = _parent(own["extends"], path, (*extended_by, path.resolve()))
@@ -48,6 +50,7 @@ def _read(path: Path, folder: Path | None, extended_by: tuple[Path, ...]) -> tup
             parent_files = (parent.file, *parent.parent_files) if parent.file else ()
         file = path if folder else None
         task = from_table(Task, table, name=path.stem, folder=folder, file=file, parent_files=parent_files, notes=())
+        task = replace(task, states_length="max_length" in table.get("recipe", {}))
         if task.named_in_distribution and not task.in_distribution:
             raise unknown("test set", task.named_in_distribution, task.test)
         if parent:

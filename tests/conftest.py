@@ -41,6 +41,17 @@ def no_figures_unless_asked(request, monkeypatch):
         monkeypatch.setattr("bench.report.figures.draw", lambda summary: {})
 
 
+@pytest.fixture
+def words_must_be_known():
+    """Ask for this to have unknown text refused. The tiny encoder knows two dozen words, and tests use others too."""
+
+
+@pytest.fixture(autouse=True)
+def any_words_unless_asked(request, monkeypatch):
+    if "encoder_folder" in request.fixturenames and "words_must_be_known" not in request.fixturenames:
+        monkeypatch.setattr("bench.training.inspection._MOST_UNKNOWN", 1)
+
+
 @pytest.fixture(scope="session")
 def encoder_folder(tmp_path_factory):
     return save_encoder(tmp_path_factory.mktemp("models") / "tiny-bert")

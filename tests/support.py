@@ -3,6 +3,7 @@
 import csv
 import json
 import os
+import string
 import subprocess
 import sys
 from pathlib import Path
@@ -66,12 +67,13 @@ def write_task(folder, model):
     return folder / "towns.toml"
 
 
-def save_encoder(folder, model_type="bert", **config):
-    """A randomly initialised encoder of the given family, with a tokeniser for WORDS."""
+def save_encoder(folder, model_type="bert", *, spells=False, **config):
+    """A randomly initialised encoder of the given family, with a tokeniser for WORDS. One that `spells` reads any."""
     import torch
     from transformers import AutoConfig, AutoModel, BertTokenizer
 
     tokens = ["[UNK]", "[PAD]", "[CLS]", "[SEP]", "[MASK]", *(word.lower() for word in WORDS)]
+    tokens += [start + letter for start in ("", "##") for letter in string.ascii_lowercase if spells]
     BertTokenizer(vocab={token: index for index, token in enumerate(tokens)}).save_pretrained(folder)
     sizes = {"hidden_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 32}
     sizes |= {"vocab_size": len(tokens), "max_position_embeddings": 140, "pad_token_id": 1, "type_vocab_size": 2}

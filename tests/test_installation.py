@@ -1,12 +1,15 @@
 import shutil
 import zipfile
 
-from tests.support import ROOT, run_python
+import pytest
+
+from tests.support import ROOT, run_python, save_encoder
 
 PACKAGES = ("bench", "methods", "tasks")
 
 
-def test_the_wheel_is_whole_and_runs_the_demo_beside_a_users_own_tasks_module(tmp_path, encoder_folder):
+@pytest.mark.trains
+def test_the_wheel_is_whole_and_runs_the_demo_beside_a_users_own_tasks_module(tmp_path):
     source, site, home = (tmp_path / name for name in ("source", "site", "home"))
     for package in PACKAGES:
         shutil.copytree(ROOT / package, source / package, ignore=shutil.ignore_patterns("__pycache__"))
@@ -22,7 +25,8 @@ def test_the_wheel_is_whole_and_runs_the_demo_beside_a_users_own_tasks_module(tm
     home.mkdir()
     for name in ("tasks.py", "methods.py"):
         (home / name).write_text("raise SystemExit('the user module was imported')")
-    flags = "--methods", "bert", "--seeds", 1, "--max-train", 64, "--model", encoder_folder, "--executor", "inline"
+    encoder = save_encoder(tmp_path / "encoder", spells=True)
+    flags = "--methods", "bert", "--seeds", 1, "--max-train", 64, "--model", encoder, "--executor", "inline"
     result = run_python("-m", "bench", "run", *flags, cwd=home, env={"PYTHONPATH": str(site)})
     assert result.returncode == 0, result.stderr
     assert (home / "results/demo/report.html").is_file()

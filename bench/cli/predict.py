@@ -34,15 +34,19 @@ def predict(
     rows, records = zip(*read_unlabelled(file, Columns(claim, evidence, text=text), card.trained_on), strict=True)
     if to and to.exists() and (to.is_dir() or to.samefile(file)):
         raise InputError(f"--to {to} is {'a folder' if to.is_dir() else 'the file to read'}. Name a new file.")
-    table = PredictionTable(rows, records, card)
     if empty := [row.id for row in rows if not (row.claim and (row.evidence or card.single_text))]:
         lacking = "a text" if card.single_text else "a claim or evidence"
         typer.echo(f"Note: {len(empty):,} of the rows lack {lacking} (first: {empty[0]}).", err=True)
-    for name, new_name in table.renamed:
-        typer.echo(printable(f"Note: the input's column {name!r} is kept as {new_name!r}."), err=True)
     from bench.export.predictor import Predictor
 
     predictor = Predictor(folder, method_file, bias_file)
+    marks = {"cut": predictor.cut(rows), "unknown_words": predictor.unknown_words(rows)}
+    for name, happened in zip(marks, ("are too long, and were cut", "were read as mostly [UNK]"), strict=True):
+        if count := sum(marks[name]):
+            typer.echo(f"Note: {count:,} of the rows {happened}. The column {name!r} marks them.", err=True)
+    table = PredictionTable(rows, records, card, marks)
+    for name, new_name in table.renamed:
+        typer.echo(printable(f"Note: the input's column {name!r} is kept as {new_name!r}."), err=True)
     if not predictor.has_probabilities:
         typer.echo(f"Note: the scores of {card.method} rank the labels, but give no probabilities.", err=True)
 

@@ -25,8 +25,8 @@ from bench.planning.plan import Plan
 from bench.request import Machine
 from bench.store.stages import file_name
 from bench.store.sweeps import StageState, journal
-from bench.training.fast.encoder import Inspection, inspect_encoder
-from bench.training.inspection import inspect_experiment
+from bench.training.fast.encoder import Inspection
+from bench.training.inspection import inspect_experiment, inspect_on_rows
 from methods.pretrained.devices import best_device, gpu_problem
 from tasks.network import NotFetched, downloads_off
 
@@ -140,7 +140,7 @@ def _launch(
 def _inspect(plan: Plan, work: PendingStages) -> Inspection:
     """Fetch and try the encoder, and any that a bias model has of its own."""
     for encoder in {stage.encoder.revision: stage.encoder for stage in work.todo if stage.encoder}.values():
-        inspect_encoder(encoder, plan.experiment.recipe.max_length)
+        inspect_on_rows(encoder, plan.experiment, "--bias weak:")
     return inspect_experiment(plan.experiment, plan.note)
 
 

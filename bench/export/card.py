@@ -34,6 +34,8 @@ class Card:
     files: dict[str, str] = field(default_factory=dict)  # the SHA-256 of each one that the export wrote, by its path
     bias_sources: list[str] = field(default_factory=list)  # digests of the bias model's code, if that is a user's
     bias_head: str = "pooled"
+    claim_length: int | None = 64  # None follows `max_length`
+    own_class_token: bool = False  # if not, the heads read an encoder's first token, also XLNet's
 
     @property
     def single_text(self) -> bool:

@@ -6,6 +6,7 @@ from bench.execution.launch import execute, working
 from bench.execution.scheduler import Outcome
 from bench.export.check import compare_with_table, other_rows
 from bench.export.predictor import Predictor
+from bench.export.readme import describe_order
 from bench.export.selection import select_experiment, select_method, select_task, with_rows_recipe
 from bench.export.writer import require_replaceable, write_export
 from bench.planning.biases import keeping_columns
@@ -35,6 +36,7 @@ def export_request(
         return outcome
     card = write_export(experiment, trial, plan.store, folder)
     console.print(f"Wrote {entry.name}, seed {seed}, to {folder}")
+    console.print(describe_order(card))
     if not card.trainings:
         console.print("It is a plain classifier, and loads with AutoModelForSequenceClassification too.")
     if protocol:

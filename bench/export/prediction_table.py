@@ -3,7 +3,7 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from bench.export.card import Card
 from bench.judging.predictions import predicted_labels
@@ -17,13 +17,15 @@ _NUMBER = re.compile(r"[+-]?([0-9]+[.,]?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?")
 
 
 class PredictionTable:
-    def __init__(self, rows: Sequence[Row], records: Sequence[Record], card: Card) -> None:
+    def __init__(
+        self, rows: Sequence[Row], records: Sequence[Record], card: Card, marks: Mapping[str, Sequence[bool]]
+    ) -> None:
         self.labels = card.labels
         sets = [row.cluster for row in rows]  # as import --write-set wrote them
         self._before = {"test_set": sets} if any(sets) else {}
         self._before["id"] = [row.id for row in rows]
         self._before["text" if card.single_text else "claim"] = [row.claim for row in rows]
-        self._after: dict[str, list[str]] = {}
+        self._after = {name: [str(mark).lower() for mark in marked] for name, marked in marks.items()}
         self.renamed: list[tuple[str, str]] = []
         # Another model's probabilities must not pass for this one's, even if it has none.
         self._keep(_input_columns(records), taken=self._names(with_probabilities=True))

@@ -15,7 +15,7 @@ from bench.export.card import BIAS_FILE, METHOD_FILE, read_card
 from bench.export.classifier import classifier_logits
 from bench.judging.predictions import predicted_labels
 from bench.models.model import build_model
-from bench.models.tokens import TokenCache
+from bench.models.tokens import TokenCache, mostly_unknown
 from bench.names import OWN
 from bench.planning.entries import named_method
 from bench.training.fast.encoder import PackedEncoder, proof_examples, prove_packing
@@ -38,6 +38,8 @@ class Prediction:
     label: str
     scores: dict[str, float]  # by label; the largest wins
     probabilities: dict[str, float] | None  # None if the method's scores give none
+    cut: bool  # the row was too long, and the model did not see all of it
+    unknown_words: bool  # the model read one of its texts as mostly [UNK]
 
 
 class Predictor:
@@ -46,6 +48,7 @@ class Predictor:
 
         self.folder, self.card = folder, read_card(folder)
         self.labels, self._method = self.card.labels, Method()
+        self._readers: list[tuple[Any, list[str]]] = []  # each encoder's tokeniser, and the texts that it reads
         checkpoint = Checkpoint(folder.name, str(folder), "main", {})
         try:
             self._tokenizer = checkpoint.tokenizer()
@@ -54,6 +57,7 @@ class Predictor:
                 self._models = {role: self._load(role) for role in self.card.trainings}
             else:
                 self._classifier = checkpoint.model(AutoModelForSequenceClassification).to(best_device()).eval()
+                self._readers.append((self._tokenizer, ["pair"]))
         except (OSError, ValueError, RuntimeError, SafetensorError) as error:
             raise InputError(
                 f"{folder} is damaged or incomplete ({first_line(error)}). Export it again, to a new folder."
@@ -64,7 +68,7 @@ class Predictor:
         if isinstance(pairs, str):
             raise TypeError("Expected a list, and found one text. Put it in a list.")
         rows = list(map(_single_row if self.card.single_text else _row, pairs))
-        return list(map(self._prediction, self.scores(rows))) if rows else []
+        return list(map(self._prediction, self.scores(rows), self.cut(rows), self.unknown_words(rows))) if rows else []
 
     @property
     def has_probabilities(self) -> bool:
@@ -92,16 +96,25 @@ class Predictor:
         except Exception as error:
             raise InputError(f"{self.card.method} failed in decide(). {plugins.explain(error)}.") from error
 
-    def _prediction(self, scores: Array) -> Prediction:
+    def cut(self, rows: Sequence[Row]) -> list[bool]:
+        found = (self._tokens(tokenizer).cut(rows, text) for tokenizer, texts in self._readers for text in texts)
+        return list(map(any, zip([False] * len(rows), *found, strict=True)))
+
+    def unknown_words(self, rows: Sequence[Row]) -> list[bool]:
+        found = (mostly_unknown(tokenizer, rows) for tokenizer in {tokenizer for tokenizer, _ in self._readers})
+        return list(map(any, zip([False] * len(rows), *found, strict=True)))
+
+    def _prediction(self, scores: Array, cut: bool, unknown_words: bool) -> Prediction:
         def by_label(values: Array) -> dict[str, float]:
             return dict(zip(self.labels, values.tolist(), strict=True))
 
         label, probabilities = self.labels[int(predicted_labels(scores))], self.probabilities(scores)
-        return Prediction(label, by_label(scores), None if probabilities is None else by_label(probabilities))
+        shares = None if probabilities is None else by_label(probabilities)
+        return Prediction(label, by_label(scores), shares, cut, unknown_words)
 
     def _tokens(self, tokenizer: Any) -> TokenCache:
         """A new one for each call, or a server's memory would grow with every text."""
-        return TokenCache(tokenizer, self.card.max_length, self.card.first)
+        return TokenCache(tokenizer, self.card.max_length, self.card.first, self.card.claim_length)
 
     def _find_method(self, method_file: Path | None, bias_file: Path | None) -> Method:
         card = self.card
@@ -132,6 +145,9 @@ class Predictor:
         )
         model = build_model(encoder, trained, len(self.labels), self.card.architecture, self.card.bias_head)
         model.load_weights(weights)
+        if not self.card.own_class_token:
+            model.encoder.pools_last = model.encoder.is_decoder
+        self._readers.append((tokenizer, [view.text for view in model.views]))
         # Proven on the trained weights: on random ones, a wrong layout may not show.
         if packing := prove_packing(encoder.cpu(), proof_examples(tokens), tokens.pad_id):
             model.encoder = PackedEncoder(encoder, packing)

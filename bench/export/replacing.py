@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from bench.export.card import CARD_FILE, Card, read_card
+from bench.export.readme import README_FILE
 from bench.store.formats import Damaged
 from tasks import InputError
 from tasks.files import checksum
@@ -16,7 +17,8 @@ def replace_export(card: Card, fresh: Path, folder: Path) -> Card:
     ours = _written_earlier(folder)
     new = {path.relative_to(fresh).as_posix(): checksum(path) for path in sorted(fresh.rglob("*")) if path.is_file()}
     theirs = [name for name in new if name not in ours and os.path.lexists(folder / name)]
-    if in_the_way := [name for name in theirs if not _holds(folder / name, new[name])]:
+    # A model card that the user wrote or edited stays, since the model works without ours.
+    if in_the_way := [name for name in theirs if name != README_FILE and not _holds(folder / name, new[name])]:
         raise InputError(
             f"{folder} holds {', '.join(in_the_way)}, which export did not write or which has changed since. "
             "Move that away, or give another --to."

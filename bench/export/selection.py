@@ -67,8 +67,9 @@ def select_task(request: Request, out: Path) -> Task:
 
 def select_experiment(request: Request, task: Task, out: Path, console: Console) -> tuple[Experiment, Protocol | None]:
     protocols = ScoreStore(out).protocols()
+    flags = {name: getattr(task.recipe, name, value) for name, value in settled_flags(request, task).items()}
     protocol = next(
-        (one for one in protocols if one.task == task.name and _agrees(one, settled_flags(request, task))), None
+        (protocol for protocol in protocols if protocol.task == task.name and _agrees(protocol, flags)), None
     )
     if protocol is None:
         console.print(f"Note: {out} has no table of {task.name} with this recipe, so the model has not been scored.")
@@ -84,7 +85,7 @@ def select_experiment(request: Request, task: Task, out: Path, console: Console)
     limits = Request(
         data_dir=request.data_dir, max_train=protocol.train_rows if sampled else None, max_test=protocol.max_test
     )
-    experiment = load_experiment(limits, replace(task, recipe=recipe), console)
+    experiment = load_experiment(limits, replace(task, recipe=recipe, states_length=True), console)
     if changed := [term for term, value in experiment.training_terms.items() if protocol.terms.get(term) != value]:
         raise InputError(
             f"The table of {task.name} was trained with another {' and '.join(changed)}. "

@@ -11,6 +11,7 @@ from typing import Any
 
 from bench.export.card import BIAS_FILE, CARD_FILE, METHOD_FILE, Card
 from bench.export.classifier import is_plain, stock_classifier
+from bench.export.readme import README_FILE, render_readme
 from bench.export.replacing import replace_export
 from bench.models.encoder import load_model
 from bench.models.model import build_model
@@ -38,7 +39,10 @@ def write_export(experiment: Experiment, trial: Trial, store: StageStore, folder
     try:
         with _naming_write_errors(folder):
             fresh.mkdir()
-            return replace_export(_write(experiment, trial, store, fresh), fresh, folder)
+            card = _write(experiment, trial, store, fresh)
+            if not (fresh / README_FILE).exists():  # a plug-in's data file
+                write_text(fresh / README_FILE, render_readme(card))
+            return replace_export(card, fresh, folder)
     finally:
         shutil.rmtree(fresh, ignore_errors=True)
 
@@ -107,6 +111,8 @@ def _write(experiment: Experiment, trial: Trial, store: StageStore, folder: Path
         trainings=trainings,
         bias_sources=source_digests(bias) if bias else [],
         bias_head=recipe.bias_head,
+        claim_length=recipe.claim_length,
+        own_class_token=True,
     )
 
 

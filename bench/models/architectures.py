@@ -9,12 +9,12 @@ if TYPE_CHECKING:
 
 
 class Architecture:
-    """The pair as one text, classified from its first token."""
+    """The pair as one text, classified from its classification token."""
 
     title = "[CLS] classifier"
     in_heading = ""  # after a task's title
     has_few_shapes = True  # so a step can be replayed from a CUDA graph
-    takes_decoders = True
+    takes_last_token = True  # as the one that stands for a row
     text = "pair"  # the view of a row that it classifies
 
     def check_task(self, task: Task) -> None:
@@ -41,7 +41,7 @@ class KernelGatArchitecture(Architecture):
     title = "KernelGAT"
     in_heading = " with KernelGAT"
     has_few_shapes = False
-    takes_decoders = False  # it compares tokens that have seen both texts
+    takes_last_token = False  # it compares the tokens after the first, which must have seen both texts
     text = "sentences"
 
     def check_task(self, task: Task) -> None:

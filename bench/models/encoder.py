@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor, nn
 
-from methods.pretrained.checkpoints import Checkpoint
+from methods.pretrained.checkpoints import Checkpoint, class_token_is_last
 
 TokenStates = Callable[[int], tuple[Tensor, Tensor]]
 """Gives what `unpacked` gives, for the states after so many layers."""
@@ -27,6 +27,8 @@ class Encoder(nn.Module):
         super().__init__()
         self.model = model
         self.config, self.is_decoder = model.config.get_text_config(), is_decoder(model)
+        # Only a decoder's last token has seen the whole row.
+        self.pools_last = self.is_decoder or class_token_is_last(self.config.to_dict())
         self.width: int = self.config.hidden_size
         # GPT-2 takes them too, and would add the embedding of the word with that number.
         self._takes_types = "token_type_ids" in inspect.signature(model.forward).parameters and not self.is_decoder
@@ -45,7 +47,7 @@ class Encoder(nn.Module):
         owners = grid[3]
         mask, options = (owners > 0).long(), {"use_cache": False} if self.is_decoder else {}
         output = self.model(**inputs, **options, attention_mask=mask, output_hidden_states=bool(layers))
-        if self.is_decoder:  # only its last token has seen the whole row
+        if self.pools_last:
             pooled = output.last_hidden_state[torch.arange(len(mask), device=mask.device), mask.sum(1) - 1]
         elif (pooled := getattr(output, "pooler_output", None)) is None:
             pooled = output.last_hidden_state[:, 0]

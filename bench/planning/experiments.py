@@ -10,6 +10,7 @@ from typing import Any
 from rich.console import Console
 
 from bench.models.architectures import ARCHITECTURES
+from bench.models.tokens import fitting_length
 from bench.planning.biases import keeping_columns, with_biases, with_references
 from bench.planning.entries import Entry, apply_settings, choose_methods
 from bench.planning.planting import with_cue_bias
@@ -25,6 +26,7 @@ from tasks.errors import unknown
 from tasks.loading import load_task
 from tasks.network import NotFetched
 from tasks.sources.folders import open_split, split_folders
+from tasks.spec import LORA_RATE
 
 
 def experiments(request: Request, seeds: int, console: Console) -> Iterator[tuple[Experiment, list[Entry]]]:
@@ -50,6 +52,9 @@ def requested_task(request: Request, name: str, architecture: str | None = None)
     task = load_task(name, request.columns, request.also_test, request.source_preset)
     task = with_cue_bias(task, request.place) if request.place else task
     recipe: dict[str, Any] = {"architecture": architecture or task.recipe.architecture} | settled_flags(request, task)
+    # A rate stands if it was given together with LoRA. Any other was chosen for full fine-tuning.
+    if request.lr is None and (request.preset if task.recipe.lora else request.lora):
+        recipe["lr"] = max(recipe.get("lr", task.recipe.lr), LORA_RATE)
     task = replace(task, recipe=replace(task.recipe, **{key: recipe[key] for key in recipe.keys() & vars(task.recipe)}))
     ARCHITECTURES[task.recipe.architecture].check_task(task)
     return task
@@ -69,6 +74,12 @@ def load_experiment(request: Request, task: Task, console: Console) -> Experimen
     console.print(f"{heading(task)}: {rows}, encoder {encoder.name}.")
     for note in data.notes:
         console.print(f"Note: {note}")
+    if not (task.states_length or request.max_length):
+        length = fitting_length(encoder, data.train.rows, task.first, ARCHITECTURES[task.recipe.architecture].text)
+        if length > task.recipe.max_length:
+            console.print(f"Note: the training rows are long, so --max-length is {length}. A lower one trains faster.")
+        task = replace(task, recipe=replace(task.recipe, max_length=length))
+        data = replace(data, task=replace(data.task, recipe=task.recipe))
     if head := encoder.dropped_head:
         console.print(f"Note: {encoder.name} is a {head}. Its head is dropped, and each method trains a new one.")
     changed = ", ".join(flag(name) for name, value in flags.items() if value != laptop_flags(task).get(name))

@@ -66,6 +66,11 @@ class Keys:
             terms["lora"] = recipe.lora
         if recipe.bias_head != DEFAULT_TERMS["bias_head"] and not self.data.task.single_text:
             terms["bias_head"] = recipe.bias_head
+        claim_length = min(recipe.claim_length or recipe.max_length, recipe.max_length)
+        if claim_length != min(DEFAULT_TERMS["claim_length"], recipe.max_length) and not self.data.task.single_text:
+            terms["claim_length"] = claim_length
+        if self.encoder.class_token_is_last:
+            terms["class_token"] = "last"
         if self.validation:
             terms |= {"select": recipe.select, "validation_digest": self.validation.digest}
         return terms
@@ -121,8 +126,11 @@ class Keys:
         """`encoder` is a bias model's own. A method that trains nothing has a key too, for its fingerprint."""
         terms, read, splits = self.training_terms | dict(schedule), self._read_by(method), [self.data.train]
         inputs = {name: value for need in needs.values() for name, value in need.inputs.items()} | _code(method)
-        if method.trains and _reads_claim_alone(method):
+        texts = _texts_read(method) if method.trains else set()
+        if method.trains and texts <= {"claim"}:  # the architecture is about the evidence
             terms["architecture"] = "cls"
+        if "claim" not in texts:
+            terms.pop("claim_length", None)
         if not (method.trains and bias_heads(method.network())):
             terms.pop("bias_head", None)
         if method.group_labels:
@@ -136,6 +144,8 @@ class Keys:
             inputs["validation"] = self.data.train.digest
         if encoder:
             terms["encoder_revision"] = inputs[f"encoder:{method.name}{method.changes()}"] = encoder.revision
+        if encoder and encoder.class_token_is_last:
+            terms["class_token"] = "last"
         bias = [method.bias_model] if isinstance(method, MethodWithBias) else []
         key = _hash(method, seed, [terms, {name: need.as_need for name, need in needs.items()}], *bias)
         return Key(key, key, inputs | _code(*bias) | self._inputs(read, splits))
@@ -186,6 +196,5 @@ def _of_columns(columns: Iterable[str]) -> list[str]:
     return [f"column:{name}" for name in columns]
 
 
-def _reads_claim_alone(method: Method) -> bool:
-    """Then the architecture, which is about the evidence, makes no difference to it."""
-    return all(head.reads.text == "claim" for head in method.network().values() if isinstance(head.reads, View))
+def _texts_read(method: Method) -> set[str]:
+    return {head.reads.text for head in method.network().values() if isinstance(head.reads, View)}

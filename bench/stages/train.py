@@ -38,7 +38,7 @@ class TrainingRunner:
     def __init__(self, experiment: Experiment, packing: Packing | None, machine: Machine) -> None:
         self.experiment = experiment
         data, recipe, encoder, device = experiment.data, experiment.recipe, experiment.encoder, best_device()
-        self.tokens = TokenCache(encoder.tokenizer(), recipe.max_length, data.task.first)
+        self.tokens = TokenCache(encoder.tokenizer(), recipe.max_length, data.task.first, recipe.claim_length)
         self.plain = PlainPath(encoder, recipe, len(data.task.labels), self.tokens, device)
         bf16, steps = uses_bf16(machine.precision, device), self._steps(len(data.train.rows), recipe.epochs)
         self.fast = FastPath(self.plain, packing, steps, bf16=bf16) if (packing or bf16) and not machine.plain else None

@@ -1,9 +1,11 @@
 """Pin a pretrained model to one revision, from a folder, the model cache or the Hub, in that order."""
 
 import json
+import math
 import os
 import re
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
@@ -33,6 +35,28 @@ class Checkpoint:
         tuned = re.compile(r"For\w*(Classification|QuestionAnswering|MultipleChoice)")
         return next(filter(tuned.search, self.config.get("architectures") or []), None)
 
+    @property
+    def class_token_is_last(self) -> bool:
+        return class_token_is_last(self.config)
+
+    def most_tokens(self) -> float:
+        """The longest row that it was trained for. With rotary positions, a longer one would raise no error."""
+        from transformers import AutoConfig
+
+        config = self._load(AutoConfig).get_text_config()
+        positions = getattr(config, "max_position_embeddings", None) or 0
+        is_relative = not getattr(config, "position_biased_input", True)  # DeBERTa
+        return positions if positions > 0 and not is_relative else math.inf
+
+    @contextmanager
+    def naming_load_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except NotFetched:
+            raise
+        except Exception as error:  # transformers raises many unrelated kinds
+            raise InputError(f"The model {self.name} cannot be loaded: {first_line(error)}.") from None
+
     def model(self, auto_class: Any, **options: Any) -> Any:
         """In full precision, whatever it was saved in. The network is used only for what is not cached.
 
@@ -53,6 +77,8 @@ class Checkpoint:
     def tokenizer(self) -> Any:
         from transformers import AutoTokenizer
 
+        if self.config.get("type_vocab_size") == 1:  # its tokeniser may still give a second text the type 1
+            return self._load(AutoTokenizer, model_input_names=["input_ids", "attention_mask"])
         return self._load(AutoTokenizer)
 
     def files(self) -> list[Path]:
@@ -107,6 +133,11 @@ class Checkpoint:
         if Path(self._source).is_dir():
             return Path(self._source, name).is_file()
         return isinstance(try_to_load_from_cache(self.location, name, revision=self.revision), str)
+
+
+def class_token_is_last(config: dict[str, Any]) -> bool:
+    """Tell by the configuration, since a plan has no tokeniser. That must agree before anything trains."""
+    return config.get("model_type") == "xlnet"
 
 
 def find_checkpoint(name: str) -> Checkpoint:

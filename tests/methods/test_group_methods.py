@@ -5,12 +5,14 @@ import math
 import numpy as np
 import pytest
 import torch
+from scipy.special import softmax
 
 from bench.training.loop import weighted_mean
 from methods import Batch, Needed, Outputs, Row, Unavailable
 from methods.adversarial import ReversedGradient
 from methods.last_layer import split_off
 from methods.registry import EXTRA, find_method
+from tasks.linear import linear_logits
 from tasks.loading import load_task
 from tasks.rows import with_columns
 from tests.methods.example import GOLD, close, example_heads, logits
@@ -90,6 +92,20 @@ def test_dfr_drops_the_feature_that_balanced_groups_make_useless_whatever_its_sc
     fitted = find_method("dfr").refit(layer, features, rows, 1)
     assert predicted(fitted, features) == [row.label for row in rows]
     assert fitted[:, 1] == pytest.approx([0, 0], abs=0.02)
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_dfr_is_as_sure_as_it_is_right_and_its_scale_changes_no_label(classes, monkeypatch):
+    labels = np.arange(1800) % classes
+    features = 1.2 * np.eye(classes)[labels] + np.random.RandomState(0).normal(size=(1800, classes))
+    rows, layer = rows_in(*((label, "a") for label in labels)), np.zeros((classes, classes + 1))
+    monkeypatch.setattr("methods.dfr._INVERSE_PENALTIES", (1,))
+    shares = softmax(linear_logits(find_method("dfr").refit(layer, features, rows, 1), features), axis=1)
+    assert shares.max(1).mean() == pytest.approx((shares.argmax(1) == labels).mean(), abs=0.025)
+    monkeypatch.setattr("methods.dfr._softmax_scale", lambda log_odds: 1)
+    unscaled = softmax(linear_logits(find_method("dfr").refit(layer, features, rows, 1), features), axis=1)
+    assert (unscaled.argmax(1) == shares.argmax(1)).all()
+    assert unscaled.max(1).mean() > shares.max(1).mean() + 0.05
 
 
 def test_the_last_layer_is_fitted_on_training_rows_whose_claims_the_encoder_never_saw():

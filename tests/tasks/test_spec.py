@@ -8,7 +8,9 @@ from tests.support import TASK_FILE
 
 def test_fever_has_the_papers_recipe_and_its_test_sets():
     task = load_task("fever")
-    assert task.recipe == Recipe("google-bert/bert-base-uncased", epochs=3, lr=2e-5, batch_size=32, max_length=128)
+    assert task.recipe == Recipe(
+        "google-bert/bert-base-uncased", epochs=3, lr=2e-5, batch_size=32, max_length=128, claim_length=64
+    )
     assert task.recipe.head_rate == 2e-5
     assert list(task.test) == ["dev", "symmetric-v1", "symmetric-v2", "adversarial", "fm2", "hard", "hard-encoder"]
 

@@ -1,7 +1,6 @@
 """An encoder that reads packed rows, once it is proven to read them as it reads padded ones."""
 
-import math
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from itertools import product
 from typing import Any
@@ -13,6 +12,7 @@ from torch import Tensor, nn
 from bench.models.batches import lay_out
 from bench.models.encoder import Encoder, TokenStates, is_decoder, load_model, token_states
 from bench.models.tokens import TokenCache, Tokens
+from bench.models.usable import require_usable
 from bench.training.fast.dropout import quicken_dropout
 from bench.training.fast.layers import Layer, additive, block_mask, can_compute, run_layers, whole_layer
 from bench.training.fast.products import PRODUCTS
@@ -85,21 +85,11 @@ class Inspection:
     is_decoder: bool = False
 
 
-def inspect_encoder(checkpoint: Checkpoint, max_length: int) -> Inspection:
+def inspect_encoder(checkpoint: Checkpoint, max_length: int, rows: Iterable[Row] = ()) -> Inspection:
     """Fetch the encoder and try it at full length, so that a wrong model stops the command before any training."""
-    try:
+    with checkpoint.naming_load_errors():
         model, tokenizer = load_model(checkpoint).eval(), checkpoint.tokenizer()
-    except Exception as error:  # transformers raises many unrelated kinds
-        raise InputError(f"The model {checkpoint.name} cannot be loaded: {first_line(error)}.") from None
-    if model.config.is_encoder_decoder or (tokenizer.cls_token is None and not is_decoder(model)):
-        raise InputError(
-            f"The model {checkpoint.name} is not a BERT-like encoder with a classification token, "
-            "and not a decoder such as Llama."
-        )
-    if max_length > (limit := _most_positions(model.config.get_text_config())):
-        raise InputError(
-            f"The model {checkpoint.name} cannot read {max_length} tokens, only {limit}. Lower --max-length."
-        )
+    require_usable(checkpoint, model, tokenizer, max_length, rows)
     tokens = TokenCache(tokenizer, max_length, "claim")
     examples = proof_examples(tokens)
     try:
@@ -109,13 +99,6 @@ def inspect_encoder(checkpoint: Checkpoint, max_length: int) -> Inspection:
             f"The model {checkpoint.name} cannot read {max_length} tokens ({first_line(error)}). Lower --max-length."
         ) from None
     return Inspection(packing, model.num_parameters(), is_decoder(model))
-
-
-def _most_positions(config: Any) -> float:
-    """The longest row that it was trained on. With rotary positions, a longer one would raise no error."""
-    positions = getattr(config, "max_position_embeddings", None) or 0
-    is_relative = not getattr(config, "position_biased_input", True)  # DeBERTa
-    return positions if positions > 0 and not is_relative else math.inf
 
 
 def proof_examples(tokens: TokenCache) -> list[Tokens]:

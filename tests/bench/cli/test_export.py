@@ -13,7 +13,7 @@ import bench
 from bench.store.scores import ScoreStore
 from methods.registry import ALL
 from tasks import InputError
-from tests.support import ROOT, read_csv, run_python, run_records, save_encoder, town_records
+from tests.support import ROOT, read_csv, run_python, run_records, save_encoder, town_records, with_defaults
 
 DEV = town_records(40, start=100)
 PAIRS = [(record["claim"], record["evidence"]) for record in DEV]
@@ -31,8 +31,8 @@ class Doubter(Method):
 
 @pytest.fixture
 def export(cli, task_file, out, tmp_path):
-    where = "--task", task_file, "--out", out, "--to", tmp_path / "model", "--executor", "inline"
-    return lambda method, *more: cli("export", method, *where, *more)
+    where = "--task", task_file, "--out", out, "--executor", "inline"
+    return lambda method, *more: cli("export", method, *where, *with_defaults(more, to=tmp_path / "model"))
 
 
 def scored(out, name, seed=1):
@@ -63,7 +63,7 @@ def test_every_method_in_all_exports_a_model_that_predicts_as_it_was_scored(run,
         result = export(name)
         assert ("Nothing to train" in result.out, "are those scored" in result.out) == (True, True), name
         assert_predicts_as_scored(tmp_path / "model", scored(out, name))
-        assert {path.suffix for path in (tmp_path / "model").iterdir()} == {".json", ".safetensors"}
+        assert {path.suffix for path in (tmp_path / "model").iterdir()} == {".json", ".md", ".safetensors"}
         weights = len(list((tmp_path / "model").glob("*.safetensors")))
         assert weights == (2 if name == "clever" else 1)
         if name.startswith(("clever", "cicr")):
@@ -113,6 +113,21 @@ def test_other_encoders_become_their_own_stock_classifiers(run, export, out, tmp
     assert_predicts_as_scored(tmp_path / "model", scored(out, "bert"))
 
 
+def test_an_export_says_which_text_comes_first_and_keeps_a_users_own_card(export, task_file, out, tmp_path):
+    task_file.write_text(task_file.read_text() + 'first = "evidence"\ntrain.evidence = "<b>*seen*"\n')
+    train, readme = task_file.parent / "train.jsonl", tmp_path / "model/README.md"
+    train.write_text(train.read_text().replace('"evidence"', '"<b>*seen*"'))
+    assert "the evidence (the column <b>*seen*) first, then the claim (or hypothesis)" in export("bert").out
+    assert r"the evidence (the column \<b\>\*seen\*) first" in readme.read_text()
+
+    names = {"folder": str(readme.parent), "claim": PAIRS[0][0], "evidence": PAIRS[0][1]}
+    for code in readme.read_text().split("```python")[1:]:
+        exec(code.partition("```")[0], names)
+    assert names["logits"][0].tolist() == pytest.approx(list(names["predictions"][0].scores.values()), abs=1e-5)
+    readme.write_text("mine")
+    assert (export("bert").status, readme.read_text()) == (0, "mine")
+
+
 def test_a_plug_ins_decision_rule_runs_only_when_its_file_is_named(run, export, out, tmp_path, registry):
     (tmp_path / "doubter.py").write_text(OWN_RULE)
     (tmp_path / "doubts.py").write_text(
@@ -140,7 +155,8 @@ def test_predict_labels_a_spreadsheet_without_ray_the_results_or_the_encoder(run
     result = run_python("-c", without_ray, "predict", tmp_path / "model", tmp_path / "new.csv", "--claim", "statement")
     *rows, formula = csv.DictReader(io.StringIO(result.stdout))
     assert [row["prediction"] for row in rows] == expected
-    assert list(formula) == ["id", "claim", "prediction", "score_SUPPORTS", "score_REFUTES", "Statement", "Evidence"]
+    ours = ["id", "claim", "prediction", "score_SUPPORTS", "score_REFUTES", "cut", "unknown_words"]
+    assert list(formula) == [*ours, "Statement", "Evidence"]
     assert "the scores of clever rank the labels, but give no probabilities" in result.stderr
     assert formula["claim"] == "'=1+1"
     assert "1 of the rows lack a claim or evidence" in result.stderr

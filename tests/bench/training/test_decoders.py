@@ -37,7 +37,7 @@ def test_a_padded_row_is_encoded_as_the_last_token_of_its_text_alone(tmp_path, f
 
 def test_what_cannot_be_a_classifier_is_refused_before_training(run, out, tmp_path):
     result = run("--methods", "bert", "--model", save_decoder(tmp_path / "gpt", "gpt2"), "--architecture", "kernelgat")
-    assert "KernelGAT needs an encoder, and gpt is a decoder" in result.err
+    assert "KernelGAT needs an encoder whose classification token is first, and gpt is a decoder" in result.err
     result = run("--methods", "bert", "--model", save_encoder(tmp_path / "t5", "t5", d_kv=8, d_ff=8))
     assert "and not a decoder such as Llama" in result.err
     assert not out.exists()

@@ -157,8 +157,10 @@ def test_segment_order_and_trimming_of_the_longer_one(tokenizer):
     assert shown("evidence") == ("[CLS] near the old river [SEP] ada lives [SEP]", 3)
 
 
-def test_a_claim_alone_gets_64_tokens(tokenizer):
-    assert TokenCache(tokenizer, 128, "claim").of([Row("", "old " * 99, (), 0)], "claim")[0].shape == (2, 64)
+@pytest.mark.parametrize(("claim_length", "tokens", "cut"), [(None, 101, False), (64, 64, True), (200, 101, False)])
+def test_a_claim_alone_follows_the_rows_length_unless_it_has_its_own(tokenizer, claim_length, tokens, cut):
+    cache, rows = TokenCache(tokenizer, 128, "claim", claim_length), [Row("", "old " * 99, (), 0)]
+    assert (cache.of(rows, "claim")[0].shape, cache.cut(rows, "claim")) == ((2, tokens), [cut])
 
 
 def test_each_text_is_tokenised_once(tokenizer):
