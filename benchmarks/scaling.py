@@ -1,10 +1,11 @@
-"""How the cost of loading, tokenising and planning grows with the training rows and the number of stages."""
+"""How the cost of loading, tokenising, planning, splitting and auditing grows with the training rows."""
 
 import io
 import json
 import os
 import tempfile
 import time
+from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from multiprocessing import get_context
@@ -16,6 +17,7 @@ import typer
 from rich.console import Console
 from tabulate import tabulate
 
+from bench.audit import audit_task
 from bench.models.tokens import TokenCache
 from bench.planning.entries import choose_methods
 from bench.planning.plan import Plan
@@ -26,7 +28,8 @@ from tasks import Task
 from tasks.data import SetReader, load_data
 from tasks.files import CACHE_VARIABLE
 from tasks.loading import load_task
-from tasks.spec import Source, SplitSpec
+from tasks.rows import folds_of, sample
+from tasks.spec import Home, Source, SplitSpec
 
 _METHODS = ["claim-only,poe,poe-temps,poe-dirichlet,dfl,rubi,clever,cicr-fc,cicr-sum,rew"]
 _MANY_SEEDS = 170  # with those methods, over 2,000 stages
@@ -37,10 +40,12 @@ def main(
     data_dir: Path | None = None,
     model: str = "google/bert_uncased_L-2_H-128_A-2",
     factor: Annotated[int, typer.Option(min=2)] = 10,
+    max_train: int | None = None,
+    own_file: Annotated[bool, typer.Option(help="Measure the split and the audit of the rows as one file.")] = False,
 ) -> None:
     """Measure a task's training rows, and FACTOR times as many, each in a fresh process with an empty cache."""
     spec, costs = load_task(task), []
-    rows, _ = SetReader(spec, data_dir).read("train", spec.train)
+    rows = sample(SetReader(spec, data_dir).read("train", spec.train)[0], max_train)
     with tempfile.TemporaryDirectory() as folder:
         for copies in (1, factor):
             path = Path(folder, f"{copies}.jsonl")
@@ -49,12 +54,33 @@ def main(
                     for row in rows:
                         texts = {"claim": f"{row.claim} {copy}", "evidence": f"{row.evidence_text} {copy}"}
                         print(json.dumps(texts | {"label": spec.labels[row.label]}), file=file)
-            larger = replace(spec, train=SplitSpec((Source(files=(str(path),)),)), folder=spec.folder or Path(folder))
-            with ProcessPoolExecutor(1, mp_context=get_context("spawn")) as process:
-                costs.append(process.submit(_measure, larger, data_dir, model, path.with_suffix("")).result())
+            if own_file:
+                costs.append(
+                    _in_new_process(_measure_file, "Split", path) | _in_new_process(_measure_file, "Audit", path)
+                )
+            else:
+                larger = replace(spec, train=SplitSpec((Source(files=(str(path),)),), home=Home(None)))
+                costs.append(_in_new_process(_measure, larger, data_dir or Path(folder), model, path.with_suffix("")))
     small, large = costs
     table = [(name, small[name], large[name], large[name] / small[name]) for name in small]
     print(tabulate(table, ["", f"{len(rows):,} rows", f"{factor * len(rows):,} rows", "ratio"], floatfmt=".2f"))
+
+
+def _in_new_process(measure: Callable[..., dict[str, float]], *arguments: object) -> dict[str, float]:
+    with ProcessPoolExecutor(1, mp_context=get_context("spawn")) as process:
+        return process.submit(measure, *arguments).result()
+
+
+def _measure_file(step: str, path: Path) -> dict[str, float]:
+    """Each step includes reading the file. The split gives the test set and the folds, but no hard set."""
+    idle_mb, started = psutil.Process().memory_info().rss / 2**20, time.process_time()
+    task = load_task(str(path))
+    if step == "Audit":
+        audit_task(task)
+    else:
+        folds_of(load_data(replace(task, test={"test": task.test["test"]})).train.rows, 5, 0)
+    seconds = time.process_time() - started
+    return {f"{step}, CPU s": seconds, f"{step}, peak memory above the imports, MB": peak_memory_mb() - idle_mb}
 
 
 def _measure(task: Task, data_dir: Path | None, model: str, scratch: Path) -> dict[str, float]:

@@ -7,18 +7,20 @@ from torch import nn
 
 from methods.base import Array, Method, Needed, Trained, TrainingSet, Unavailable
 from tasks import Row, Task
-from tasks.rows import folds_by_claim
+from tasks.rows import folds_of
 
 _FOLDS = 5
 
 
 def split_off(rows: Sequence[Row]) -> tuple[list[Row], list[Row]]:
-    """The rows for the encoder, and a fifth of the claims for the last layer. They are the same for every seed."""
-    folds = list(zip(rows, folds_by_claim(rows, _FOLDS, 0), strict=True))
+    """The rows for the encoder, and an unrelated fifth for the last layer. They are the same for every seed."""
+    folds = list(zip(rows, folds_of(rows, _FOLDS, 0), strict=True))
     return [row for row, fold in folds if fold], [row for row, fold in folds if not fold]
 
 
 class FirstStage(Method, name="last-layer-first"):
+    splits_by = "claim"
+
     def prepare(self, rows: Sequence[Row], needed: Needed, seed: int) -> TrainingSet:
         return TrainingSet(split_off(rows)[0])
 

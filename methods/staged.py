@@ -14,9 +14,9 @@ from methods.heads import Heads
 from methods.registry import register
 from methods.settings import tunable
 from tasks import Row, Task
-from tasks.rows import folds_by_claim
+from tasks.rows import folds_of
 
-_PENALTY_FOLDS = 5  # one in five claims is held out to choose the Dirichlet penalty
+_PENALTY_FOLDS = 5  # one row in five is held out to choose the Dirichlet penalty
 
 
 class FrozenBiasMethod(MethodWithBias):
@@ -78,9 +78,11 @@ class TemperaturePoe(CalibratedProductOfExperts):
 class DirichletPoe(CalibratedProductOfExperts):
     """Two-stage PoE whose bias model is calibrated by a linear map of its log-probabilities."""
 
+    splits_by = "claim"
+
     def calibrate(self, logits: Array, rows: Sequence[Row], seed: int) -> tuple[Array, dict[str, Array]]:
         labels = np.array([row.label for row in rows])
-        penalty = calibration.choose_penalty(logits, labels, folds_by_claim(rows, _PENALTY_FOLDS, seed) == 0)
+        penalty = calibration.choose_penalty(logits, labels, folds_of(rows, _PENALTY_FOLDS, seed) == 0)
         weight, bias = calibration.fit_dirichlet(logits, labels, penalty)
         fitted = {"weight": weight, "bias": bias, "penalty": np.array(penalty)}
         return calibration.dirichlet_scaled(logits, weight, bias), fitted

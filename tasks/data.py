@@ -1,10 +1,11 @@
 """Load a task's training rows and test sets."""
 
 import math
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from tasks import probe
 from tasks.coarse import CoarseLabels
@@ -13,11 +14,15 @@ from tasks.files import digest
 from tasks.groups import cut_groups, group_notes, group_rows, require_groups
 from tasks.reading.readers import NO_EVIDENCE, to_rows
 from tasks.reading.split_column import SplitColumnFinder
-from tasks.rows import Row, hold_out, sample, sample_clusters, training_digest
+from tasks.rows import Row, sample, sample_clusters, training_digest
+from tasks.seen import seen_rows
 from tasks.slices import Breakdown, break_down
 from tasks.sources.folders import open_split, split_folders
 from tasks.spec import SplitSpec, Task
-from tasks.words import name_key, words
+from tasks.words import name_key
+
+if TYPE_CHECKING:
+    from tasks.related import Relations
 
 _MARKS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
@@ -59,6 +64,7 @@ class TaskData:
     notes: list[str]
     max_test: int | None = None
     validation: Split | None = None
+    scores_groups: bool = True
 
     @property
     def available_train_rows(self) -> int:
@@ -76,7 +82,7 @@ class TaskData:
     def groups(self, name: str) -> Breakdown | None:
         """Label by attribute. None for a set that lacks the attribute, or whose labels are not the training labels."""
         whole = self.tests[self.subsets[name].parent if name in self.subsets else name]
-        if whole.coarse or not all(row.attribute for row in whole.rows):
+        if whole.coarse or not self.scores_groups or not all(row.attribute for row in whole.rows):
             return None
         return group_rows(self.rows_of(name), self.task)
 
@@ -140,17 +146,19 @@ def load_data(
         if spec.sources:
             tests[name] = sliced.get(name) or _read_test_set(reader, name, spec)
         elif spec.held_out:
-            whole_train, rows = _held_out(task, whole_train, spec.held_out, train_origin)
+            whole_train, rows, origin = _held_out(task, whole_train, spec.held_out, train_origin, reader.notes)
             if coarse := task.coarse_labels_of(spec):
                 rows = [row._replace(label=coarse.of_training_label[row.label]) for row in rows]
-            tests[name] = _test_set(task, spec, rows, f"held out from {train_origin} by {_cluster_name(task)}")
-            reader.notes.append(f"{name}: {len(rows):,} rows {tests[name].origin}, which leaves {len(whole_train):,}.")
-    tests = {name: _sampled(task, name, split, max_test) for name, split in tests.items()}
+            tests[name] = _test_set(task, spec, rows, origin)
     train = sample(whole_train, max_train)
     _require_every_label(task, train, "Raise --max-train.")
+    if not (task.is_builtin(task.train) or train[0].related):
+        train = _relations(task, train).training_rows(reader.notes)
     validation = _read_validation(reader, task.validation) if task.validation else None
+    known = {"train": whole_train} | ({task.validation: validation.rows} if task.validation and validation else {})
+    tests = {name: _sampled(task, name, split, max_test) for name, split in _unseen(reader, known, tests).items()}
     if not task.synthetic:  # generated rows repeat by design
-        reader.notes += _trained_on([*train, *(validation.rows if validation else ())], tests)
+        tests |= _counting_seen(reader, [*train, *(validation.rows if validation else ())], tests)
     subsets = _filtered_sets(task, tests, reader.notes) | _hard_sets(task, whole_train, tests, reader.notes)
     training_set = Split(train, training_digest(train), train_origin)
     data = TaskData(task, training_set, whole_train, tests, subsets, reader.notes, max_test, validation)
@@ -206,28 +214,62 @@ def _sampled(task: Task, name: str, split: Split, limit: int | None) -> Split:
     return _test_set(task, spec, rows, f"sampled from {len(split.rows):,}; {split.origin}")
 
 
-def _cluster_name(task: Task) -> str:
-    return task.train.group or task.train.cluster or task.first
+def _relations(task: Task, rows: Sequence[Row]) -> "Relations":
+    from tasks.related import Relations  # here, as it imports SciPy
+
+    return Relations(rows, task)
 
 
-def _held_out(task: Task, rows: Sequence[Row], share: float, origin: str) -> tuple[list[Row], list[Row]]:
-    rest, held = hold_out(rows, share)
-    if not held:
-        raise InputError(f"{origin} cannot be split, because all of its rows have the same {_cluster_name(task)}.")
-    _require_every_label(task, rest, f"Splitting by {_cluster_name(task)} held all of them out. Add rows with it.")
-    return rest, held
+def _held_out(
+    task: Task, rows: Sequence[Row], share: float, origin: str, notes: list[str]
+) -> tuple[list[Row], list[Row], str]:
+    """The training rows, the test rows, and words for where these came from."""
+    related = _relations(task, rows)
+    rest, test, described = related.hold_out(share, origin)
+    notes.append(f"{len(test):,} test rows are {described}. That leaves {len(rest):,} training rows.")
+    train = related.training_rows(notes, rest)
+    _require_every_label(task, train, "All of them are related to the test rows. Add rows with it.")
+    return train, test, described
 
 
-def _trained_on(train: Sequence[Row], tests: dict[str, Split]) -> Iterator[str]:
-    """A note for each test set with rows whose claim and evidence are in a training row."""
-    claims = {words(row.claim) for split in tests.values() for row in split.rows}
-    trained = {(claim, words(row.evidence_text)) for row in train if (claim := words(row.claim)) in claims}
-    for name, split in tests.items() if trained else ():
-        if seen := [row.id for row in split.rows if (words(row.claim), words(row.evidence_text)) in trained]:
-            yield (
-                f"{name}: {len(seen):,} of the {len(split.rows):,} rows are also in the training set "
-                f"(first: id {seen[0][:40]!r}), so a model can recall their labels."
-            )
+def _unseen(reader: SetReader, known: dict[str, Sequence[Row]], tests: dict[str, Split]) -> dict[str, Split]:
+    """The test sets without the rows that are in a training or tuning set, unless both sets are built in."""
+    task, seen = reader.task, {name: set[int]() for name in tests}
+    for source, spec in [("train", task.train), *task.tuning.items()]:
+        checked = {
+            name: split.rows
+            for name, split in tests.items()
+            if not (task.is_builtin(spec) and task.is_builtin(task.test[name]))
+            and not (spec is task.train and task.test[name].held_out)
+        }
+        # A built-in tuning set is fetched only by `tune`, which marks the test sets that it overlaps.
+        if checked and (source in known or not task.is_builtin(spec)):
+            rows = known[source] if source in known else reader.read(source, spec)[0]
+            seen |= {name: seen[name] | found for name, found in seen_rows(rows, checked).items()}
+    return tests | {name: _without(reader, name, tests[name], found) for name, found in seen.items() if found}
+
+
+def _without(reader: SetReader, name: str, split: Split, seen: set[int]) -> Split:
+    if not (rows := [row for position, row in enumerate(split.rows) if position not in seen]):
+        raise InputError(
+            f"Every row of the {name} set ({split.origin}) is also a training or tuning row, so none can be scored. "
+            "Give a test set with other rows."
+        )
+    left_out = f"{len(seen):,} of {len(split.rows):,} rows are not scored, as training or tuning has their texts"
+    reader.notes.append(f"{name}: {left_out} (first: id {split.rows[min(seen)].id[:40]!r}).")
+    return _test_set(reader.task, reader.task.test[name], rows, f"{split.origin}; {left_out}")
+
+
+def _counting_seen(reader: SetReader, trained: Sequence[Row], tests: dict[str, Split]) -> dict[str, Split]:
+    """Built-in test sets keep their papers' rows, so their origin counts those that are trained on."""
+    task, counted = reader.task, {}
+    kept = {name: split.rows for name, split in tests.items() if task.is_builtin(task.test[name])}
+    for name, seen in seen_rows(trained, kept).items():
+        if seen:
+            count = f"training has the texts of {len(seen):,}"
+            reader.notes.append(f"{name}: {count} of its {len(kept[name]):,} rows, which are scored as published.")
+            counted[name] = replace(tests[name], origin=f"{tests[name].origin}; {count}")
+    return counted
 
 
 def _filtered_sets(task: Task, tests: dict[str, Split], notes: list[str]) -> dict[str, Subset]:
@@ -263,7 +305,7 @@ def _hard_sets(task: Task, train: Sequence[Row], tests: dict[str, Split], notes:
             key, reason = digest([split.digest, positions]), f"no {parent} row is marked by the column {spec.marked_by}"
             origin = f"{parent} rows that, by the file's column {spec.marked_by}, a {reads} model misses"
         else:
-            key = digest(["probe", probe.VERSION, training_digest(train), split.digest])
+            key = probe.key(train, split.digest)
             try:
                 positions = _missed_by_probe(train, split, key, notes)
             except probe.TooManyLabels as error:

@@ -7,17 +7,20 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from tasks.words import short_words
+
 Array = NDArray[Any]
 FOLDS = 5
 FEW_LABELS = 10
 _LARGEST_FIT = 5_000_000  # the solver keeps some 25 copies of a weight for each feature and label
 
 
-def phrase_features(vocabulary: Sequence[str] | None = None) -> Any:
+def phrase_features(vocabulary: Sequence[str] | None = None, *, unspaced: bool = False) -> Any:
     """A scikit-learn transformer from texts to the TF-IDF weights of their words and word pairs."""
     from sklearn.feature_extraction.text import TfidfVectorizer
 
-    return TfidfVectorizer(ngram_range=(1, 2), vocabulary=vocabulary)
+    options = {"preprocessor": short_words, "token_pattern": r"\S+"} if unspaced else {}
+    return TfidfVectorizer(ngram_range=(1, 2), vocabulary=vocabulary, **options)
 
 
 def fit_linear(features: Any, labels: Array | Sequence[int], classes: int, **options: Any) -> Array:

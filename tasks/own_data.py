@@ -152,6 +152,7 @@ def _task(
     task = Task(
         name=name,
         folder=None,
+        inferred=True,
         labels=labels,
         train=training,
         test=test,

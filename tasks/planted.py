@@ -33,7 +33,8 @@ def plant(data: TaskData, planted: Planted) -> TaskData:
     labels = range(len(planted.cues))
     task = _planted_task(data.task, name, planted)
     cues = _training_cues(data.train.rows, len(labels), planted.strength)
-    rows = _with_cues(data.train.rows, cues, planted, as_attribute=bool(task.attribute))
+    as_attribute = bool(task.attribute)
+    rows = _with_cues(data.train.rows, cues, planted, as_attribute=as_attribute)
     train = replace(data.train, rows=rows, digest=training_digest(rows))
 
     own = {label: base.coarse.members(label) if base.coarse else [label] for label in set(base.gold)}
@@ -44,10 +45,13 @@ def plant(data: TaskData, planted: Planted) -> TaskData:
     }
     tests = {}
     for kind, (described, allowed) in kinds.items():
-        rows = _with_cues(base.rows, _in_turn(base.rows, allowed), planted, as_attribute=False)
+        rows = _with_cues(base.rows, _in_turn(base.rows, allowed), planted, as_attribute=as_attribute)
         content = digest([base.digest, [(row.claim, row.evidence) for row in rows]])
         tests[kind] = replace(base, rows=rows, digest=content, origin=f"{name} rows, {described}")
-    return replace(data, task=task, train=train, tests=tests, subsets={}, notes=[], validation=None)
+    # The three sets already divide the rows by cue and label, so groups would add nothing.
+    return replace(
+        data, task=task, train=train, tests=tests, subsets={}, notes=[], validation=None, scores_groups=False
+    )
 
 
 def planted_name(task: str, place: Place) -> str:

@@ -4,14 +4,20 @@ import json
 from collections.abc import Sequence
 
 from tasks.errors import InputError
-from tasks.files import cache_folder, is_cached, seal, write_text
-from tasks.rows import Row
+from tasks.files import cache_folder, digest, is_cached, seal, write_text
+from tasks.rows import Row, training_digest
+from tasks.words import lacks_spaces
 
 VERSION = 1
 
 
 class TooManyLabels(InputError):
     """The probe would need gigabytes."""
+
+
+def key(train: Sequence[Row], test_digest: str) -> str:
+    unspaced = ["unspaced"] * lacks_spaces(row.claim for row in train)
+    return digest(["probe", VERSION, training_digest(train), test_digest, *unspaced])
 
 
 def missed_by_probe(train: Sequence[Row], rows: Sequence[Row], key: str, notes: list[str] | None = None) -> list[int]:
@@ -28,7 +34,8 @@ def missed_by_probe(train: Sequence[Row], rows: Sequence[Row], key: str, notes: 
 def _predict(train: Sequence[Row], rows: Sequence[Row]) -> Sequence[int]:
     from tasks.linear import fit_linear, linear_logits, phrase_features, size_problem  # here, as it imports NumPy
 
-    phrases, labels = phrase_features(), [row.label for row in train]
+    phrases = phrase_features(unspaced=lacks_spaces(row.claim for row in train))
+    labels = [row.label for row in train]
     try:
         features = phrases.fit_transform([row.claim for row in train])
     except ValueError as error:

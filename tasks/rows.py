@@ -3,18 +3,20 @@
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from statistics import mode
 from types import MappingProxyType
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from tasks.files import digest
+from tasks.words import words
 
 T = TypeVar("T")
 if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
+LARGE_SHARE = 0.2  # more related rows than this fit neither in a fold nor in a test set
 _WORD = re.compile(r"[^\W\u3040-\u9fff]+|\w")  # Chinese and Japanese have no spaces, so each character counts
 
 
@@ -29,6 +31,7 @@ class Row(NamedTuple):
     weight: float | None = None  # the file's own `weight` field, which only ReW can be told to read
     attribute: str = ""  # its value of the task's attribute, if there is one: in lower case, or "(empty)"
     kept: tuple[tuple[str, str], ...] = ()  # `columns`, in a form that can be hashed and cannot be changed
+    related: str = ""  # in a user's training rows: a name that related rows share
 
     @property
     def evidence_text(self) -> str:
@@ -84,27 +87,60 @@ def sample_clusters(rows: Sequence[Row], limit: int | None, slice_of_row: Sequen
     return [row for row in rows if row.cluster in chosen]
 
 
-def folds_by_claim(rows: Sequence[Row], folds: int, seed: int) -> "NDArray[np.int64]":
-    """Each row's fold. A claim that comes with several evidences stays in one fold."""
-    claims: dict[str, int] = {}
-    claim_of_row = [claims.setdefault(row.claim.casefold(), len(claims)) for row in rows]
-    return (shuffled(len(claims), seed) % folds)[claim_of_row]
+def text_keys(row: Row, plain: Callable[[str], str] = words) -> set[tuple[str, ...]]:
+    """What rows with the same texts share, in any order, whether their evidence is one text or several."""
+    return {tuple(sorted(map(plain, (row.claim, *texts)))) for texts in (row.evidence, [row.evidence_text])}
 
 
-def _letters_and_digits(text: str) -> str:
+def related_sets(rows: Sequence[Row], side: str = "claim") -> list[int]:
+    """Number each row's set of related rows. Empty unless the sets join the texts of that side, and part none."""
+    if not all(row.related for row in rows):
+        return []
+    sets, texts = _numbered(row.related for row in rows), _numbered(_side(row, side) for row in rows)
+    return sets if len(set(sets)) < len(set(texts)) == len(set(zip(sets, texts, strict=True))) else []
+
+
+def folds_of(rows: Sequence[Row], folds: int, seed: int, side: str = "claim") -> "NDArray[np.int64]":
+    """Each row's fold. Related rows stay in one, and in any case those with the same text on that side."""
+    if sets := related_sets(rows, side):
+        return even_folds(sets, folds, seed)
+    texts = _numbered(_side(row, side) for row in rows)
+    return (shuffled(len(set(texts)), seed) % folds)[texts]
+
+
+def even_folds(sets: Sequence[int], folds: int, seed: int) -> "NDArray[np.int64]":
+    """Give each set, the largest first, to the emptiest fold. Fold 0 comes last, as it is the one to be held out."""
+    sizes, filled, fold_of_set = Counter(sets), [0] * folds, shuffled(max(sets) + 1, seed)
+    for number in sorted(fold_of_set.tolist(), key=sizes.__getitem__, reverse=True):
+        fold_of_set[number] = fold = min(reversed(range(folds)), key=filled.__getitem__)
+        filled[fold] += sizes[number]
+    return fold_of_set[sets]
+
+
+def _side(row: Row, side: str) -> str:
+    return (row.claim if side == "claim" else row.evidence_text).casefold()
+
+
+def _numbered(names: Iterable[str]) -> list[int]:
+    numbers: dict[str, int] = {}
+    return [numbers.setdefault(name, len(numbers)) for name in names]
+
+
+def letters_and_digits(text: str) -> str:
     """Coarser than `words`, so copies of a text stay together. A change would rename stored runs."""
     return " ".join(_WORD.findall(unicodedata.normalize("NFKC", text).casefold())) or text.strip()
 
 
 def hold_out(rows: Sequence[Row], share: float) -> tuple[list[Row], list[Row]]:
-    """The rest, and about `share` of each label's rows in whole clusters. The order of the rows decides nothing."""
-    keys = [_letters_and_digits(row.cluster) for row in rows]
+    """The rest, and about `share` of each label's rows in whole related sets or clusters, whatever their order."""
+    keys = [row.related or letters_and_digits(row.cluster) for row in rows]
     labels: dict[str, list[int]] = defaultdict(list)
     for key, row in zip(keys, rows, strict=True):
         labels[key].append(row.label)
     by_label: dict[int, list[str]] = defaultdict(list)
     for key in sorted(labels, key=digest):
-        by_label[mode(sorted(labels[key]))].append(key)
+        if len(labels[key]) <= max(share, LARGE_SHARE) * len(rows):
+            by_label[mode(sorted(labels[key]))].append(key)
     held = set()
     for clusters in by_label.values():
         room = share * sum(len(labels[key]) for key in clusters)

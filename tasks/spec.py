@@ -217,6 +217,7 @@ class Task:
     file: Path | None = None  # a user's task file
     parent_files: tuple[Path, ...] = ()  # the user's task files that `file` extends
     states_length: bool = field(default=False, metadata={"key": None})  # if not, `max_length` follows the rows
+    inferred: bool = field(default=False, metadata={"key": None})  # made from a user's bare data
     notes: tuple[str, ...] = ()  # what was inferred about data that came without one
 
     def __post_init__(self) -> None:
@@ -309,6 +310,10 @@ class Task:
 
     def home_of(self, split: SplitSpec) -> Home:
         return split.home or Home(self.folder)
+
+    def is_builtin(self, split: SplitSpec) -> bool:
+        """Whether the set's rows are a paper's, or generated. Such rows are used as they are."""
+        return self.synthetic or not (self.inferred or split.held_out or self.home_of(split).folder)
 
     def whole_set(self, split: SplitSpec) -> SplitSpec:
         """The test set that it is cut out of, or else the set itself."""

@@ -9,17 +9,16 @@ import numpy as np
 from bench.audit.attribute import Attribute, examine_attribute
 from bench.audit.features import Texts
 from bench.audit.grades import Grade
-from bench.audit.grouping import SharedEvidence, linked_rows, shared_evidence
 from bench.audit.models import Model, bag_of_words, label_shares, word_overlap
 from bench.audit.overlap import Finding, Plain, conflicts, duplicates, leaks, plain_rows
 from bench.audit.phrases import GiveAway, give_aways
-from bench.audit.probes import Probe, run_probe
-from tasks import Task
+from bench.audit.probes import FEWEST_TEXTS, Probe, run_probe
+from tasks import InputError, Task
 from tasks.data import SetReader
 from tasks.linear import Array
-from tasks.rows import hold_out, sample
-from tasks.sources.folders import NotAtHand, open_split, task_folders
-from tasks.spec import builtin_names
+from tasks.related import Relations
+from tasks.rows import sample
+from tasks.sources.folders import NotAtHand
 
 MOST_PROBED_ROWS = 150_000
 MOST_ROWS_TIMES_LABELS = 1_500_000  # a probe fits one model for each label
@@ -57,7 +56,8 @@ class Audit:
     overlap_only: Probe | None
     attribute_only: Probe | None
     attribute: Attribute | None
-    shared_evidence: SharedEvidence | None
+    related_rows: int  # those that are related to another
+    shared_evidence: None = None  # a documented key of --json, which asked for --group; no split needs that now
 
     @property
     def probes(self) -> dict[str, Probe | None]:
@@ -73,26 +73,39 @@ class Audit:
     def shortcuts(self) -> dict[str, Probe]:
         return {name: probe for name, probe in self.probes.items() if probe and probe.shortcut}
 
+    @property
+    def strengths(self) -> dict[str, float]:
+        """Each shortcut's strength, by which it is graded. The attribute has that of its most telling value."""
+        by_value = {"attribute": self.attribute.values[0].strength} if self.attribute else {}
+        return {name: by_value.get(name, probe.strength) for name, probe in self.shortcuts.items()}
+
 
 def audit_task(task: Task, data_dir: Path | None = None) -> Audit:
     reader = SetReader(task, data_dir, download=False)
     rows, origin = reader.read_train()
     train = plain = plain_rows(rows)
-    tests = {}
+    as_published = task.is_builtin(task.train) and not any(spec.held_out for spec in task.test.values())
+    related, tests = Relations(rows, task, near_copies=not as_published), {}
+    sets = related.sets(np.arange(len(rows)))[0]
     for name, spec in task.test.items():
         if spec.held_out:
-            held = {row.id for row in hold_out(rows, spec.held_out)[1]}
-            train, tests[name] = [row for row in plain if row.id not in held], [row for row in plain if row.id in held]
+            try:
+                rest, held, described = related.hold_out(spec.held_out, origin)
+            except InputError as reason:
+                reader.notes.append(f"{name}: not checked. {reason}")
+            else:
+                train, tests[name] = [plain[position] for position in rest], plain_rows(held)
+                reader.notes.append(f"{name}: {described}.")
         elif spec.sources:
             try:
                 tests[name] = plain_rows(reader.read(name, spec)[0])
             except NotAtHand as reason:
                 reader.notes.append(f"{name}: not checked. {reason}")
 
-    probed = sample(plain, min(MOST_PROBED_ROWS, MOST_ROWS_TIMES_LABELS // len(task.labels)))
+    probed = sample(range(len(rows)), min(MOST_PROBED_ROWS, MOST_ROWS_TIMES_LABELS // len(task.labels)))
     if len(probed) < len(rows):
         reader.notes.append(f"Accuracies and phrases come from a fixed random sample of {len(probed):,} rows.")
-    probes, phrases = _probes(probed, task)
+    probes, phrases = _probes([plain[position] for position in probed], sets[probed], task)
     attribute = examine_attribute(task.attribute_name, plain, task.labels) if task.attribute else None
     if attribute and (overall := probes["attribute"]):
         probes["attribute"] = replace(overall, shortcut=attribute.grade != "none", grade=attribute.grade)
@@ -120,20 +133,24 @@ def audit_task(task: Task, data_dir: Path | None = None) -> Audit:
         overlap_only=probes.get("overlap"),
         attribute_only=probes.get("attribute"),
         attribute=attribute,
-        shared_evidence=_shared_evidence(plain, task),
+        related_rows=int((np.bincount(sets)[sets] > 1).sum()),
     )
 
 
-def _probes(rows: Sequence[Plain], task: Task) -> tuple[dict[str, Probe | None], dict[str, _Phrases]]:
+def _probes(rows: Sequence[Plain], sets: Array, task: Task) -> tuple[dict[str, Probe | None], dict[str, _Phrases]]:
     """By the bias model's name, and the give-away phrases by side."""
     labels, classes = np.array([row.label for row in rows]), len(task.labels)
     sides = {side: Texts([getattr(row, side) for row in rows], classes) for side in ("claim", "evidence")}
-    linked = linked_rows(sides["claim"].of_row, sides["evidence"].of_row)
+    sets = np.unique(sets, return_inverse=True)[1]
 
-    def probe(model: Model, clusters: Array = linked) -> Probe | None:
-        return run_probe(model, clusters, labels, classes)
+    def probe(model: Model, texts: Texts = sides["claim"]) -> Probe | None:
+        """With related rows in one fold, and in any case those with the same of these texts."""
+        parts_none = len(np.unique(texts.of_row * len(sets) + sets)) == texts.count
+        return run_probe(
+            model, sets if parts_none and sets.max() + 1 >= FEWEST_TEXTS else texts.of_row, labels, classes
+        )
 
-    probes = {side: probe(bag_of_words(texts, labels, classes), texts.of_row) for side, texts in sides.items()}
+    probes = {side: probe(bag_of_words(texts, labels, classes), texts) for side, texts in sides.items()}
     if task.single_text:
         probes = {"words": (words := probes["claim"]) and replace(words, shortcut=False, grade=None)}
     elif sides["evidence"].count > 1:
@@ -144,10 +161,3 @@ def _probes(rows: Sequence[Plain], task: Task) -> tuple[dict[str, Probe | None],
         probes["attribute"] = probe(label_shares(rows, labels, classes))
     phrases = {side: give_aways(texts, labels, classes) for side, texts in sides.items()}
     return probes, {side: dict(zip(task.labels, found, strict=True)) for side, found in phrases.items()}
-
-
-def _shared_evidence(rows: Sequence[Plain], task: Task) -> SharedEvidence | None:
-    """Only for data that --group applies to, and that was given none."""
-    if task.file or (task.name in builtin_names() and not task.folder) or task.train.group:
-        return None
-    return shared_evidence(rows, open_split("train", task.train, task_folders(task, None))[0], task.train)

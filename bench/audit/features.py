@@ -12,7 +12,7 @@ _MOST_WEIGHTS = 20_000_000  # a probe has one for each phrase and label
 
 
 class Texts:
-    """Each different text once, with the phrases that it shares with another. Takes texts as `words` gives them.
+    """Each different text once, with the phrases that it shares with another. Takes texts as `short_words` gives them.
 
     Phrases are numbers here, because making a string of every word pair would be the slowest part of an audit.
     """

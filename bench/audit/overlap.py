@@ -8,7 +8,7 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from tasks import Row
-from tasks.words import words
+from tasks.words import short_words
 
 _EXAMPLES = 3
 _PARTS = {"pair": attrgetter("claim", "evidence"), "claim": attrgetter("claim"), "evidence": attrgetter("evidence")}
@@ -31,7 +31,7 @@ class Finding:
 
 
 def plain_rows(rows: Sequence[Row]) -> list[Plain]:
-    reduced = cache(words)
+    reduced = cache(short_words)
     return [Plain(row.id, reduced(row.claim), reduced(row.evidence_text), row.label, row.attribute) for row in rows]
 
 

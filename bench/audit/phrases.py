@@ -1,6 +1,6 @@
 """The words and word pairs that give each label away."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,6 +8,7 @@ from scipy.special import bdtrc
 
 from bench.audit.features import Texts
 from tasks.lmi import lmi
+from tasks.words import as_written
 
 _SHOWN = {1: 4, 2: 6}  # by the number of words: common words would crowd out the more telling pairs
 _FEWEST_TEXTS = 5
@@ -46,5 +47,5 @@ def _strongest(candidates: list[GiveAway]) -> list[GiveAway]:
     for candidate in sorted(candidates, key=lambda candidate: (-candidate.lmi, candidate.phrase)):
         if candidate.lmi > 0 and room[length := candidate.phrase.count(" ") + 1]:
             room[length] -= 1
-            kept.append(candidate)
+            kept.append(replace(candidate, phrase=as_written(candidate.phrase)))
     return kept

@@ -9,7 +9,7 @@ from scipy.special import stdtrit
 from bench.audit.grades import Grade, grade, percent, strength
 from bench.audit.models import Model, log_shares
 from tasks.linear import FOLDS, Array, out_of_fold
-from tasks.rows import shuffled
+from tasks.rows import even_folds
 
 FEWEST_TEXTS = 20
 _RARE = 10  # a label with so many times fewer rows than the second commonest would only add noise
@@ -36,7 +36,7 @@ class Probe:
 
 
 def run_probe(model: Model, clusters: Array, labels: Array, classes: int) -> Probe | None:
-    """The rows of a cluster, which share a text, stay in one fold. None if there are too few clusters."""
+    """The rows of a cluster, which are related, stay in one fold. None if there are too few clusters."""
     if (texts := int(clusters.max()) + 1) < FEWEST_TEXTS or len(set(labels)) < 2:
         return None
 
@@ -44,7 +44,7 @@ def run_probe(model: Model, clusters: Array, labels: Array, classes: int) -> Pro
         logits = model(seen, held)
         return np.stack([logits, logits - log_shares(labels[seen], classes)], axis=1)
 
-    logits = out_of_fold(shuffled(texts, 0)[clusters] % FOLDS, with_and_without_shares)
+    logits = out_of_fold(even_folds(clusters.tolist(), FOLDS, 0), with_and_without_shares)
     critical = float(stdtrit(texts - 1, 0.975))
     right, is_majority = logits[:, 0].argmax(axis=1) == labels, labels == np.bincount(labels).argmax()
     gains = right.astype(float) - is_majority

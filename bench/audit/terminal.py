@@ -94,6 +94,7 @@ def _repeats(audit: Audit) -> Iterator[str]:
     yield "\nRepeated rows, whatever the letter case and punctuation"
     yield f"  Duplicates of an earlier row: {_finding(audit.duplicates)}"
     yield f"  Rows whose {whole} another label: {_finding(audit.conflicts)}"
+    yield f"  Rows that are related to another, and so stay with it in a split: {audit.related_rows:,}"
     if audit.test_sets:
         yield f"\nTest rows, and the leaks: those whose {leaked} is also in a training row"
         rows = []

@@ -36,12 +36,10 @@ def judge(audit: Audit, task: str, flags: Sequence[str]) -> Conclusion:
     """`task` and `flags` name the data as the user did."""
 
     def conclusion(verdict: Literal["shortcut", "none found", "cannot tell"], sentences: Sequence[str]) -> Conclusion:
-        group = ["--group", shared.group] if (shared := audit.shared_evidence) and shared.group else []
         methods = "bert" if not bias else f"all,{_GROUP_METHODS}" if "attribute" in audit.shortcuts else "all"
         choices = [*(["--bias", ",".join(bias)] if bias else []), "--methods", methods]
-        command = "python -m bench run " + shlex.join(["--task", task, *flags, *group, *choices])
-        explanation = " ".join([*sentences, *_on_grouping(audit)])
-        return Conclusion(verdict, explanation, command, grade if audit.grades else None, bias)
+        command = "python -m bench run " + shlex.join(["--task", task, *flags, *choices])
+        return Conclusion(verdict, " ".join(sentences), command, grade if audit.grades else None, bias)
 
     grade = max(audit.grades.values(), key=GRADES.index, default=GRADES[0])
     bias = _strongest(audit, grade) if grade != "none" else []
@@ -94,15 +92,6 @@ def _on_words(audit: Audit) -> Iterator[str]:
             f"A bag of words is right {probe.accuracy:.1f}% of the time. With single texts that alone is no sign of a "
             "shortcut, since the words may be the real reason for the label."
         )
-
-
-def _on_grouping(audit: Audit) -> Iterator[str]:
-    if shared := audit.shared_evidence:
-        yield f"{shared.rows:,} rows share their evidence with another claim."
-        if shared.group:
-            yield "--group keeps such rows on one side of the split."
-        else:
-            yield "No column keeps them on one side of the split. Add one, and give it as --group."
 
 
 def _lack_of_data(audit: Audit) -> str:

@@ -13,8 +13,6 @@ from bench.console import plain_console
 from tasks import InputError
 from tasks.spec import Columns
 
-_GATED = ("claim", "evidence", "attribute")  # words and their overlap may be the real reason for a label
-
 
 def audit(
     task: Annotated[str, Argument(metavar="DATA", help="A data file, a task file, a built-in task or hf:OWNER/NAME.")],
@@ -28,14 +26,14 @@ def audit(
     as_json: Annotated[bool, Option("--json", help="Print one JSON object, for scripts.")] = False,
     fail_above: Annotated[
         float | None,
-        Option(metavar="POINTS", help="Exit with 1 if one side or the attribute gains more than this on the majority."),
+        Option(metavar="STRENGTH", help="Exit with 1 if a shortcut is stronger than this. From 20, it is strong."),
     ] = None,
 ) -> None:
     """Grade the data's shortcuts, and list give-away phrases, duplicates and leaks. Needs no GPU and no model."""
     from tasks.loading import load_task
 
     if fail_above is not None and not 0 <= fail_above < math.inf:
-        raise InputError(f"--fail-above takes accuracy points, 0 or more, not {fail_above:g}.")
+        raise InputError(f"--fail-above takes a strength of 0 or more, not {fail_above:g}.")
     columns = Columns(claim, evidence, label, group, text, attribute)
     spec = load_task(task, columns)
 
@@ -52,9 +50,7 @@ def audit(
         print(json.dumps(asdict(verdict) | asdict(result), indent=2))
     else:
         plain_console().print("\n".join(audit_lines(result, verdict)))
-    if fail_above is None:
-        return
-    for name in _GATED:
-        if (probe := result.probes.get(name)) and probe.gain_interval[0] > 0 and probe.gain > fail_above:
-            typer.echo(f"Failed: the {name}-only model gains {probe.gain:g} points, above {fail_above:g}.", err=True)
-            raise typer.Exit(1)
+    name, strength = max(result.strengths.items(), key=lambda pair: pair[1], default=("", 0))
+    if fail_above is not None and strength > fail_above:
+        typer.echo(f"Failed: the {name}-only shortcut has a strength of {strength:g}, above {fail_above:g}.", err=True)
+        raise typer.Exit(1)

@@ -13,13 +13,16 @@ from typing import Any, NamedTuple
 from bench.models.bias_heads import bias_heads
 from bench.names import DEFAULT_TERMS
 from methods import FeatureBias, Generation, Method, MethodWithBias, View, hooks
+from methods.bias.base import FoldedBias, WithoutFold
 from methods.bias.fitted import FittedBias
 from methods.plugins import fresh, mentioned, source_digests
 from methods.pretrained.checkpoints import Checkpoint
 from methods.registry import registered
 from tasks.data import Split, TaskData
 from tasks.files import digest
+from tasks.rows import related_sets
 from tasks.spec import Recipe
+from tasks.words import lacks_spaces
 
 TRAINING_VERSION = 1  # raise it when a change to the loop makes every stored run stale
 # Hooks can read these of a row and of the task. They count in the key of a user's code that names them.
@@ -86,7 +89,7 @@ class Keys:
         names = ["attribute"] * bool(task.attribute) + _of_columns([*task.keep_columns, *task.bias_columns])
         validation = {"validation": self.data.validation.digest} if self.data.validation else {}
         of_rows = self._inputs([f"row:{name}" for name in _OF_ROW], trains := [self.data.train, self.train])
-        return self._inputs(names, [*trains, *self.scored_sets]) | of_rows | validation
+        return self._inputs(names, [*trains, *self.scored_sets]) | of_rows | validation | self._fold_inputs
 
     @property
     def attributes(self) -> str:
@@ -103,15 +106,17 @@ class Keys:
     def fit(self, model: FittedBias) -> Key:
         """Logits are filed under a set's texts, so all else that the model reads of the test sets counts too."""
         splits, read = [self.train, *self.scored_sets], self._read_by(model)
-        basis = self.train.digest, len(self.data.task.labels)
+        basis = [self.train.digest, len(self.data.task.labels), *filter(None, [self.related_rows(model.splits_by)])]
+        if model.reads_words and self._lacks_spaces:
+            basis.append("unspaced")
         if not (isinstance(model, FeatureBias) and source_digests(model)):
             key = _hash(model, 0, [*basis, [self._values(name, split) for name in read for split in splits]])
-            return Key(key, key, _code(model) | self._inputs(read, splits))
+            return Key(key, key, _code(model) | self._inputs(read, splits) | self._fold_inputs)
         # A user's features may depend on a word list or a library, so they are known only by their numbers.
         numbers = {split.text_digest: self._features(model, split) for split in splits}
         for_training = [numbers[split.text_digest] for split in (self.train, self.validation) if split]
         name, code = f"features:{model.name}", _hash(model, 0, None)
-        inputs = _code(model) | self._inputs(read, splits) | {name: ""}
+        inputs = _code(model) | self._inputs(read, splits) | self._fold_inputs | {name: ""}
         inputs |= {f"{name}@{code}-{split}": value for split, value in numbers.items()}
         return Key(_hash(model, 0, [*basis, numbers]), _hash(model, 0, [*basis, for_training]), inputs)
 
@@ -142,6 +147,9 @@ class Keys:
             terms["columns"] = {name: self._values(name, self.data.train) for name in columns}
         if method.trains_on_validation:
             inputs["validation"] = self.data.train.digest
+        if side := _splits_by(method):
+            inputs |= self._fold_inputs
+            terms |= {"related": related} if (related := self.related_rows(side)) else {}
         if encoder:
             terms["encoder_revision"] = inputs[f"encoder:{method.name}{method.changes()}"] = encoder.revision
         if encoder and encoder.class_token_is_last:
@@ -149,6 +157,22 @@ class Keys:
         bias = [method.bias_model] if isinstance(method, MethodWithBias) else []
         key = _hash(method, seed, [terms, {name: need.as_need for name, need in needs.items()}], *bias)
         return Key(key, key, inputs | _code(*bias) | self._inputs(read, splits))
+
+    def related_rows(self, side: str = "claim") -> str:
+        """Name the sets of related training rows. Empty where folds go by the texts of that side alone."""
+        if (entry := ("related", side)) not in self._known:
+            self._known[entry] = digest(sets) if (sets := related_sets(self.train.rows, side)) else ""
+        return self._known[entry]
+
+    @property
+    def _fold_inputs(self) -> dict[str, str]:
+        """Built-in rows have no related rows marked, so their folds never change."""
+        sides = ("claim", "evidence")
+        return {"folds": digest([*map(self.related_rows, sides)])} if self.train.rows[0].related else {}
+
+    @cached_property
+    def _lacks_spaces(self) -> bool:
+        return lacks_spaces(f"{row.claim} {row.evidence_text}" for row in self.train.rows)
 
     def _read_by(self, work: Method | Generation) -> list[str]:
         """Name the inputs that its rows hold besides texts and labels."""
@@ -190,6 +214,12 @@ def _code(*works: Method | Generation) -> dict[str, str]:
     """A user's unregistered class counts as a part of the code that needs it, since two files may share its name."""
     named = (work for work in works if work.name in registered() or not source_digests(work))
     return {f"code:{work.name}": digest([work.version, source_digests(work)])[:8] for work in named}
+
+
+def _splits_by(method: Method) -> str:
+    """The side by which its own training takes folds, if it does."""
+    on_all_rows = isinstance(method, FoldedBias) and not isinstance(method, WithoutFold)
+    return "" if on_all_rows else getattr(method, "splits_by", "")
 
 
 def _of_columns(columns: Iterable[str]) -> list[str]:

@@ -41,6 +41,7 @@ _CHANGED = {  # by the kind of an entry's input
     "features": "the features of {} have changed",
     "encoder": "the encoder {} has changed",
     "generation": "the inputs of {} have changed",
+    "folds": "the folds have changed",
     "validation": "the validation rows have changed",
     "baseline": "the baseline is not the one that was tuned with them (use --tuned)",
 }

@@ -15,6 +15,8 @@ from tasks.files import checksum, digest
 
 UNKNOWN = "unknown"  # an input that was not recorded: its entry is shown until a run records that input
 _BUILT_IN_BIASES = ("claim", "evidence", "overlap", "words", "shallow", "weak")
+# In the names of a seed's trainings. Those with seed 0 are the fitted bias models.
+_TOOK_FOLDS = re.compile(r'"((claim|evidence|shallow)-fold|last-layer-first|poe-dirichlet)-seed|-only-seed0-')
 _REPORT_STEMS = "table metrics data published recovery controls groups slices literature scores summary"
 
 
@@ -36,8 +38,16 @@ def method(content: dict[str, Any], folder: Path, stages: Path) -> dict[str, Any
         content["bias_head"] = _bias_head(content, folder, stages)
     if "inputs" not in content:
         content["inputs"] = {} if content.get("imported") else dict(_inputs(content, folder))
+    if "folds" not in content["inputs"] and not content.get("skipped") and _took_folds(content, folder):
+        content["inputs"]["folds"] = UNKNOWN
     content.pop("code", None)
     return content
+
+
+def _took_folds(method: Mapping[str, Any], folder: Path) -> bool:
+    """Earlier releases split a user's rows by claim alone. No run records this input for a built-in task."""
+    seed = min(folder.glob("seed*.json"), default=None)
+    return bool(_TOOK_FOLDS.search(seed.read_text("utf-8", "replace"))) if seed else "folds" in method["settings"]
 
 
 def _bias_head(method: Mapping[str, Any], folder: Path, stages: Path) -> dict[str, str]:

@@ -15,9 +15,9 @@ from methods.base import Array
 from tasks import InputError, Task, probe
 from tasks.data import Split, load_tuning_set
 from tasks.errors import unknown
-from tasks.files import digest
 from tasks.groups import SMALL_GROUP, group_rows
 from tasks.rows import hold_out, training_digest
+from tasks.seen import seen_rows
 
 ACCURACY, WORST_GROUP = "accuracy", "worst-group"
 HELD_OUT_RULES = "balanced", ACCURACY, WORST_GROUP
@@ -56,11 +56,9 @@ def make_rule(name: str, experiment: Experiment, data_dir: Path | None, notes: l
     data = replace(data, tests={**data.tests, f"tuning {name}": rows})
     criterion = f"accuracy on the {len(rows.rows):,} rows of {name}"
     everything = np.ones(len(rows.rows), dtype=bool)
-    contaminated = [
-        test
-        for test, spec in task.test.items()
-        if {test, spec.missed_by_probe, spec.missed_by_encoder, spec.subset_of} & {*task.tuning[name].contaminates}
-    ]
+    own = {test: split.rows for test, split in experiment.data.tests.items() if not task.is_builtin(task.test[test])}
+    seen = {*task.tuning[name].contaminates, *(test for test, found in seen_rows(rows.rows, own).items() if found)}
+    contaminated = [test for test, spec in task.test.items() if {test, spec.parent} & seen]
     return Rule(name, criterion, replace(experiment, data=data), rows, [everything], contaminated)
 
 
@@ -71,7 +69,7 @@ def _held_out_rule(name: str, experiment: Experiment, notes: list[str]) -> Rule:
         rows = [row._replace(cluster=row.claim) for row in rows]
     kept, held_out = (Split(part, training_digest(part), data.train.origin) for part in hold_out(rows, _HELD_OUT))
     if not held_out.rows or len({row.label for row in kept.rows}) < len(data.task.labels):
-        raise InputError("There are too few different training claims to hold a fifth of them out for tuning.")
+        raise InputError("There are too few unrelated training rows to hold a fifth of them out for tuning.")
     experiment = replace(experiment, data=replace(data, train=kept, tests={"held out": held_out}))
     where = f"{len(held_out.rows):,} rows held out from training"
     missed = np.zeros(len(held_out.rows), dtype=bool)
@@ -81,7 +79,7 @@ def _held_out_rule(name: str, experiment: Experiment, notes: list[str]) -> Rule:
         groups = _group_masks(held_out, data.task, notes)
         criterion = f"the lowest accuracy among {len(groups)} groups (label by {data.task.attribute_name}) of {where}"
         return Rule(name, criterion, experiment, held_out, groups, group_labels=True)
-    key = digest(["probe", probe.VERSION, kept.digest, held_out.digest])
+    key = probe.key(kept.rows, held_out.digest)
     missed[probe.missed_by_probe(kept.rows, held_out.rows, key, notes)] = True
     kind = "bag-of-words" if data.task.single_text else "claim-only"
     if missed.all() or not missed.any():

@@ -84,6 +84,8 @@ def _paths(out: Path, experiment: Experiment, entry: Entry) -> list[Path]:
         terms += [name_with_bias(method), source_digests(model)]
     if method.group_labels:
         terms.append(experiment.keys.attributes)
+    if related := experiment.keys.related_rows():  # they decide which rows are held out
+        terms.append(related)
     key = digest(terms)[:8]
     endings = [f"-{digest(entry.fixed_settings)[:8]}", ""] if entry.fixed else [""]
     return [out / "runs" / "tuning" / experiment.data.task.name / f"{method.name}-{key}{end}.json" for end in endings]

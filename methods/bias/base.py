@@ -13,7 +13,7 @@ from methods.registry import method_class, register, registered
 from methods.settings import tunable
 from tasks import InputError, Row
 from tasks.errors import unknown
-from tasks.rows import folds_by_claim
+from tasks.rows import folds_of
 
 DEFAULT_BIAS = "claim"
 _ALONE = "-only"  # a bias model is also a method, whose entry shows what it scores alone
@@ -58,11 +58,13 @@ class BiasModel(Method):
 class FoldedBias(BiasModel):
     """It would be overconfident on its own training rows, so each row gets the logits of a copy that lacked it."""
 
+    splits_by: ClassVar[str] = "claim"  # the text that stays in one fold, besides related rows
+
     def without_fold(self, fold: int, folds: int) -> "WithoutFold":
         raise NotImplementedError
 
     def fold_of_row(self, rows: Sequence[Row], folds: int, seed: int) -> Array:
-        return folds_by_claim(rows, folds, seed)
+        return folds_of(rows, folds, seed, self.splits_by)
 
     def frozen(self, folds: int) -> dict[str, Method]:
         return {f"fold {fold}": self.without_fold(fold, folds) for fold in range(folds)}

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
+from typing import ClassVar
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from methods.heads import Head
 from tasks import Row, Task
 from tasks.features import feature_logits, fit_features
 from tasks.linear import FOLDS, out_of_fold
-from tasks.rows import folds_by_claim, sample
+from tasks.rows import folds_of, sample
 
 Parameters = Mapping[str, Array]
 _CHECKED_ROWS = 200
@@ -27,6 +28,9 @@ def texts_of(array: Array) -> list[str]:
 
 
 class FittedBias(BiasModel):
+    splits_by: ClassVar[str] = "claim"
+    reads_words: ClassVar[bool] = False  # then a script without spaces changes what it sees
+
     def inputs(self, rows: Sequence[Row]) -> Array:
         """What it sees, with one entry for each row."""
         raise NotImplementedError
@@ -46,13 +50,13 @@ class FittedBias(BiasModel):
         self.inputs(sample(rows, _CHECKED_ROWS))
 
     def fit_rows(self, rows: Sequence[Row], classes: int) -> tuple[Parameters, Array]:
-        """The model of all rows, and each row's logits from a model that has not seen its claim."""
+        """The model of all rows, and each row's logits from a model that has seen no related row."""
         inputs, labels = self.inputs(rows), np.array([row.label for row in rows])
 
         def held_out_logits(seen: Array, held: Array) -> Array:
             return self.logits(self.fit(inputs[seen], labels[seen], classes), inputs[held])
 
-        return self.fit(inputs, labels, classes), out_of_fold(folds_by_claim(rows, FOLDS, 0), held_out_logits)
+        return self.fit(inputs, labels, classes), out_of_fold(folds_of(rows, FOLDS, 0), held_out_logits)
 
     def predict(self, fitted: Parameters, rows: Sequence[Row]) -> dict[str, Array]:
         return {self.head: self.logits(fitted, self.inputs(rows)).astype(np.float32)}

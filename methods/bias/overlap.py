@@ -4,14 +4,15 @@ from methods.bias.base import register_bias
 from methods.bias.fitted import FeatureBias
 from tasks import Row
 from tasks.features import overlap_features
-from tasks.words import words
+from tasks.words import has_unspaced_script, short_words, words
 
 
 @register_bias("overlap", title="Overlap-only")
 class WordOverlap(FeatureBias):
     """A linear model of how far the claim's words recur in the evidence."""
 
-    needs_pair = True
+    needs_pair = reads_words = True
 
     def features(self, row: Row) -> list[float]:
-        return overlap_features(words(row.claim), words(row.evidence_text))
+        split = short_words if has_unspaced_script(row.claim) else words
+        return overlap_features(split(row.claim), split(row.evidence_text))

@@ -11,7 +11,6 @@ from bench.store.formats import FORMAT
 from tests.bench.report.made_up import figures_of
 from tests.support import ROOT, read_csv
 
-METHODS = "poe-temps,clever,cicr-sum"
 OWN = ROOT / "tests/fixtures/format-3-plugins"
 
 
@@ -36,10 +35,13 @@ def test_its_sweep_is_resumed_without_training_and_can_be_added_to(cli, released
     before, shared = figures(released), ROOT / "tests/fixtures/format-1"
     where = "--task", shared / "data/towns.toml", "--model", shared / "tiny-bert", "--out", released / "results"
     command = "run", *where, "--executor", "inline", "--seeds", 2, "--methods"
-    assert "Nothing to train" in cli(*command, METHODS).out
-    assert figures(released, before) == before
-    assert "Running 2 trainings" in cli(*command, "poe-staged").out
-    assert all(row in figures(released, before)[0] for row in before[0])
+    assert "Nothing to train" in cli(*command, "clever,cicr-sum").out
+    # Its folds, of poe-temps and of the overlap model, parted rows with the same evidence.
+    assert "Left out until run again" in (released / "results/towns/table.md").read_text()
+    after = figures(released, before)[0]
+    assert after == [row for row in before[0] if not re.search("poe-temps|overlap", row["method"])]
+    assert "Running 6 trainings" in cli(*command, "poe-temps").out
+    assert all(row in figures(released, before)[0] for row in after)
 
 
 @pytest.fixture

@@ -19,16 +19,20 @@ FIXTURES = ROOT / "tests/fixtures"
 KEYS = json.loads((FIXTURES / "keys.json").read_text())
 
 
-def keys_of(case):
+def keys_of(case, *, built_in=True):
     """The keys of all stages behind seed 1. A case is a method, then its settings and the recipe's as NAME=VALUE."""
     name, *changes = case.split()
     typed = dict(change.split("=") for change in changes)
     task = load_task("../format-3-plugins/groups.toml")
+    if built_in:  # a user's rows get other folds, where they are related
+        task = replace(task, folder=None, train=replace(task.train, home=None))
     method = choose_methods([name], task)[-1].method
     recipe = {key: json.loads(typed.pop(key)) for key in typed.keys() - method.settings().keys()}
     task = replace(task, recipe=replace(task.recipe, model="tiny-bert", **recipe))
     method = method.with_settings(typed)
-    (trial,) = plan_trials(Experiment(load_data(task), task.recipe, find_checkpoint("tiny-bert")), [method], 1)
+    (trial,) = plan_trials(
+        Experiment(load_data(task, FIXTURES / "format-1/data"), task.recipe, find_checkpoint("tiny-bert")), [method], 1
+    )
     stages = list(trial.trainings)
     for stage in stages:
         stages += stage.needs.values()
@@ -39,3 +43,19 @@ def keys_of(case):
 def test_a_stage_keeps_its_released_key(case, registry, monkeypatch):
     monkeypatch.chdir(FIXTURES / "format-1")
     assert keys_of(case) == KEYS[case]
+
+
+@pytest.mark.parametrize(
+    ("case", "changed"),
+    [
+        ("clever", set()),
+        ("group-dro", set()),
+        ("conf-reg", {"claim-fold", "conf-reg"}),
+        ("afr", {"last-layer-first", "afr"}),
+        ("attribute-only", {"attribute-only"}),
+    ],
+)
+def test_a_users_related_rows_rename_only_the_stages_that_take_folds(case, changed, registry, monkeypatch):
+    monkeypatch.chdir(FIXTURES / "format-1")
+    new = set(keys_of(case, built_in=False).split()) - set(KEYS[case].split())
+    assert {key.partition(":")[0] for key in new} == changed

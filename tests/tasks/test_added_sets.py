@@ -45,7 +45,7 @@ def test_a_users_file_comes_last_and_changes_no_other_set(towns, tmp_path):
 
 def test_a_users_file_is_not_mistaken_for_a_set_or_a_file_of_the_same_name(towns, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    (tmp_path / "dev.jsonl").write_text(json_lines(town_records(3)))
+    (tmp_path / "dev.jsonl").write_text(json_lines(town_records(3, start=80)))
     data = load_data(load_task(towns, also_test=["dev.jsonl"]), tmp_path / "data")
     assert len(data.tests["dev-added"].rows) == 3 < len(data.tests["dev"].rows)
     assert not [note for note in data.notes if "--data-dir" in note]

@@ -6,7 +6,7 @@ import pytest
 from tasks import InputError
 from tasks.data import load_data
 from tasks.loading import load_task
-from tasks.rows import folds_by_claim, sample, sample_clusters
+from tasks.rows import folds_of, sample, sample_clusters
 from tasks.sources.folders import local_files
 from tests.support import SHARED_DATA, json_lines, needs_shared_data, town_records, town_rows
 
@@ -22,7 +22,7 @@ def test_a_sample_is_spread_over_a_sorted_file_and_always_the_same():
 def test_a_claim_stays_in_one_fold():
     rows = town_rows(300)
     folds = defaultdict(set)
-    for row, fold in zip(rows, folds_by_claim(rows, 3, seed=1), strict=True):
+    for row, fold in zip(rows, folds_of(rows, 3, seed=1), strict=True):
         folds[row.claim].add(fold)
     assert len(folds) < len(rows)
     assert {frozenset(found) for found in folds.values()} == {frozenset([0]), frozenset([1]), frozenset([2])}
@@ -51,15 +51,6 @@ def test_a_set_that_is_not_under_data_dir_is_read_from_beside_the_task_file(task
     assert (len(data.train.rows), data.tests) == (30, load_data(task).tests)
     assert "dev: not under --data-dir, so it is read from beside the task file." in data.notes
     assert local_files(task, corpus) == [task_file, corpus / "train.jsonl", task_file.parent / "dev.jsonl"]
-
-
-def test_test_rows_that_are_trained_on_are_counted(task_file):
-    records = [record | {"claim": f"{record['claim']} {record['id']}"} for record in town_records(40)]
-    (task_file.parent / "train.jsonl").write_text(json_lines(records[:30]))
-    copies = [record | {"claim": record["claim"].upper() + "!"} for record in records[27:]]
-    (task_file.parent / "dev.jsonl").write_text(json_lines([*copies, records[0] | {"evidence": "Another."}]))
-    notes = load_data(load_task(str(task_file))).notes
-    assert notes[0].startswith("dev: 3 of the 14 rows are also in the training set (first: id '27')")
 
 
 def test_a_set_skips_labels_of_its_own(task_file):
@@ -168,5 +159,5 @@ def test_a_damaged_probe_result_is_named_and_made_again(task_file, cache, conten
         path.with_suffix(".json.sha256").unlink()
     after = load_data(task)
     assert after.subsets == before.subsets
-    assert after.notes == [f"The cache entry {path} is damaged, so it is made again."] * sealed
-    assert load_data(task).notes == []
+    assert after.notes == before.notes + [f"The cache entry {path} is damaged, so it is made again."] * sealed
+    assert load_data(task).notes == before.notes

@@ -29,7 +29,8 @@ def table(sources, header="body,label,source"):
 def load(tmp_path):
     def load(train=("web", "print") * 2, dev=("web", "print"), task=TASK):
         for name, content in (("train.csv", train), ("dev.csv", dev)):
-            (tmp_path / name).write_text(content if isinstance(content, str) else table(content))
+            text = content if isinstance(content, str) else table(content)
+            (tmp_path / name).write_text(text.replace(" film ", " movie ") if name == "train.csv" else text)
         (tmp_path / "films.toml").write_text(task)
         return load_data(load_task(str(tmp_path / "films.toml")))
 

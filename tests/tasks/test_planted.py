@@ -51,7 +51,8 @@ def test_the_test_sets_are_the_same_rows_with_the_cue_aligned_independent_and_re
     others = [(label, cue) for label in sizes for cue in sizes if cue != label]
     assert counts(tests["reversed"].rows) == {(label, cue): sizes[label] // 2 for label, cue in others}
     for split in tests.values():
-        assert [row._replace(claim=row.claim.partition(" ")[2]) for row in split.rows] == DATA.tests["dev"].rows
+        bare = [row._replace(claim=row.claim.partition(" ")[2], attribute="") for row in split.rows]
+        assert bare == DATA.tests["dev"].rows
     assert len({split.digest for split in tests.values()}) == 3
 
 
@@ -66,14 +67,15 @@ def test_strengths_share_their_test_sets_and_differ_only_in_rows_that_come_to_ag
 def test_in_the_evidence_it_starts_the_first_sentence_or_is_all_of_an_empty_one():
     dev = [Row("1", "x", ("one", "two"), 0), Row("2", "y", (), 1)]
     data = planted(data_of(rows_of([5, 5, 5]), dev), place="evidence")
-    assert data.tests["aligned"].rows == [Row("1", "x", ("walnut one", "two"), 0), Row("2", "y", ("kettle",), 1)]
+    assert [row[1:3] for row in data.tests["aligned"].rows] == [("x", ("walnut one", "two")), ("y", ("kettle",))]
     assert (data.task.name, data.task.in_distribution) == ("mine-planted-evidence", "aligned")
 
 
-def test_the_cue_is_the_attribute_of_the_training_rows_and_columns_stay():
+def test_the_cue_is_the_attribute_of_all_rows_and_columns_stay():
     train = [with_columns(row, {"genre": "news"}, "present") for row in rows_of([5, 5, 5])]
     data = planted(data_of(train, train, attribute="negation"))
-    assert [row.attribute for row in data.train.rows] == [row.claim.split()[0] for row in data.train.rows]
+    for split in (data.train, *data.tests.values()):
+        assert [row.attribute for row in split.rows] == [row.claim.split()[0] for row in split.rows]
     assert {row.columns["genre"] for row in data.train.rows} == {"news"}
     assert [data.groups(name) for name in data.tests] == [None] * 3
 

@@ -46,7 +46,7 @@ def test_a_set_with_other_sources_inherits_nothing(extend):
 
 
 def test_each_file_is_found_beside_the_task_file_that_names_it(extend, towns, tmp_path):
-    (tmp_path / "dev.jsonl").write_text(json_lines(town_records(3)))
+    (tmp_path / "dev.jsonl").write_text(json_lines(town_records(3, start=80)))
     extend("data/towns.toml", LATE, name="middle")
     parent, data = load_data(load_task(str(towns))), load_data(extend("middle.toml"))
     assert (data.train, data.tests["dev"], len(data.tests["late"].rows)) == (parent.train, parent.tests["dev"], 3)

@@ -30,7 +30,7 @@ def records(labels, **columns):
 
 @pytest.fixture
 def load(tmp_path):
-    (tmp_path / "train.jsonl").write_text(json_lines(records(LABELS * 10, topic="ab")))
+    (tmp_path / "train.jsonl").write_text(json_lines(records(LABELS * 10, topic="ab", evidence=["thus"])))
 
     def call(keys, dev=None, **limits):
         (tmp_path / "dev.jsonl").write_text(json_lines(dev or records(LABELS)))
@@ -63,7 +63,8 @@ def test_sets_of_every_kind_follow_the_coarse_labels(load, tmp_path):
         row["claim"] = f"{cue} claim"
     more = """[test.hard]\nmissed_by_probe = "dev"\n[test.others]\nsubset_of = "dev"\nskip_labels = ["not yes"]
         [test.held]\nheld_out = 0.2\nslices = [["topic", "label"]]\n"""
-    data = load(f'{COARSE}{more}{COARSE}[tuning.tune]\nsources = [{{ files = ["dev.jsonl" ] }}]\n{COARSE}', dev)
+    (tmp_path / "tune.jsonl").write_text(json_lines(records(["yes", "not yes"])))
+    data = load(f'{COARSE}{more}{COARSE}[tuning.tune]\nsources = [{{ files = ["tune.jsonl" ] }}]\n{COARSE}', dev)
     assert (data.subsets["hard"].positions, data.subsets["others"].positions) == ([3, 4], [0, 4])
     assert Counter(data.tests["held"].gold) == {0: 2, 1: 4}
     assert {label for _, label in data.breakdowns("held")[0].slices} == {"yes", "not yes"}

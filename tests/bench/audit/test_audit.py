@@ -107,9 +107,10 @@ def test_a_cue_for_a_rare_label_is_strong_although_the_majority_is_not_beaten(au
     assert probe["gain"] < 1
 
 
-def test_overlap_is_found_where_neither_side_tells_and_does_not_fail_the_gate(audit, save):
+def test_overlap_is_found_where_neither_side_tells_and_fails_the_gate(audit, cli, save):
     rows = [row | {"evidence": row["claim"]} if row["label"] == "SUPPORTS" else row for row in records(400)]
-    found = audit(save(rows), "--fail-above", 20)
+    found = audit(path := save(rows))
+    assert cli("audit", path, "--fail-above", 20).status == 1
     assert (found["claim_only"]["grade"], found["overlap_only"]["grade"]) == ("none", "strong")
     assert "overlap" in found["bias"]
 
@@ -123,22 +124,17 @@ def test_words_is_named_only_if_it_finds_more_than_either_side(audit, save):
     assert audit(save(rows))["bias"] == ["claim", "evidence", "words"]
 
 
-@pytest.mark.parametrize(
-    ("claims_recur", "columns", "group"),
-    [(False, ["page"], "evidence"), (True, ["page"], "page"), (True, [], None)],
-)
-def test_the_group_keeps_rows_that_share_a_text_together(audit, save, claims_recur, columns, group):
-    texts, rows = records(400), records(400, "claim")
-    for number, row in enumerate(rows):
-        page = number // 4
-        row |= {"evidence": texts[number // 2]["evidence"], "source": number % 3} | dict.fromkeys(columns, page)
-        if claims_recur:
-            row["claim"] = texts[2 * page + number % 2]["claim"]
-    path = save(rows)
-    found = audit(path)
-    assert found["shared_evidence"] == {"rows": 400, "group": group}
-    assert (f"--group {group}" in found["next_command"]) == bool(group)
-    assert audit(path, "--group", "source")["next_command"].count("--group") == 1
+@pytest.mark.parametrize("shared", ["claim", "evidence"])
+def test_near_copies_with_random_labels_are_no_shortcut_and_need_no_group(audit, save, shared):
+    rng = random.Random(0)
+    originals = [row | {shared: " ".join(f"t{rng.randrange(10**6)}" for _ in range(10))} for row in records(300)]
+    rows = [
+        other | {"label": row["label"], shared: f"RT u{other['id']} {row[shared]}"}
+        for row, other in zip(originals * 3, records(900, seed=1), strict=True)
+    ]
+    found = audit(save(rows))
+    assert (found["verdict"], found["related_rows"]) == ("none found", 900)
+    assert "--group" not in found["next_command"]
 
 
 def reviews(count):
@@ -167,6 +163,7 @@ def test_a_rare_value_that_gives_the_label_away_is_strong_and_its_groups_are_cou
     assert (forum["label"], forum["share"], forum["overall_share"]) == ("bad", 90, 52)
     assert (forum["strength"], forum["grade"], shop["grade"]) == (round(100 * 38 / 48, 2), "strong", "none")
     assert found["attribute_only"]["strength"] < 10
+    assert cli("audit", *arguments, "--fail-above", 20).status == 1
     command = shlex.split(cli("audit", *arguments).out.splitlines()[-1])
     assert command[6:] == [*arguments[1:], "--bias", "attribute", "--methods", "all,group-balance,group-dro"]
 
@@ -222,9 +219,10 @@ def test_rows_are_counted_and_leaks_between_a_tasks_sets_are_named(audit, save, 
     assert leaks["pair"]["examples"] == [["copy", "4"]]
 
 
-def test_the_gate_fails_only_above_its_points(cli, save):
+def test_the_gate_fails_only_above_the_strength_that_the_verdict_grades(audit, cli, save):
     biased, clean = save(records(300, "claim")), save(records(300), "clean.jsonl")
-    gates = [(biased, 10), (biased, 60), (clean, 0), (clean, -1)]
+    strength = audit(biased)["claim_only"]["strength"]
+    gates = [(biased, strength - 0.1), (biased, strength), (clean, 0), (clean, -1)]
     assert [cli("audit", path, "--fail-above", points).status for path, points in gates] == [1, 0, 0, 2]
 
 
@@ -258,4 +256,4 @@ def test_an_audit_imports_no_torch():
 def test_real_symmetric_has_no_claim_only_shortcut_and_real_snli_a_strong_one(audit):
     assert audit(SHARED_DATA / "fever/fever_symmetric_test.jsonl")["claim_only"]["grade"] == "none"
     snli = audit(SHARED_DATA / "snli/snli_1.0_test.jsonl.gz")
-    assert (snli["grade"], snli["bias"], snli["shared_evidence"]["group"]) == ("strong", ["claim"], "sentence1")
+    assert (snli["grade"], snli["bias"]) == ("strong", ["claim"])

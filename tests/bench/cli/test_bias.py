@@ -66,7 +66,7 @@ def cued_records(count, cue_is_right):
         cue = "the"
         if rng.random() < 0.8:
             cue = "also" if supports == (rng.random() < cue_is_right) else "only"
-        evidence = f"{cue} {'in' if certain else 'near'} {towns[not agrees]}"
+        evidence = f"{cue} {'in' if certain else 'near'} {towns[not agrees]} x{count}"  # so no two sets share a row
         yield {"claim": towns[0], "evidence": evidence, "label": "SUPPORTS" if supports else "REFUTES"}
 
 

@@ -22,7 +22,7 @@ def export(cli, task_file, out, tmp_path):
 
 def test_a_csv_with_a_text_a_label_and_an_attribute_goes_from_audit_to_predict(cli, out, tmp_path, encoder_folder):
     data, model, new = tmp_path / "reviews.csv", tmp_path / "model", tmp_path / "new.csv"
-    records = town_records(200)
+    records = [record | {"evidence": f"{record['evidence']} {record['id']}"} for record in town_records(200)]
     texts = [f"{record['claim']} . {record['evidence']}" for record in records]
     lines = [
         f"{text},{record['label']},{record['id'] % 2},{'dev' if record['id'] >= 160 else 'train'}"

@@ -21,7 +21,7 @@ tuning.symmetric-dev = { sources = [{ files = ["tuning.jsonl"] }], contaminates 
 
 @pytest.fixture
 def tune_all(cli, task_file, out):
-    (task_file.parent / "train.jsonl").write_text(json_lines(town_records(140)))
+    (task_file.parent / "train.jsonl").write_text(json_lines(town_records(100) + town_records(40, start=180)))
     (task_file.parent / "tuning.jsonl").write_text(json_lines(town_records(30, start=300)))
     task_file.write_text(task_file.read_text() + TUNING_SET)
     return lambda *more: cli("tune", *with_defaults(more, task=task_file, out=out, executor="inline"))
