@@ -178,7 +178,7 @@ def _texts(name: str, value: Any) -> tuple[str, ...]:
     texts = list(map(str, several(value)))
     if name != "set":
         texts = [part for text in texts for part in ([text] if _is_file(text) else listed([text]))]
-        if not texts and (name != "also_test" or value):
+        if not texts and (name not in ("also_test", "bias") or value):
             raise InputError(f"{flag(name)} is empty. Give one or more values, separated by commas.")
     return tuple(dict.fromkeys(texts))
 

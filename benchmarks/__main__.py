@@ -38,7 +38,6 @@ from methods.eda import EdaRows
 from methods.pretrained.devices import best_device
 from methods.rew import RewWeights
 from tasks import InputError
-from tasks.data import TaskData
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None)
 
@@ -72,7 +71,10 @@ def speed(
         compiled_peer = on_gpu if compiled_peer is None else compiled_peer
         _steps(experiment, steps or (100 if on_gpu else 4), rounds, precision, compiled_peer)
     if Part.GENERATIONS in parts:
-        _generations(experiment.data)
+        rows = experiment.data.whole_train
+        for generation in (EdaRows(), RewWeights()):
+            seconds = _timed(partial(generation.generate, rows, experiment.data.task, 1))
+            print(f"{generation.name} for {len(rows):,} rows: {seconds:.2f} s", flush=True)
     if Part.COMMANDS in parts:
         _commands(sweep, data_dir)
 
@@ -103,9 +105,8 @@ def _steps(experiment: Experiment, steps: int, rounds: int, precision: str, comp
         seconds[name].append(step_seconds(by_name[name], steps, device))
     evaluation, evaluated = time_evaluation(contenders, 2 * steps * recipe.batch_size, rounds)
     ms = {name: 1000 * np.median(took) for name, took in seconds.items()}
-    lines = [
-        [name, ms[name], ms[name] / ms["ours, bert"], peak_bytes(by_name[name], steps, device) / 1e6] for name in ms
-    ]
+    peaks = {name: peak_bytes(contender, steps, device) / 1e6 for name, contender in by_name.items()}
+    lines = [[name, ms[name], ms[name] / ms["ours, bert"], peaks[name]] for name in by_name]
     print(tabulate(lines, ["step", "ms", "ratio", "peak MB"], floatfmt=["", ".1f", ".2f", ",.0f"]))
     trained = sum(example.shape[1] for example, _ in contenders.examples[: steps * recipe.batch_size]) / steps
     print(f"Medians of {rounds} rounds of {steps} steps. The best product ran at {max(rates) / 1e9:,.0f} GFLOP/s.")
@@ -117,12 +118,6 @@ def _steps(experiment: Experiment, steps: int, rounds: int, precision: str, comp
         best, usual = np.percentile(took, (0, 50)) / least  # the floor is a best case too
         print(f"{what}: {best:.2f} times its floor of {1000 * least:,.1f} ms at best, and {usual:.2f} as the median.")
     print(flush=True)
-
-
-def _generations(data: TaskData) -> None:
-    for generation in (EdaRows(), RewWeights()):
-        seconds = _timed(partial(generation.generate, data.whole_train, data.task, 1))
-        print(f"{generation.name} for {len(data.whole_train):,} rows: {seconds:.2f} s", flush=True)
 
 
 def _commands(sweep: str, data_dir: Path | None) -> None:

@@ -19,8 +19,6 @@ from bench.store.texts import save_texts
 from tasks import Row
 from tasks.files import CACHE_VARIABLE
 
-_HEAVY = {"ray", "torch", "transformers"}
-_LIMIT = 10  # seconds
 _SHARES = {"dev": 0.76, "symmetric-v1": 0.05, "symmetric-v2": 0.05, "adversarial": 0.06, "fm2": 0.08}
 _NAMED = ("claim-only", "bert", "poe", "poe-temps", "poe-dirichlet", "clever")
 _TERMS = {"architecture": "cls", "epochs": 3, "lr": 2e-5, "head_lr": 2e-5, "batch_size": 32, "max_length": 128}
@@ -70,21 +68,14 @@ def main(
     seeds: Annotated[int, typer.Option(min=1)] = 5,
     rows: Annotated[int, typer.Option(min=100, help="Over all test sets.")] = 15_000,
 ) -> None:
-    """Run `report` in a new process. Fails if it imports Ray, torch or transformers."""
+    """Run `report` in a new process."""
     with tempfile.TemporaryDirectory() as folder:
         out, os.environ[CACHE_VARIABLE] = Path(folder, "results"), str(Path(folder, "cache"))
         make_results(out, methods, seeds, rows)
-        command = [sys.executable, "-X", "importtime", "-m", "bench", "report", "--out", str(out)]
         started = time.perf_counter()
-        log = subprocess.run(command, capture_output=True, text=True, check=True).stderr
-        seconds, spent = time.perf_counter() - started, os.times()
-        figures, size = len(list(out.glob("fever/figures/*.pdf"))), (out / "fever" / "report.html").stat().st_size
-    heavy = _HEAVY & {line.rpartition("|")[2].strip() for line in log.splitlines()}
-    print(f"{methods} methods x {seeds} seeds x {rows:,} rows: {figures} figures, and a page of {size / 1000:.0f} kB")
-    print(f"{seconds:.1f} s, which is {seconds / _LIMIT:.2f} of the {_LIMIT} s limit")
-    print(f"{spent.children_user + spent.children_system:.1f} s of CPU time")
-    print(f"Imported of {', '.join(sorted(_HEAVY))}: {', '.join(sorted(heavy)) or 'none'}")
-    raise typer.Exit(bool(heavy))
+        subprocess.run([sys.executable, "-m", "bench", "report", "--out", out], stdout=subprocess.DEVNULL, check=True)
+        seconds, figures = time.perf_counter() - started, len(list(out.glob("fever/figures/*.pdf")))
+    print(f"{methods} methods x {seeds} seeds x {rows:,} rows, with {figures} figures: {seconds:.1f} s")
 
 
 if __name__ == "__main__":

@@ -32,17 +32,13 @@ def register(name: str, *, title: str | None = None) -> Callable[[M], M]:
         raise TypeError('@register needs a name, as in @register("mine").')
 
     def add(cls: M) -> M:
-        _check_name(name)
         if not (isinstance(cls, type) and issubclass(cls, Method)):
             raise TypeError(f"@register({name!r}) must stand above a subclass of Method.")
         registry = getattr(sys.modules.get(cls.__module__), OWN_REGISTRY, _registered)
         earlier = registry.get(name, cls)
         # A notebook's cell may run again, and a module may be reloaded.
         again = cls.__module__ == "__main__" or (registry is _registered and _place(earlier) == _place(cls))
-        if (name in registry and _is_built_in(earlier)) or not (earlier is cls or again):
-            raise _taken(name)
-        cls.name, cls.title = name, title or name
-        registry[name] = cls
+        _enter(registry, cls, name, title or name, may_replace=earlier is cls or again)
         return cls
 
     return add
@@ -84,25 +80,16 @@ def find_method(name: str) -> Method:
 
 def offer_class(cls: type[Method], name: str, title: str) -> None:
     """Take a user's class in place of their earlier method of that name."""
-    _check_name(name)
-    if name in _registered and _is_built_in(_registered[name]):
-        raise _taken(name)
-    cls.name, cls.title = name, title
-    _registered[name] = cls
+    _enter(_registered, cls, name, title, may_replace=True)
 
 
-def _check_name(name: str) -> None:
+def _enter(registry: dict[str, type[Method]], cls: type[Method], name: str, title: str, *, may_replace: bool) -> None:
     if not re.fullmatch(r"[a-z0-9][a-z0-9_+-]*", name) or name in _RESERVED:
         raise ValueError(f"A method cannot be called {name!r}. Use lower-case letters, digits and hyphens.")
+    if name in registry and (registry[name].__module__.startswith("methods.") or not may_replace):
+        raise ValueError(f"Two methods are registered as {name!r}.")
+    cls.name, cls.title, registry[name] = name, title, cls
 
 
 def _place(cls: type[Method]) -> tuple[str, str]:
     return cls.__module__, cls.__qualname__
-
-
-def _is_built_in(cls: type[Method]) -> bool:
-    return cls.__module__.startswith("methods.")
-
-
-def _taken(name: str) -> ValueError:
-    return ValueError(f"Two methods are registered as {name!r}.")

@@ -56,7 +56,7 @@ def planted_experiments(
             f"a cue that says nothing agrees with the label in 1/{labels} of the rows."
         )
     if any(entry.method.name == Clean.name for entry in entries):
-        raise InputError(f"--plant adds a row called {Clean.name}, which is your method's name too. Rename the method.")
+        raise InputError(f"--plant adds a method called {Clean.name}, which is your method's name too. Rename yours.")
     tested_on, split = in_distribution_set(data)
     cues = tuple(islice(unused_words(experiment.encoder.tokenizer(), [*data.train.rows, *split.rows]), labels))
     if len(cues) < labels:

@@ -48,6 +48,7 @@ class TrainingRunner:
     def run(self, method: Method, job: Job, splits: Sequence[Split], report: Report) -> StageResult:
         """Train, unless the job asks for scores alone, and score the `splits`."""
         seed, schedule, curves = job.stage.seed, job.stage.schedule, dict[str, Array]()
+        method = _as_in_key(method)
         if job.only_score:
             return self._score(method, job, splits)
         assert schedule
@@ -127,7 +128,7 @@ class TrainingRunner:
         arrays, logits = self._finish(loop, prepared, seed), loop.model.predict(split.rows, self.tokens)
         own = Outputs({head: values.astype(float) for head, values in logits.items()}, arrays)
         shape = len(split.rows), len(self.experiment.data.task.labels)
-        return hooks.decide(_deciding_by_default(loop.method), own, needed, shape)
+        return hooks.decide(loop.method, own, needed, shape)
 
     def _how_computed(self, path: PlainPath, loop: Loop) -> dict[str, Any]:
         model, computed = loop.model, path.record(loop)
@@ -164,10 +165,10 @@ class TrainingRunner:
         return {split.text_digest: known[split.text_digest] for split in splits}
 
 
-def _deciding_by_default(method: Method) -> Method:
-    """One stored training serves every value of a setting that only `decide` reads, so none may choose its epoch."""
+def _as_in_key(method: Method) -> Method:
+    """Reset the settings that are for `decide` alone, since one stored training serves all their values."""
     names = method.settings().keys() - method.training_settings().keys()
-    return replace(method, **{name: getattr(type(method), name) for name in names})
+    return replace(method, **{name: getattr(type(method), name) for name in names}) if names else method
 
 
 def _loss_curve(losses: torch.Tensor) -> dict[str, object]:

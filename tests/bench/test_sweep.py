@@ -101,6 +101,18 @@ def test_the_best_epoch_does_not_depend_on_a_setting_that_is_left_out_of_its_key
     assert record(one, one.trials[0].own)["selection"] == record(other, other.trials[0].own)["selection"]
 
 
+class Misdeclared(Method):
+    rows: int = tunable(20, retrains=False)
+
+    def prepare(self, rows, needed, seed):
+        return TrainingSet(rows[: self.rows])
+
+
+def test_a_training_cannot_read_a_setting_that_is_left_out_of_its_key(sweep):
+    done = sweep(Misdeclared(30))
+    assert record(done, done.trials[0].own)["rows"] == 20
+
+
 class Annealed(Method):
     def prepare(self, rows, needed, seed):
         return TrainingSet(rows, columns={"row": np.arange(70)}, sampling=np.arange(70) < 2)

@@ -43,7 +43,7 @@ class RayExecutor:
         self._use((self.cpu_shape(),) * 2 if self.gave_up_gpus else choose_shapes(*wishes, *counts, local=self.local))
         if worker != self.worker:
             self.worker, self.stored_worker = worker, ray.put(worker)
-        slots = max(1, min(self.main.slots, self._counts(stages)[self.main]))
+        slots = max(1, min(self.main.slots, [*map(self._pool, stages)].count(self.main)))
         pace = "as many at a time as the autoscaler allows" if self.main.grows else f"{slots} at a time"
         self.description = f"on {'Ray' if self.local else 'the Ray cluster'}, {pace}, {self.main.shape.placement}"
 
@@ -68,7 +68,7 @@ class RayExecutor:
             self.note(cpu_fallback_note(max(self.main.roster.unusable.values(), key=means_full)))
             self.gave_up_gpus = True
             self._use((self.cpu_shape(),) * 2)
-        counts = self._counts(unfinished)
+        counts = Counter(map(self._pool, unfinished))
         for pool in self.pools.values():
             pool.resize(counts[pool])
         pending = {answer: pool for pool in self.pools.values() for answer in (*pool.running, *pool.starting)}
@@ -92,9 +92,6 @@ class RayExecutor:
 
     def _pool(self, stage: Stage) -> Pool:
         return self.main if stage.uses_gpu else self.without_gpu
-
-    def _counts(self, stages: Sequence[Stage]) -> Counter[Pool]:
-        return Counter(map(self._pool, stages))
 
     def _poll(self, report: Report) -> None:
         import ray

@@ -33,10 +33,9 @@ class Upload:
         tasks = [load_task(name, request.columns, added, request.source_preset) for name in _local(names)]
         for task in tasks:
             self._method(task_bias(task))
-        data_dir = self._add_data(tasks, str(request.data_dir or ""), every_task=len(tasks) == len(names))
         return replace(
             request,
-            data_dir=Path(data_dir) if data_dir else None,
+            data_dir=self._add_data(tasks, request.data_dir, every_task=len(tasks) == len(names)),
             task=tuple(map(self._task, request.task)),
             also_test=tuple(map(self._task, request.also_test)),
             model=self._model(request.model or _local_encoder(tasks)),
@@ -83,24 +82,20 @@ class Upload:
         self.files |= {f"{name}/{path.relative_to(folder).as_posix()}": path for path in paths}
         return bool(paths)
 
-    def _add_data(self, tasks: Iterable[Task], data_dir: str | None, *, every_task: bool) -> str | None:
-        if data_dir and data_dir.startswith(ON_CLUSTER):
-            return _on_cluster(data_dir)
-        folder = Path(data_dir).expanduser().resolve() if data_dir else None
+    def _add_data(self, tasks: Iterable[Task], data_dir: Path | None, *, every_task: bool) -> Path | None:
+        if str(data_dir).startswith(ON_CLUSTER):
+            return Path(_on_cluster(str(data_dir)))
+        folder = data_dir.resolve() if data_dir else None
         if folder and not (folder.is_dir() and every_task):
             raise InputError(
                 f"--data-dir {data_dir} must be a folder on this machine, for tasks that are here too. "
                 f"For one on the cluster's head node, write {ON_CLUSTER}/PATH."
             )
-        for task in tasks:
-            for path in local_files(task, folder):
-                self._add(path)
-        if not folder:
-            return None
-        for parent in (folder, folder.parent):
-            for path in wordnet_files(parent / "nltk_data"):
-                self._add(path)
-        return self._add(folder)
+        paths = [path for task in tasks for path in local_files(task, folder)]
+        paths += [*wordnet_files(folder / "nltk_data"), *wordnet_files(folder.parent / "nltk_data")] if folder else []
+        for path in paths:
+            self._add(path)
+        return Path(self._add(folder)) if folder else None
 
     def _task(self, name: str) -> str:
         if name.startswith(ON_CLUSTER):
