@@ -36,7 +36,7 @@ def test_the_estimate_follows_rows_epochs_seeds_and_evaluation(estimate):
 def test_the_estimate_follows_the_gpus_their_precision_and_the_path(estimate, monkeypatch):
     flags = "--seeds", 4, "--precision", "auto"
     slow = estimate(*flags)
-    assert estimate(*flags, hardware=A100) < slow == estimate(*flags, "--precision", "fp32", hardware=A100)
+    assert estimate(*flags, hardware=A100) < slow == estimate("--seeds", 4, "--precision", "fp32", hardware=A100)
     assert estimate(*flags, "--plain", hardware=A100) > slow
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
     assert estimate(*flags, "--executor", "ray") == pytest.approx(slow / 2)

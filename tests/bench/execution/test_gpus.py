@@ -6,6 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from bench.execution.ray import actor as ray_actor
 from bench.execution.ray import pool as ray_pool
 from bench.execution.ray.actor import Readiness
 from bench.execution.ray.capacity import Shape
@@ -91,3 +92,12 @@ def test_the_gpus_of_a_lost_node_do_not_count():
     roster = GpuRoster({"new": 1}, {Gpu("lost", "0"): "no kernel image"})
     assert not roster.has_only_unusable
     assert roster.allows(Gpu("new", "0"), "stage")
+
+
+def test_a_worker_reports_a_gpu_that_cublas_finds_full(monkeypatch):
+    def measure(device):
+        raise RuntimeError("CUDA error: CUBLAS_STATUS_ALLOC_FAILED")
+
+    monkeypatch.setattr(ray_actor, "gpu_problem", lambda: "")
+    monkeypatch.setattr(ray_actor, "measure_hardware", measure)
+    assert "ALLOC_FAILED" in ray_actor.Actor()._try(Gpu("node", "0")).problem
