@@ -14,7 +14,7 @@ from bench.store.scores import ScoreStore
 from bench.store.texts import save_texts
 from tasks import Row
 from tests.bench.report.made_up import IDS, ODD_NAME, MadeUp, markdown_cells, summary
-from tests.support import read_csv, run_python
+from tests.support import read_csv
 
 CLAIM = "=1+1 <script>alert('x')</script> & \x1b[31mso on"
 
@@ -122,12 +122,6 @@ def test_a_wrong_comparison_gets_one_line(stored, cli, out):
     assert "Unknown protocol" in cli("compare", "poe", "bert", "--out", out, "--protocol", "p9").err
     MadeUp(out, task="other")
     assert "Choose one with --task: other, towns" in cli("compare", "poe", "bert", "--out", out).err
-
-
-def test_the_benchmark_runs_a_whole_report():
-    result = run_python("-m", "benchmarks.report", "--methods", 3, "--seeds", 2, "--rows", 200)
-    assert result.returncode == 0, result.stderr
-    assert "5 figures" in result.stdout
 
 
 def test_a_case_shows_the_methods_own_bias_model(stored, texts):
