@@ -9,6 +9,7 @@ from methods.bias.base import register_bias
 from methods.bias.fitted import FittedBias, Parameters, text_array, texts_of
 from tasks import Row, Task
 from tasks.features import log_label_shares
+from tasks.reading.numbers import refuse_scores
 
 
 @register_bias("attribute", title="Attribute-only")
@@ -30,9 +31,10 @@ class Attribute(FittedBias):
         if not self.column and task.attribute is None:
             raise Unavailable("Name a column of the data, as in --bias attribute:genre.")
         super().check(task, rows)
-        values = len(set(self.inputs(rows)))
-        if values in (1, len(rows)):
-            how = "the same value" if values == 1 else "another value"
+        values = sorted(set(self.inputs(rows)))
+        refuse_scores(values, task.name, "bias", self.column, "attribute:")
+        if len(values) in (1, len(rows)):
+            how = "the same value" if len(values) == 1 else "another value"
             what = f"The column {self.column!r}" if self.column else "The attribute"
             raise Unavailable(f"{what} has {how} in every training row, so it predicts nothing.")
 

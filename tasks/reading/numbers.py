@@ -29,11 +29,15 @@ def reaches(value: object, threshold: float, where: str) -> int | None:
     return int(score >= threshold)
 
 
-def refuse_scores(values: Collection[str], where: str, role: str, column: str) -> None:
-    """Stop if a column's different `values` are mostly numbers, not all whole. Two are classes already."""
+def refuse_scores(values: Collection[str], where: str, role: str, column: str, prefix: str = "") -> None:
+    """Stop if a column's different `values` are mostly numbers, not all whole. Two are classes already.
+
+    `prefix` stands before the column's name in the flag's value.
+    """
     numbers = {value: score for value in values if (score := number(value)) is not None}
     if len(numbers) > max(2, len(values) / 2) and (found := [value for value in numbers if numbers[value] % 1]):
+        typed = f"{prefix}{column}>=0.5"
         raise InputError(
             f"{where}: the column {column!r} holds scores or shares, such as {found[0][:20]}. Give a threshold, as in "
-            f"--{role} '{column}>=0.5' or in a task file {role} = \"{column}>=0.5\". If they are classes, name them."
+            f"--{role} '{typed}' or in a task file {role} = \"{typed}\". If they are classes, name them."
         )

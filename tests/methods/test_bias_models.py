@@ -1,4 +1,5 @@
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -11,9 +12,11 @@ from methods.bias.base import bias_name, find_bias
 from methods.joint import ProductOfExperts
 from methods.reweight import ExampleReweighting
 from tasks import InputError, Row
+from tasks.data import SetReader
+from tasks.loading import load_task
 from tasks.rows import with_columns
 from tests.methods.example import GOLD, close, example_heads
-from tests.support import town_rows
+from tests.support import json_lines, town_records, town_rows
 
 
 @pytest.mark.parametrize(
@@ -69,6 +72,19 @@ def test_the_attribute_table_holds_label_shares_and_the_overall_ones_for_a_new_v
     fitted, _ = model.fit_rows(rows[:6], classes=2)
     shares = softmax(model.predict(fitted, rows[2:])["bias"], axis=1)[[0, 1, -1], 0]
     assert shares.tolist() == close([(3 + 5 / 8) / 4, (1 + 5 / 8) / 4, 5 / 8])
+
+
+def test_a_column_of_shares_is_no_attribute_until_it_has_a_threshold(tmp_path):
+    shares = (0.0, 0.17, 0.83, 1.0)
+    records = [record | {"share": shares[n % 4]} for n, record in enumerate(town_records(100))]
+    (path := tmp_path / "rows.jsonl").write_text(json_lines(records))
+    task = replace(load_task(str(path)), bias_columns=("share", "share>=0.5"))
+    rows = SetReader(task, None).read_train()[0]
+    with pytest.raises(InputError, match=r"--bias 'attribute:share>=0\.5'"):
+        find_bias("attribute:share").check(task, rows)
+    model = find_bias("attribute:share>=0.5")
+    model.check(task, rows)
+    assert model.inputs(rows[:4]).tolist() == ["0", "0", "1", "1"]
 
 
 def test_a_bag_of_words_knows_its_training_rows_by_heart_but_not_out_of_fold():
