@@ -9,8 +9,9 @@ from dataclasses import dataclass
 
 from scipy.special import betaincinv
 
-from bench.audit.grades import GRADES, Grade, grade, percent, strength
+from bench.audit.grades import GRADES, Grade, grade, strength
 from bench.audit.overlap import Plain
+from bench.wording import in_percent
 
 _FALSE_ALARMS = 0.05  # the chance that labels drawn at random have any value graded
 _SMALLEST_SHARE = 0.01  # of the rows, for a value to be graded
@@ -53,7 +54,7 @@ def examine_attribute(name: str, rows: Sequence[Plain], labels: Sequence[str]) -
         is_rare = counts[value].total() < _SMALLEST_SHARE * len(rows)
         graded = "none" if is_rare else grade(measured, strength(lowest, overall[label]))
         groups = {one: counts[value][one] for one in labels}
-        return Value(value, groups, label, percent(share), percent(overall[label]), measured, graded)
+        return Value(value, groups, label, in_percent(share), in_percent(overall[label]), measured, graded)
 
     values = [max((examined(value, label) for label in labels), key=_how_telling) for value in sorted(counts)]
     return Attribute(name, sorted(values, key=_how_telling, reverse=True))

@@ -2,13 +2,15 @@
 
 from typing import Literal
 
+from bench.wording import in_percent
+
 Grade = Literal["none", "slight", "strong"]
 GRADES: tuple[Grade, ...] = ("none", "slight", "strong")
 SLIGHT, STRONG = 5, 20  # of two labels: a balanced accuracy of 52.5 and of 60
 
 
 def strength(right: float, by_guessing: float) -> float:
-    return percent((right - by_guessing) / (1 - by_guessing))
+    return in_percent((right - by_guessing) / (1 - by_guessing))
 
 
 def grade(measured: float, at_least: float) -> Grade:
@@ -16,7 +18,3 @@ def grade(measured: float, at_least: float) -> Grade:
     if measured < SLIGHT or at_least <= 0:
         return "none"
     return "strong" if measured >= STRONG else "slight"
-
-
-def percent(share: float) -> float:
-    return round(100 * float(share), 2) + 0.0  # never -0.0

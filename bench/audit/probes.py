@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import stdtrit
 
-from bench.audit.grades import Grade, grade, percent, strength
+from bench.audit.grades import Grade, grade, strength
 from bench.audit.models import Model, log_shares
+from bench.wording import in_percent
 from tasks.linear import FOLDS, Array, out_of_fold
 from tasks.rows import even_folds
 
@@ -53,15 +54,15 @@ def run_probe(model: Model, clusters: Array, labels: Array, classes: int) -> Pro
     measured, low, high = (strength(balanced + side * critical * error, chance) for side in (0, -1, 1))
     graded = grade(measured, strength(balanced - float(stdtrit(texts - 1, _SURE)) * error, chance))
     return Probe(
-        accuracy=percent(right.mean()),
+        accuracy=in_percent(right.mean()),
         accuracy_interval=_wilson(right, clusters, critical),
-        majority=percent(is_majority.mean()),
-        gain=percent(gain),
-        gain_interval=(percent(gain - margin), percent(gain + margin)),
+        majority=in_percent(is_majority.mean()),
+        gain=in_percent(gain),
+        gain_interval=(in_percent(gain - margin), in_percent(gain + margin)),
         shortcut=graded != "none",
         texts=texts,
-        balanced_accuracy=percent(balanced),
-        chance=percent(chance),
+        balanced_accuracy=in_percent(balanced),
+        chance=in_percent(chance),
         strength=measured,
         strength_interval=(low, min(high, 100.0)),
         grade=graded,
@@ -90,4 +91,4 @@ def _wilson(right: Array, clusters: Array, critical: float) -> tuple[float, floa
     rows = min(len(right), share * (1 - share) / error**2) if error else clusters.max() + 1
     pull = critical**2 / rows
     margin = math.sqrt(pull * share * (1 - share) + pull**2 / 4)
-    return percent((share + pull / 2 - margin) / (1 + pull)), percent((share + pull / 2 + margin) / (1 + pull))
+    return in_percent((share + pull / 2 - margin) / (1 + pull)), in_percent((share + pull / 2 + margin) / (1 + pull))

@@ -57,7 +57,7 @@ def _probe_cells(probe: Probe | None) -> list[str]:
         return ["", "", "", ""]
     return [
         f"{probe.accuracy:.1f}",
-        "{:+.1f} ({:+.1f} to {:+.1f})".format(probe.gain, *probe.gain_interval),
+        f"{probe.gain:+z.1f} ({probe.gain_interval[0]:+z.1f} to {probe.gain_interval[1]:+z.1f})",
         f"{probe.balanced_accuracy:.1f}",
         "{} ({} to {})".format(*map(round, (probe.strength, *probe.strength_interval))),
     ]

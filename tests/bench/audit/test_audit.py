@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from bench.audit.features import Texts
-from bench.audit.grades import grade
+from bench.audit.grades import grade, strength
 from bench.audit.models import bag_of_words
 from bench.audit.phrases import give_aways
 from bench.audit.probes import run_probe
@@ -72,11 +72,11 @@ def test_random_labels_raise_few_false_alarms():
 
 
 @pytest.mark.parametrize(
-    ("strength", "at_least", "expected"),
+    ("measured", "at_least", "expected"),
     [(2, 1.9, "none"), (5, 1, "slight"), (19.9, 15, "slight"), (20, 1, "strong"), (30, -1, "none")],
 )
-def test_the_grade_goes_by_the_size_of_an_effect_that_chance_does_not_explain(strength, at_least, expected):
-    assert grade(strength, at_least) == expected
+def test_the_grade_goes_by_the_size_of_an_effect_that_chance_does_not_explain(measured, at_least, expected):
+    assert grade(measured, at_least) == expected
 
 
 def probe_of(answers, labels):
@@ -219,10 +219,14 @@ def test_rows_are_counted_and_leaks_between_a_tasks_sets_are_named(audit, save, 
     assert leaks["pair"]["examples"] == [["copy", "4"]]
 
 
+def test_a_strength_is_not_rounded_before_it_is_graded_or_shown():
+    assert (strength(0.6, 0.5), strength(0.59998, 0.5)) == (20, 19.996)
+
+
 def test_the_gate_fails_only_above_the_strength_that_the_verdict_grades(audit, cli, save):
     biased, clean = save(records(300, "claim")), save(records(300), "clean.jsonl")
-    strength = audit(biased)["claim_only"]["strength"]
-    gates = [(biased, strength - 0.1), (biased, strength), (clean, 0), (clean, -1)]
+    found = audit(biased)["claim_only"]["strength"]
+    gates = [(biased, found - 0.1), (biased, found), (clean, 0), (clean, -1)]
     assert [cli("audit", path, "--fail-above", points).status for path, points in gates] == [1, 0, 0, 2]
 
 
