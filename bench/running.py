@@ -59,7 +59,7 @@ def plan_request(request: Request, machine: Machine, console: Console) -> list[P
     strengths, seeds, plans = parse_strengths(request.plant), request.seeds or SEEDS, []
     for experiment, entries in experiments(request, seeds, console):
         if request.tuned:
-            entries = with_tuned_settings(entries, experiment, machine.out, console, request.recipe)
+            entries = with_tuned_settings(entries, experiment, machine.out, console, request)
         tables = [(experiment, entries)]
         if request.place:
             tables = planted_experiments(experiment, entries, strengths, request.place)

@@ -176,6 +176,16 @@ def load_tuning_set(task: Task, name: str, data_dir: Path | None = None) -> Spli
     return _read_test_set(SetReader(task, data_dir), name, task.tuning[name])
 
 
+def tuned_on(data: TaskData, tuning_set: str, data_dir: Path | None) -> list[str]:
+    """Name the test sets that share rows with a tuning set. Between built-in sets, the task file declares that."""
+    task = data.task
+    seen = set(task.tuning[tuning_set].contaminates)
+    if own := {name: split.rows for name, split in data.tests.items() if not task.is_builtin(task.test[name])}:
+        found = seen_rows(load_tuning_set(task, tuning_set, data_dir).rows, own)
+        seen.update(filter(found.__getitem__, own))
+    return [name for name, spec in task.test.items() if {name, spec.parent} & seen]
+
+
 def _read_validation(reader: SetReader, name: str) -> Split:
     rows, origin = reader.read(name, reader.task.tuning[name])
     if len({row.label for row in rows}) < len(reader.task.labels):

@@ -24,7 +24,7 @@ def export_request(
         entry = select_method(method, method_file, request, task)
         experiment, protocol = select_experiment(request, keeping_columns(task, [entry]), out, console)
         if request.tuned:
-            (entry,) = with_tuned_settings([entry], experiment, out, console, request.recipe)
+            (entry,) = with_tuned_settings([entry], experiment, out, console, request)
         elif protocol:
             entry = with_rows_recipe(entry, protocol, out)
         folder = to.expanduser() if to else out / task.name / "models" / f"{slug(entry.name)}-seed{seed}"

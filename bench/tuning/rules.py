@@ -13,11 +13,10 @@ from bench.store.scales import Scale
 from bench.wording import counted
 from methods.base import Array
 from tasks import InputError, Task, probe
-from tasks.data import Split, load_tuning_set
+from tasks.data import Split, load_tuning_set, tuned_on
 from tasks.errors import unknown
 from tasks.groups import SMALL_GROUP, group_rows
 from tasks.rows import hold_out, training_digest
-from tasks.seen import seen_rows
 
 ACCURACY, WORST_GROUP = "accuracy", "worst-group"
 HELD_OUT_RULES = "balanced", ACCURACY, WORST_GROUP
@@ -56,9 +55,7 @@ def make_rule(name: str, experiment: Experiment, data_dir: Path | None, notes: l
     data = replace(data, tests={**data.tests, f"tuning {name}": rows})
     criterion = f"accuracy on the {len(rows.rows):,} rows of {name}"
     everything = np.ones(len(rows.rows), dtype=bool)
-    own = {test: split.rows for test, split in experiment.data.tests.items() if not task.is_builtin(task.test[test])}
-    seen = {*task.tuning[name].contaminates, *(test for test, found in seen_rows(rows.rows, own).items() if found)}
-    contaminated = [test for test, spec in task.test.items() if {test, spec.parent} & seen]
+    contaminated = tuned_on(experiment.data, name, data_dir)
     return Rule(name, criterion, replace(experiment, data=data), rows, [everything], contaminated)
 
 

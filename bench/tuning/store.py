@@ -1,6 +1,6 @@
 """The settings that `tune` chose, filed by what determines a training. Test sets play no part in that."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -10,10 +10,12 @@ from rich.console import Console
 from bench.names import BASELINE
 from bench.planning.entries import Entry
 from bench.planning.stages import Experiment
+from bench.request import Request
 from bench.store.formats import naming_damage, read_json, write_json
 from methods.bias.base import BiasModel, bias_of, name_with_bias
 from methods.plugins import source_digests
 from tasks import InputError
+from tasks.data import TaskData, tuned_on
 from tasks.files import digest
 
 
@@ -38,9 +40,8 @@ def save_tuning(out: Path, experiment: Experiment, entry: Entry, tuning: Tuning,
 
 
 def with_tuned_settings(
-    entries: Sequence[Entry], experiment: Experiment, out: Path, console: Console, fixed: Collection[str] = ()
+    entries: Sequence[Entry], experiment: Experiment, out: Path, console: Console, request: Request
 ) -> list[Entry]:
-    """`fixed` names the parts of the recipe that the user gave."""
     found = [(entry, next(filter(Path.is_file, _paths(out, experiment, entry)), None)) for entry in entries]
     if not any(path for _, path in found):
         raise InputError(
@@ -48,7 +49,7 @@ def with_tuned_settings(
             "Run tune first, with the same data, model, recipe and --set."
         )
     lacking = [entry.method for entry, path in found if not path]
-    tuned = [_tuned(entry, path, fixed) if path else entry for entry, path in found]
+    tuned = [_tuned(entry, path, experiment.data, request) if path else entry for entry, path in found]
     if any(method.name == BASELINE for method in lacking) and any(entry.recipe for entry in tuned):
         raise InputError(f"A tuned method needs the tuned baseline, and {BASELINE} is not tuned. Run tune to its end.")
     if untuned := [method.name + method.changes() for method in lacking if not isinstance(method, BiasModel)]:
@@ -56,7 +57,7 @@ def with_tuned_settings(
     return tuned
 
 
-def _tuned(entry: Entry, path: Path, fixed: Collection[str]) -> Entry:
+def _tuned(entry: Entry, path: Path, data: TaskData, request: Request) -> Entry:
     with naming_damage(path):
         tuning = Tuning(**read_json(path))
         method = entry.method.with_stored(tuning.settings)
@@ -66,14 +67,15 @@ def _tuned(entry: Entry, path: Path, fixed: Collection[str]) -> Entry:
                 f"--set {method.name}.{name} differs from what tune chose ({method.describe([name])}). "
                 "Give that --set to tune as well, or leave out --tuned."
             )
-    if name := next((name for name in fixed if name in tuning.recipe), ""):
+    if name := next((name for name in request.recipe if name in tuning.recipe), ""):
         raise InputError(
             f"--{name.replace('_', '-')} differs from what tune chose for {method.name} ({tuning.recipe[name]:g}). "
             "Give that flag to tune as well, or leave it out here."
         )
-    return Entry(
-        method, entry.required, entry.fixed, tuning.sentence, tuning.contaminated, tuning.recipe, tuning.group_labels
-    )
+    seen = tuning.contaminated
+    if tuning.rule in data.task.tuning:  # a test set may have come since
+        seen = list(dict.fromkeys([*seen, *tuned_on(data, tuning.rule, request.data_dir)]))
+    return Entry(method, entry.required, entry.fixed, tuning.sentence, seen, tuning.recipe, tuning.group_labels)
 
 
 def _paths(out: Path, experiment: Experiment, entry: Entry) -> list[Path]:

@@ -1,17 +1,21 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
+from rich.console import Console
 
 from bench.planning.entries import Entry
 from bench.planning.stages import Experiment
+from bench.request import Request
 from bench.tuning.candidates import draw_candidates, draw_recipes, draw_settings
 from bench.tuning.rules import make_rule
+from bench.tuning.store import Tuning, save_tuning, with_tuned_settings
 from methods.pretrained.checkpoints import find_checkpoint
 from methods.registry import find_method
 from tasks.data import load_data
 from tasks.loading import load_task
-from tasks.spec import Recipe
+from tasks.spec import Home, Recipe, Source, SplitSpec
 from tests.support import json_lines, read_csv, run_records, town_records, with_defaults
 
 TUNING_SET = """
@@ -81,6 +85,21 @@ def test_a_tuning_set_marks_what_it_contaminates_and_run_reuses_its_trainings(tu
     assert "Nothing to train" in run("--methods", "rubi,clever", "--tuned").out
     records = [json.loads(path.read_text()) for path in out.glob("runs/scores/towns/*/*/method.json")]
     assert sorted(record["contaminated"] for record in records) == [[], [], *[["dev", "hard"]] * 2]
+
+
+def test_a_late_test_set_is_marked_if_it_shares_rows_with_a_built_in_tuning_set(task_file, out, tmp_path):
+    (tmp_path / "tuning.jsonl").write_text(json_lines(town_records(30, start=300)))
+    (late := tmp_path / "late.jsonl").write_text(json_lines(town_records(30, start=320)))
+    built_in = {"held": SplitSpec((Source(files=("tuning.jsonl",)),), home=Home(None))}
+
+    def experiment(*also_test):
+        task = replace(load_task(str(task_file), also_test=also_test), tuning=built_in)
+        return Experiment(load_data(task), task.recipe, find_checkpoint(task.recipe.model))
+
+    entry = Entry(find_method("clever"), required=True)
+    save_tuning(out, experiment(), entry, Tuning({}, "held", "Tuned.", [], 1, 1, []), only_search=True)
+    (tuned,) = with_tuned_settings([entry], experiment(str(late)), out, Console(), Request(data_dir=tmp_path))
+    assert tuned.contaminated == ["late"]
 
 
 def test_a_tuned_value_keeps_its_marks_when_typed_and_can_be_exported(tune, run, cli, task_file, out):
