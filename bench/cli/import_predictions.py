@@ -89,7 +89,9 @@ def import_predictions(
     added = importing.save(stored, name, matched, replace=replace)
     write_report(out, stored.protocol, console)
     console.print(f"Imported {name}: {added}.")
-    if any(scale == "answers" for _, _, scale in runs):
+    if any(run.first_fault for run in matched.values()):
+        console.print("Note: unusable answers leave no AUROC, and among three or more labels no macro-F1.")
+    elif any(scale == "answers" for _, _, scale in runs):
         console.print(f"Note: answers without scores have no AUROC. Scores go in columns such as prob_{labels[0]}.")
     if all_right:
         console.print("Note: every prediction is right. Check that the file holds predictions, and not gold labels.")

@@ -74,11 +74,15 @@ class AnswerReader:
             )
         return fine if fine.count(max(fine, default=0)) == 1 else self._certain(members)  # rounded scores may tie
 
-    def wrong(self, position: int) -> list[float]:
-        """Scores that miss that row of the test set: they choose the label after its gold one."""
-        coarse = self.gold.coarse
-        label = (int(self.gold.gold[position]) + 1) % len(self.coarse_keys or self.training_keys)
-        return self._certain(coarse.members(label) if coarse else [label])
+    def only_answers(self, usable: Mapping[int, list[float]]) -> list[list[float]]:
+        """Drop the scores of the `usable` rows, by position, and give each other row the label after its gold one.
+
+        Such a row has no place in a ranking, and scores for it would make up an AUROC.
+        """
+        coarse, scores = self.gold.coarse, np.array(list(usable.values()))
+        answers = (self.gold.gold + 1) % len(self.coarse_keys or self.training_keys)
+        answers[list(usable)] = predicted_labels(scores, self.gold, scale_of(scores))
+        return [self._certain(coarse.members(label) if coarse else [label]) for label in answers.tolist()]
 
     def _members_of(self, given: str, record: Record) -> list[int]:
         if members := self.members.get(name_key(given)) or self.members.get(name_key(given.removeprefix("'"))):

@@ -26,7 +26,7 @@ class Run(NamedTuple):
     """One seed's answers on one test set, in the set's order."""
 
     scores: NDArray[Any]  # rows by labels
-    usable: NDArray[np.bool_]  # the other rows have scores that are wrong
+    usable: NDArray[np.bool_]  # the other rows have a wrong answer
     first_fault: str
 
 
@@ -112,9 +112,10 @@ def _in_order(rows: list[PredictionRow], reader: AnswerReader, test_set: str, se
             f"The ids do not match the {len(gold.ids):,} of {test_set} (seed {seed}): {'; '.join(found)}. "
             f"Nothing was imported.{hint}"
         )
-    by_id = {given[place]: values for place, values in scores.items()}
-    ordered = [by_id.get(row_id) or reader.wrong(position) for position, row_id in enumerate(gold.ids)]
-    return Run(np.array(ordered), np.array([row_id in by_id for row_id in gold.ids]), first_fault)
+    positions = {row_id: position for position, row_id in enumerate(gold.ids)}
+    usable = {positions[given[place]]: values for place, values in scores.items()}
+    ordered = reader.only_answers(usable) if first_fault else [usable[position] for position in sorted(usable)]
+    return Run(np.array(ordered), np.isin(range(len(rows)), list(usable)), first_fault)
 
 
 def refuse_unusable(matched: Matched) -> None:

@@ -142,11 +142,15 @@ class Results:
         for seed, predicted in self.predictions(method, test_set).items():
             means = {metric: float(runs[seed].mean()) for metric, runs in others.items() if seed in runs}
             found[seed] = replace(stats.metrics(predicted, gold.gold), **means)
+            if self._lacks_f1(method, test_set):
+                found[seed] = replace(found[seed], macro_f1=None)
         return found
 
     def terms(self, method: str, test_set: str, metric: Metric) -> dict[int, Terms]:
         """Return, for each seed that has the metric, values whose mean is the metric."""
         gold, runs = self.sets[test_set], self.predictions(method, test_set).items()
+        if metric == "macro_f1" and self._lacks_f1(method, test_set):
+            return {}
         if metric == "auroc":
             return self._auroc(method, test_set)
         if metric == "matched_accuracy":
@@ -157,6 +161,11 @@ class Results:
         if not (groups := self.groups(test_set)):
             return {}
         return {seed: metrics.worst_group(run == gold.gold, np.asarray(groups.slice_of_row)) for seed, run in runs}
+
+    def _lacks_f1(self, method: str, test_set: str) -> bool:
+        """Whether F1 would depend on which wrong label stands for an unusable imported answer."""
+        entry = self.methods.get(method)
+        return bool(entry and entry.imported and entry.settings.get("unusable")) and len(self.labels(test_set)) > 2
 
     def _movable_scores(self, method: str, test_set: str) -> dict[int, Scores]:
         runs = self.scores(method, test_set).items()

@@ -23,7 +23,7 @@ class Metrics:
 
     accuracy: float
     balanced_accuracy: float
-    macro_f1: float
+    macro_f1: float | None
     auroc: float | None = None
     matched_accuracy: float | None = None
     worst_group: float | None = None

@@ -97,6 +97,7 @@ def difference_column(measure: Measure, digits: int = 1) -> Column:
 def metrics_table(summary: Summary) -> Table:
     def column(test_set: str, metric: Metric) -> Column:
         results = {name: replace(result, metric=metric) for name, result in summary.results(test_set).items()}
+        results = {name: result for name, result in results.items() if None not in result.values}
         return score_column(summary, results, Style(deviations=False, marks=metric == "accuracy"))
 
     groups = {name: [column(name, metric) for metric in _METRICS] for name in summary.test_sets}

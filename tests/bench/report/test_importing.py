@@ -164,6 +164,16 @@ def test_unusable_answers_are_counted_and_can_count_as_wrong(bring, out):
     assert "Unusable" not in (out / "towns/table.md").read_text()
 
 
+def test_no_metric_rests_on_what_stands_in_for_an_unusable_answer(cli, out, tmp_path):
+    MadeUp(out, ["dev"], labels=["S", "R", "N"])
+    rows = [{"id": row_id, "S": s, "R": r, "N": -9} for row_id, _, s, r in ROWS]
+    rows[100] |= {"S": None}
+    (file := tmp_path / "theirs.jsonl").write_text(json_lines(rows[::-1]))
+    assert cli("import", file, "--as", "mine", "--out", out, "--unusable-as-wrong").status == 0
+    (row,) = (row for row in read_csv(out / "towns/scores.csv") if row["method"] == "mine")
+    assert (float(row["accuracy"]), row["macro_f1"], row["auroc"], row["matched_accuracy"]) == (89.5, "", "", "")
+
+
 @pytest.mark.parametrize(
     ("answer", "order", "has_scores"),
     [
