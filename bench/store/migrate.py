@@ -12,11 +12,16 @@ from typing import Any
 from bench.names import BASELINE, CLAIM_ONLY, DEFAULT_TERMS, OWN, PUBLISHED_HARD_SET
 from bench.store.formats import Damaged, read_arrays, read_json
 from tasks.files import checksum, digest
+from tasks.words import name_key
 
 UNKNOWN = "unknown"  # an input that was not recorded: its entry is shown until a run records that input
 _BUILT_IN_BIASES = ("claim", "evidence", "overlap", "words", "shallow", "weak")
 # In the names of a seed's trainings. Those with seed 0 are the fitted bias models.
 _TOOK_FOLDS = re.compile(r'"((claim|evidence|shallow)-fold|last-layer-first|poe-dirichlet)-seed|-only-seed0-')
+_GUESSED_OPPOSITES = (
+    "An earlier release may have guessed which label means supported, so its scores are not shown. "
+    "Set supports and refutes in a task file, and run it again."
+)
 _REPORT_STEMS = "table metrics data published recovery controls groups slices literature scores summary"
 
 
@@ -37,11 +42,18 @@ def method(content: dict[str, Any], folder: Path, stages: Path) -> dict[str, Any
     if "bias_head" not in content:
         content["bias_head"] = _bias_head(content, folder, stages)
     if "inputs" not in content:
+        if content["name"].startswith("crossaug") and not content.get("imported") and _has_yes_or_no(folder.parent):
+            content["skipped"] = _GUESSED_OPPOSITES
         content["inputs"] = {} if content.get("imported") else dict(_inputs(content, folder))
     if "folds" not in content["inputs"] and not content.get("skipped") and _took_folds(content, folder):
         content["inputs"]["folds"] = UNKNOWN
     content.pop("code", None)
     return content
+
+
+def _has_yes_or_no(protocol_folder: Path) -> bool:
+    labels = read_json(protocol_folder / "protocol.json")["labels"]
+    return not {"yes", "no", "true", "false"}.isdisjoint(map(name_key, labels))
 
 
 def _took_folds(method: Mapping[str, Any], folder: Path) -> bool:

@@ -245,7 +245,7 @@ class ScoreStore:
         """Choose what the table shows: of each name, the last entry whose inputs are all the newest of their names."""
         found = self.records(protocol)
         newest = newest_inputs(found) | protocol.inputs
-        changed = [(entry, entry.outdated_inputs(newest)) for entry in found]
+        changed = [(entry, entry.outdated_inputs(newest)) for entry in found if not entry.skipped]
         shown = {entry.name: entry for entry, inputs in changed if not inputs and self.seed_files(protocol, entry)}
         return Entries(
             sorted(shown.values(), key=lambda method: (method.position, method.name.partition("["))),

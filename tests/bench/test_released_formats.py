@@ -1,5 +1,6 @@
 """Each folder in tests/fixtures was written by a release. They are never regenerated, and must always open."""
 
+import json
 import re
 import shutil
 from zipfile import ZipFile
@@ -8,6 +9,7 @@ import pytest
 
 from bench import load_predictor
 from bench.store.formats import FORMAT
+from bench.store.scores import ScoreStore
 from tests.bench.report.made_up import figures_of
 from tests.support import ROOT, read_csv
 
@@ -42,6 +44,20 @@ def test_its_sweep_is_resumed_without_training_and_can_be_added_to(cli, released
     assert after == [row for row in before[0] if not re.search("poe-temps|overlap", row["method"])]
     assert "Running 6 trainings" in cli(*command, "poe-temps").out
     assert all(row in figures(released, before)[0] for row in after)
+
+
+@pytest.mark.parametrize(("labels", "is_shown"), [(["SUPPORTS", "REFUTES"], True), (["No", "Yes"], False)])
+def test_crossaug_is_not_shown_where_a_release_guessed_what_yes_means(tmp_path, labels, is_shown):
+    store = ScoreStore(shutil.copytree(ROOT / "tests/fixtures/format-3/results", tmp_path / "results"))
+    path = next(store.scores.glob("towns/*/clever-*/method.json"))
+    record = json.loads(path.read_text()) | {"name": "crossaug"}
+    path.write_text(json.dumps(record))
+    folder = path.parent.rename(path.parent.with_name(f"crossaug-{record['fingerprint']}"))
+    path = folder.with_name("protocol.json")
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"labels": labels}))
+    entries = store.entries(store.protocols()[0])
+    assert ("crossaug" in [entry.name for entry in entries.shown]) == is_shown
+    assert [entry.name for entry in entries.skipped] == ([] if is_shown else ["crossaug"])
 
 
 @pytest.fixture
