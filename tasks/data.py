@@ -250,7 +250,6 @@ def _unseen(reader: SetReader, known: dict[str, Sequence[Row]], tests: dict[str,
             name: split.rows
             for name, split in tests.items()
             if not (task.is_builtin(spec) and task.is_builtin(task.test[name]))
-            and not (spec is task.train and task.test[name].held_out)
         }
         # A built-in tuning set is fetched only by `tune`, which marks the test sets that it overlaps.
         if checked and (source in known or not task.is_builtin(spec)):

@@ -127,6 +127,20 @@ def test_a_group_and_a_claim_both_hold_even_where_together_they_join_every_row(s
         load_data(load_task(save(on_each_page), Columns(group="page")))
 
 
+def test_a_swapped_training_row_is_not_scored_where_groups_make_that_relation_give_way(save):
+    rng = random.Random(1)
+    swapped = [record | {"page": rng.randrange(20)} for record in families("swapped") if not record["id"].endswith("2")]
+    alone = [record | {"id": f"x{n}", "claim": text(rng), "evidence": text(rng)} for n, record in enumerate(swapped)]
+    data = load_data(load_task(save(swapped + alone), Columns(group="page")))
+    assert "rows are not scored" in data.tests["test"].origin
+    assert not families_in(data.train.rows) & families_in(data.tests["test"].rows)
+
+
+def test_pairs_with_no_evidence_at_all_are_split_by_their_claims(save):
+    data = load_data(load_task(save([record | {"evidence": ""} for record in families("claim")])))
+    assert not families_in(data.train.rows) & families_in(data.tests["test"].rows)
+
+
 @pytest.fixture
 def given_sets(save, tmp_path):
     """Rows 0 to 3 of the test set were seen. Each of rows 4 and 5 shares one text."""
