@@ -7,7 +7,7 @@ from methods.baselines import Baseline
 from methods.bias.base import MethodWithBias
 from methods.registry import register
 from methods.settings import tunable
-from tasks.subtraction import subtract_bias
+from tasks.features import subtract_bias
 
 
 @register("clever", title="CLEVER")

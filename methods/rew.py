@@ -14,7 +14,7 @@ from methods.base import Array, Generated, Generation, Method, Needed, TrainingS
 from methods.registry import register
 from methods.settings import tunable
 from tasks import Row, Task
-from tasks.lmi import lmi
+from tasks.features import lmi
 
 Bigram = tuple[str, str]
 _FREQUENT_WORDS_REMOVED = 10

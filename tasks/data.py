@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from tasks import probe
 from tasks.coarse import CoarseLabels
@@ -14,15 +13,12 @@ from tasks.files import digest
 from tasks.groups import cut_groups, group_notes, group_rows, require_groups
 from tasks.reading.readers import NO_EVIDENCE, to_rows
 from tasks.reading.split_column import SplitColumnFinder
-from tasks.rows import Row, sample, sample_clusters, training_digest
-from tasks.seen import seen_rows
+from tasks.related import Relations
+from tasks.rows import Row, sample, sample_clusters, seen_rows, training_digest
 from tasks.slices import Breakdown, break_down
 from tasks.sources.folders import open_split, split_folders
 from tasks.spec import SplitSpec, Task
 from tasks.words import name_key
-
-if TYPE_CHECKING:
-    from tasks.related import Relations
 
 _MARKS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
@@ -65,10 +61,6 @@ class TaskData:
     max_test: int | None = None
     validation: Split | None = None
     scores_groups: bool = True
-
-    @property
-    def available_train_rows(self) -> int:
-        return len(self.whole_train)
 
     def rows_of(self, name: str) -> Sequence[Row]:
         """Of a test set, or of a subset."""
@@ -153,7 +145,7 @@ def load_data(
     train = sample(whole_train, max_train)
     _require_every_label(task, train, "Raise --max-train.")
     if not (task.is_builtin(task.train) or train[0].related):
-        train = _relations(task, train).training_rows(reader.notes)
+        train = Relations(train, task).training_rows(reader.notes)
     validation = _read_validation(reader, task.validation) if task.validation else None
     known = {"train": whole_train} | ({task.validation: validation.rows} if task.validation and validation else {})
     tests = {name: _sampled(task, name, split, max_test) for name, split in _unseen(reader, known, tests).items()}
@@ -224,17 +216,11 @@ def _sampled(task: Task, name: str, split: Split, limit: int | None) -> Split:
     return _test_set(task, spec, rows, f"sampled from {len(split.rows):,}; {split.origin}")
 
 
-def _relations(task: Task, rows: Sequence[Row]) -> "Relations":
-    from tasks.related import Relations  # here, as it imports SciPy
-
-    return Relations(rows, task)
-
-
 def _held_out(
     task: Task, rows: Sequence[Row], share: float, origin: str, notes: list[str]
 ) -> tuple[list[Row], list[Row], str]:
     """The training rows, the test rows, and words for where these came from."""
-    related = _relations(task, rows)
+    related = Relations(rows, task)
     rest, test, described = related.hold_out(share, origin)
     notes.append(f"{len(test):,} test rows are {described}. That leaves {len(rest):,} training rows.")
     train = related.training_rows(notes, rest)
@@ -251,7 +237,7 @@ def _unseen(reader: SetReader, known: dict[str, Sequence[Row]], tests: dict[str,
             for name, split in tests.items()
             if not (task.is_builtin(spec) and task.is_builtin(task.test[name]))
         }
-        # A built-in tuning set is fetched only by `tune`, which marks the test sets that it overlaps.
+        # A built-in tuning set is fetched only for tuning. `tuned_on` names the test sets that it overlaps.
         if checked and (source in known or not task.is_builtin(spec)):
             rows = known[source] if source in known else reader.read(source, spec)[0]
             seen |= {name: seen[name] | found for name, found in seen_rows(rows, checked).items()}
@@ -341,9 +327,8 @@ def _missed_by_probe(train: Sequence[Row], split: Split, key: str, notes: list[s
         return probe.missed_by_probe(train, split.rows, key, notes)
     # The probe answers with a training label, so it misses a row if it misses each that the row's label stands for.
     asked = [(position, label) for position, row in enumerate(split.rows) for label in split.coarse.members(row.label)]
-    missed = set(
-        probe.missed_by_probe(train, [split.rows[row]._replace(label=label) for row, label in asked], key, notes)
-    )
+    rows = [split.rows[position]._replace(label=label) for position, label in asked]
+    missed = set(probe.missed_by_probe(train, rows, key, notes))
     right = {position for index, (position, _) in enumerate(asked) if index not in missed}
     return [position for position in range(len(split.rows)) if position not in right]
 

@@ -1,9 +1,10 @@
-"""What the counted bias models compute. It lies here so that `audit` can use it without torch."""
+"""Formulas of methods and bias models. They lie here so that `audit` and the report can use them without torch."""
 
 from collections.abc import Mapping
 from math import log
 
 import numpy as np
+from scipy.special import softmax
 
 from tasks.linear import Array, fit_linear, linear_logits
 
@@ -37,3 +38,15 @@ def log_label_shares(value_of_row: Array, values: int, labels: Array, classes: i
     overall = (counts.sum(axis=0) + 1) / (len(labels) + classes)
     # One more row in the overall shares keeps every label possible.
     return np.log((counts + overall) / (counts.sum(axis=1, keepdims=True) + 1))
+
+
+def lmi(together: int, phrase: int, label: int, total: int) -> float:
+    """Local mutual information of a phrase and a label (Schuster et al. 2019), from counts of occurrences."""
+    return together / total * log((together / phrase) / (label / total))
+
+
+def subtract_bias(pair: Array, bias: Array, alpha: float, scale: str = "probabilities") -> Array:
+    """Apply CLEVER's formula to the two models' logits."""
+    if scale == "probabilities":
+        pair, bias = softmax(pair, axis=-1), softmax(bias, axis=-1)
+    return pair - alpha * bias

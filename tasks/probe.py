@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from tasks.errors import InputError
 from tasks.files import cache_folder, digest, is_cached, seal, write_text
+from tasks.linear import fit_linear, linear_logits, phrase_features, size_problem
 from tasks.rows import Row, training_digest
 from tasks.words import lacks_spaces
 
@@ -32,8 +33,6 @@ def missed_by_probe(train: Sequence[Row], rows: Sequence[Row], key: str, notes: 
 
 
 def _predict(train: Sequence[Row], rows: Sequence[Row]) -> Sequence[int]:
-    from tasks.linear import fit_linear, linear_logits, phrase_features, size_problem  # here, as it imports NumPy
-
     phrases = phrase_features(unspaced=lacks_spaces(row.claim for row in train))
     labels = [row.label for row in train]
     try:

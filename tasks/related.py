@@ -151,9 +151,7 @@ def _prevents_a_split(sets: Array, labels: Array, relation: _Relation) -> Array:
         most = np.minimum(most, np.maximum(_TEMPLATE_SHARE * of_label, _FEW_COPIES))
     crowded = sizes[cell] > most[labels]
     large = np.isin(sets, sets[crowded | (np.bincount(sets)[sets] > LARGE_SHARE * len(sets))])
-    if (
-        relation.is_near and large.mean() > 0.5
-    ):  # the data follows templates, and the smaller sets are only the rarer ones
+    if relation.is_near and large.mean() > 0.5:  # templated data, whose smaller sets are only the rarer templates
         return np.ones_like(large)
     return large & (np.bincount(labels, large) > relation.most_in_large_sets * of_label).any()
 

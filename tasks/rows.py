@@ -43,10 +43,6 @@ class Row(NamedTuple):
         return MappingProxyType(dict(self.kept))
 
 
-def with_columns(row: Row, columns: Mapping[str, str], attribute: str = "") -> Row:
-    return row._replace(kept=tuple(columns.items()), attribute=attribute)
-
-
 def training_digest(rows: Sequence[Row]) -> str:
     """Name rows by what a training can see of them."""
     return digest([(row.claim, row.evidence, row.label, row.weight) for row in rows])
@@ -154,3 +150,12 @@ def hold_out(rows: Sequence[Row], share: float) -> tuple[list[Row], list[Row]]:
         [row for key, row in zip(keys, rows, strict=True) if key not in held],
         [row for key, row in zip(keys, rows, strict=True) if key in held],
     )
+
+
+def seen_rows(known: Iterable[Row], tests: Mapping[str, Sequence[Row]]) -> dict[str, set[int]]:
+    """By test set, the positions of the rows that have all their texts in one known row, in any order."""
+    keys = {name: list(map(text_keys, rows)) for name, rows in tests.items()}
+    texts = {text for of_rows in keys.values() for of_row in of_rows for key in of_row for text in key}
+    # Most rows are ruled out by their claim, which spares reading their evidence.
+    seen = {key for row in (known if texts else ()) if words(row.claim) in texts for key in text_keys(row)}
+    return {name: {position for position, own in enumerate(keys[name]) if own & seen} for name in tests}

@@ -115,3 +115,7 @@ def seeds_in_table(out):
 def run_records(out):
     """Each stored training's record, by its folder's name."""
     return {path.parent.name: json.loads(path.read_text()) for path in sorted(out.glob("runs/stages/*/run.json"))}
+
+
+def with_columns(row, columns, attribute=""):
+    return row._replace(kept=tuple(columns.items()), attribute=attribute)

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from scipy.special import bdtrc
 
 from bench.audit.features import Texts
-from tasks.lmi import lmi
+from tasks.features import lmi
 from tasks.words import as_written
 
 _SHOWN = {1: 4, 2: 6}  # by the number of words: common words would crowd out the more telling pairs

@@ -59,12 +59,14 @@ def match(
     for (own_set, own_seed), rows in groups.items():
         for column, own, others in (("test_set", own_set, 0), ("seed", own_seed, 1)):
             if not own and any(key[others] for key in groups):
-                raise InputError(f"{rows[0].where}: the {column} is blank, where other rows have one.")
+                raise InputError(f"{rows[0].record.where}: the {column} is blank, where other rows have one.")
         name = find_set(own_set, sets) if own_set else test_set or _recognise(rows, sets)
-        number = _seed(own_seed, rows[0].where) if own_seed else 1 if seed is None else seed
+        number = _seed(own_seed, rows[0].record.where) if own_seed else 1 if seed is None else seed
         if test_set not in (None, name) or seed not in (None, number):
             flag = "--test-set" if test_set not in (None, name) else "--seed"
-            raise InputError(f"{rows[0].where}: this row is for {name}, seed {number}, against {flag}. Leave it out.")
+            raise InputError(
+                f"{rows[0].record.where}: this row is for {name}, seed {number}, against {flag}. Leave it out."
+            )
         merged[name, number] += rows
     return {(name, number): _in_order(rows, readers[name], name, number) for (name, number), rows in merged.items()}
 

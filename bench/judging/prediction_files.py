@@ -11,8 +11,7 @@ from bench.store.spreadsheets import as_text, render
 from bench.store.texts import stored_texts
 from tasks.errors import InputError
 from tasks.files import write_text
-from tasks.reading.fields import listed_fields, text
-from tasks.reading.paths import has, lookup
+from tasks.reading.fields import listed_fields, optional_text
 from tasks.reading.readers import read_records
 from tasks.reading.records import Record
 from tasks.words import name_key
@@ -23,10 +22,6 @@ class PredictionRow(NamedTuple):
     test_set: str  # this and the seed are blank if the file does not say
     seed: str
     id: str
-
-    @property
-    def where(self) -> str:
-        return self.record.where
 
 
 def write_sets(path: Path, sets: Mapping[str, GoldSet], text_columns: Sequence[str]) -> int:
@@ -57,15 +52,11 @@ def read_predictions(
     # A row of JSON that lacks its answer must not fall back on `label`, which then holds the gold one.
     blank = dict.fromkeys(name for record in records for name in record.fields if PREDICTION.fullmatch(name))
     for record in records:
-        if not (row_id := next(filter(None, (_cell(record, name) for name in id_columns)), None)):
+        if not (row_id := next(filter(None, (optional_text(record, name, "id") for name in id_columns)), None)):
             raise InputError(
                 f"{record.where}: there is no {' or '.join(id_columns)} on this row. If another of "
                 f"{listed_fields(record)} has the ids, name it with --id. --write-set writes a test set with its ids."
             )
-        test_set = _cell(record, "test_set") or _cell(record, "test set")
+        test_set = optional_text(record, "test_set", "test_set") or optional_text(record, "test set", "test_set")
         filled = record._replace(fields=blank | record.fields) if "label" in record.fields else record
-        yield PredictionRow(filled, test_set, _cell(record, "seed"), row_id)
-
-
-def _cell(record: Record, name: str) -> str:
-    return text(lookup(record, name), record, name) if has(record, name) else ""
+        yield PredictionRow(filled, test_set, optional_text(record, "seed", "seed"), row_id)

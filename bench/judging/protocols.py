@@ -37,7 +37,7 @@ def describe_protocol(experiment: Experiment, data: TaskData) -> Protocol:
         majority_label=max(sorted(counts), key=counts.__getitem__),
         train_origin=data.train.origin,
         train_rows=len(data.train.rows),
-        available_train_rows=data.available_train_rows,
+        available_train_rows=len(data.whole_train),
         encoder=experiment.encoder.name,
         terms=DEFAULT_TERMS | experiment.training_terms,
         test_sets=described,

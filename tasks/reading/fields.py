@@ -74,6 +74,11 @@ def text_of(record: Record, chosen: SplitSpec | Columns, role: str) -> str:
     return text(lookup(record, field_name(record, chosen, role)), record, role)
 
 
+def optional_text(record: Record, name: str, role: str) -> str:
+    """The text of a field that the record may lack."""
+    return text(lookup(record, name), record, role) if has(record, name) else ""
+
+
 def texts_of(record: Record, chosen: SplitSpec | Columns, *, built_in: bool = False) -> tuple[str, tuple[str, ...]]:
     """The claim, and the sentences of the evidence. A single text is a claim with none.
 

@@ -9,10 +9,9 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from tasks.errors import InputError, first_line
-from tasks.reading.attribute import AttributeReader
-from tasks.reading.columns import KeptColumns
+from tasks.reading.columns import AttributeReader, KeptColumns
 from tasks.reading.delimited import delimited_records
-from tasks.reading.fields import listed_fields, require_words, text, text_of, text_roles, texts_of
+from tasks.reading.fields import listed_fields, optional_text, require_words, text, text_of, text_roles, texts_of
 from tasks.reading.numbers import number
 from tasks.reading.objects import json_lines_records, json_records, parquet_records, saved_records
 from tasks.reading.paths import has, lookup
@@ -71,8 +70,7 @@ class Ids:
         self.field, self.uses = name_key(field or "id"), Counter[str]()
 
     def given(self, record: Record, position: int) -> str:
-        given = lookup(record, self.field) if has(record, self.field) else None
-        return text(given, record, "id") or f"row{position}"
+        return optional_text(record, self.field, "id") or f"row{position}"
 
     def unique(self, given: str) -> str:
         self.uses[given] += 1

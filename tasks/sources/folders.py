@@ -16,13 +16,6 @@ class NotAtHand(InputError):
     """A set is neither in the folder nor in the cache."""
 
 
-def task_folders(task: Task, data_dir: Path | None) -> list[Path]:
-    """Where to look for the task's files, in order."""
-    if data_dir is None:
-        return [task.folder] if task.folder else []
-    return _under(data_dir, task.subfolder or task.name)
-
-
 def split_folders(task: Task, split: SplitSpec, data_dir: Path | None) -> list[Path]:
     """Where to look for the set's files, in order: under --data-dir, or beside the file that names them."""
     home = task.home_of(split)

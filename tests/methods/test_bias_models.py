@@ -14,9 +14,8 @@ from methods.reweight import ExampleReweighting
 from tasks import InputError, Row
 from tasks.data import SetReader
 from tasks.loading import load_task
-from tasks.rows import with_columns
 from tests.methods.example import GOLD, close, example_heads
-from tests.support import json_lines, town_records, town_rows
+from tests.support import json_lines, town_records, town_rows, with_columns
 
 
 @pytest.mark.parametrize(

@@ -14,9 +14,8 @@ from methods.last_layer import split_off
 from methods.registry import EXTRA, find_method
 from tasks.linear import linear_logits
 from tasks.loading import load_task
-from tasks.rows import with_columns
 from tests.methods.example import GOLD, close, example_heads, logits
-from tests.support import town_rows
+from tests.support import town_rows, with_columns
 
 PAIR_LOSS, CLAIM_LOSS = 0.554957, 0.169846  # of the worked example
 

@@ -5,7 +5,7 @@ from bench.training.loop import weighted_mean
 from methods import Batch, Generated, Needed, Unavailable
 from methods.rew import Reweighting, claim_bigrams, give_aways, largest_bias, learn_extra_weights
 from tasks import Row
-from tasks.lmi import lmi
+from tasks.features import lmi
 from tests.methods.example import PAIR_LOGITS, close, logits
 from tests.support import town_rows
 

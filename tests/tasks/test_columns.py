@@ -6,7 +6,7 @@ import pytest
 from tasks import InputError, Row
 from tasks.data import load_data
 from tasks.loading import load_task
-from tasks.rows import with_columns
+from tests.support import with_columns
 
 FIELDS = ("1", "A claim.", ("Evidence.",), 0, "a", None)
 TASK = """labels = ["yes", "no"]

@@ -6,8 +6,9 @@ import pytest
 from tasks import InputError, Row, Task
 from tasks.data import Split, Subset, TaskData
 from tasks.planted import Planted, plant
-from tasks.rows import training_digest, with_columns
+from tasks.rows import training_digest
 from tasks.spec import Source, SplitSpec
+from tests.support import with_columns
 
 CUES = ("walnut", "kettle", "saddle")
 READ = SplitSpec((Source(files=("rows.jsonl",)),))

@@ -13,7 +13,7 @@ from bench.report.figures.canvas import BLUE, GREY, INK, ORANGE, band, capitalis
 from bench.report.figures.drawing import Drawing
 from bench.report.table import Mark
 from bench.report.tables import marked_title
-from tasks.subtraction import subtract_bias
+from tasks.features import subtract_bias
 
 ALPHAS = np.arange(16) / 10
 _KINDS = {  # colour and marker
