@@ -8,12 +8,11 @@ import numpy as np
 
 from bench.audit.attribute import Attribute, examine_attribute
 from bench.audit.features import Texts
-from bench.audit.grades import Grade
 from bench.audit.models import Model, bag_of_words, label_shares, word_overlap
-from bench.audit.overlap import Finding, Plain, conflicts, duplicates, leaks, plain_rows
+from bench.audit.overlap import Finding, conflicts, duplicates, leaks, plain_rows
 from bench.audit.phrases import GiveAway, give_aways
-from bench.audit.probes import FEWEST_TEXTS, Probe, run_probe
-from tasks import InputError, Task
+from bench.audit.probes import FEWEST_TEXTS, Grade, Probe, run_probe
+from tasks import InputError, Row, Task
 from tasks.data import SetReader
 from tasks.linear import Array
 from tasks.related import Relations
@@ -43,8 +42,7 @@ class Audit:
     rows_used: int
     left_out: dict[str, int]
     labels: dict[str, int]
-    claim_only: Probe | None
-    evidence_only: Probe | None
+    probes: dict[str, Probe | None]  # of the bias models that apply to the data, by the names that --bias knows
     give_aways: _Phrases  # in the claims, or the single texts
     evidence_give_aways: _Phrases
     duplicates: Finding
@@ -52,18 +50,8 @@ class Audit:
     test_sets: dict[str, TestSet]
     notes: list[str]
     single_text: bool
-    words_only: Probe | None
-    overlap_only: Probe | None
-    attribute_only: Probe | None
     attribute: Attribute | None
     related_rows: int  # those that are related to another
-    shared_evidence: None = None  # a documented key of --json, which asked for --group; no split needs that now
-
-    @property
-    def probes(self) -> dict[str, Probe | None]:
-        """Of the bias models that apply to the data, by the names that --bias knows."""
-        names = ["words"] if self.single_text else ["claim", "evidence", "words", "overlap"]
-        return {name: getattr(self, f"{name}_only") for name in names + (["attribute"] if self.attribute else [])}
 
     @property
     def grades(self) -> dict[str, Grade]:
@@ -108,7 +96,8 @@ def audit_task(task: Task, data_dir: Path | None = None) -> Audit:
     probes, phrases = _probes([plain[position] for position in probed], sets[probed], task)
     attribute = examine_attribute(task.attribute_name, plain, task.labels) if task.attribute else None
     if attribute and (overall := probes["attribute"]):
-        probes["attribute"] = replace(overall, shortcut=attribute.grade != "none", grade=attribute.grade)
+        grade = attribute.values[0].grade
+        probes["attribute"] = replace(overall, shortcut=grade != "none", grade=grade)
     counts = np.bincount([row.label for row in rows], minlength=len(task.labels))
     return Audit(
         task=task.name,
@@ -117,8 +106,7 @@ def audit_task(task: Task, data_dir: Path | None = None) -> Audit:
         rows_used=len(rows),
         left_out=reader.left_out["train"],
         labels=dict(zip(task.labels, counts.tolist(), strict=True)),
-        claim_only=probes.get("claim"),
-        evidence_only=probes.get("evidence"),
+        probes=probes,
         give_aways=phrases["claim"],
         evidence_give_aways=phrases["evidence"],
         duplicates=duplicates(plain),
@@ -129,32 +117,30 @@ def audit_task(task: Task, data_dir: Path | None = None) -> Audit:
         },
         notes=reader.notes,
         single_text=task.single_text,
-        words_only=probes.get("words"),
-        overlap_only=probes.get("overlap"),
-        attribute_only=probes.get("attribute"),
         attribute=attribute,
         related_rows=int((np.bincount(sets)[sets] > 1).sum()),
     )
 
 
-def _probes(rows: Sequence[Plain], sets: Array, task: Task) -> tuple[dict[str, Probe | None], dict[str, _Phrases]]:
+def _probes(rows: Sequence[Row], sets: Array, task: Task) -> tuple[dict[str, Probe | None], dict[str, _Phrases]]:
     """By the bias model's name, and the give-away phrases by side."""
     labels, classes = np.array([row.label for row in rows]), len(task.labels)
-    sides = {side: Texts([getattr(row, side) for row in rows], classes) for side in ("claim", "evidence")}
+    claims, evidence = [row.claim for row in rows], [row.evidence_text for row in rows]
+    sides = {"claim": Texts(claims, classes), "evidence": Texts(evidence, classes)}
     sets = np.unique(sets, return_inverse=True)[1]
 
     def probe(model: Model, texts: Texts = sides["claim"]) -> Probe | None:
         """With related rows in one fold, and in any case those with the same of these texts."""
         parts_none = len(np.unique(texts.of_row * len(sets) + sets)) == texts.count
-        return run_probe(
-            model, sets if parts_none and sets.max() + 1 >= FEWEST_TEXTS else texts.of_row, labels, classes
-        )
+        clusters = sets if parts_none and sets.max() + 1 >= FEWEST_TEXTS else texts.of_row
+        return run_probe(model, clusters, labels, classes)
 
     probes = {side: probe(bag_of_words(texts, labels, classes), texts) for side, texts in sides.items()}
+    probes |= {"words": None, "overlap": None}
     if task.single_text:
         probes = {"words": (words := probes["claim"]) and replace(words, shortcut=False, grade=None)}
     elif sides["evidence"].count > 1:
-        both = Texts([f"{row.claim} {row.evidence}" for row in rows], classes)
+        both = Texts([f"{row.claim} {row.evidence_text}" for row in rows], classes)
         probes["words"] = probe(bag_of_words(both, labels, classes))
         probes["overlap"] = probe(word_overlap(rows, labels, classes))
     if task.attribute:

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 
 from scipy.special import betaincinv
 
-from bench.audit.grades import GRADES, Grade, grade, strength
-from bench.audit.overlap import Plain
+from bench.audit.probes import GRADES, Grade, grade, strength
 from bench.wording import in_percent
+from tasks import Row
 
 _FALSE_ALARMS = 0.05  # the chance that labels drawn at random have any value graded
 _SMALLEST_SHARE = 0.01  # of the rows, for a value to be graded
@@ -33,12 +33,8 @@ class Attribute:
     name: str
     values: list[Value]  # the most telling first
 
-    @property
-    def grade(self) -> Grade:
-        return self.values[0].grade
 
-
-def examine_attribute(name: str, rows: Sequence[Plain], labels: Sequence[str]) -> Attribute:
+def examine_attribute(name: str, rows: Sequence[Row], labels: Sequence[str]) -> Attribute:
     counts: dict[str, Counter[str]] = defaultdict(Counter)
     for row in rows:
         counts[row.attribute][labels[row.label]] += 1

@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.feature_extraction.text import TfidfTransformer
 
 from bench.audit.features import Texts
-from bench.audit.overlap import Plain
+from tasks import Row
 from tasks.features import feature_logits, fit_features, log_label_shares, overlap_features
 from tasks.linear import Array, fit_linear, linear_logits
 
@@ -34,8 +34,8 @@ def bag_of_words(texts: Texts, labels: Array, classes: int) -> Model:
     return logits
 
 
-def word_overlap(rows: Sequence[Plain], labels: Array, classes: int) -> Model:
-    inputs = np.array([overlap_features(row.claim, row.evidence) for row in rows], dtype=float)
+def word_overlap(rows: Sequence[Row], labels: Array, classes: int) -> Model:
+    inputs = np.array([overlap_features(row.claim, row.evidence_text) for row in rows], dtype=float)
 
     def logits(seen: Array, held: Array) -> Array:
         with warnings.catch_warnings(action="ignore"):
@@ -45,7 +45,7 @@ def word_overlap(rows: Sequence[Plain], labels: Array, classes: int) -> Model:
     return logits
 
 
-def label_shares(rows: Sequence[Plain], labels: Array, classes: int) -> Model:
+def label_shares(rows: Sequence[Row], labels: Array, classes: int) -> Model:
     """Among the rows with the same value of the attribute."""
     values, of_row = np.unique([row.attribute for row in rows], return_inverse=True)
     return lambda seen, held: log_label_shares(of_row[seen], len(values), labels[seen], classes)[of_row[held]]

@@ -1,17 +1,20 @@
-"""How often a bias model is right on rows that it has not seen, against guessing."""
+"""How often a bias model is right on rows that it has not seen, against guessing, and the grade of that."""
 
 import math
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 from scipy.special import stdtrit
 
-from bench.audit.grades import Grade, grade, strength
 from bench.audit.models import Model, log_shares
 from bench.wording import in_percent
 from tasks.linear import FOLDS, Array, out_of_fold
 from tasks.rows import even_folds
 
+Grade = Literal["none", "slight", "strong"]
+GRADES: tuple[Grade, ...] = ("none", "slight", "strong")
+SLIGHT, STRONG = 5, 20  # of two labels: a balanced accuracy of 52.5 and of 60
 FEWEST_TEXTS = 20
 _RARE = 10  # a label with so many times fewer rows than the second commonest would only add noise
 # Three standard errors. Several models are tried, and folds that train on each other's rows vary more than is seen.
@@ -92,3 +95,15 @@ def _wilson(right: Array, clusters: Array, critical: float) -> tuple[float, floa
     pull = critical**2 / rows
     margin = math.sqrt(pull * share * (1 - share) + pull**2 / 4)
     return in_percent((share + pull / 2 - margin) / (1 + pull)), in_percent((share + pull / 2 + margin) / (1 + pull))
+
+
+def strength(right: float, by_guessing: float) -> float:
+    """The share of the way from guessing to always being right, in percent."""
+    return in_percent((right - by_guessing) / (1 - by_guessing))
+
+
+def grade(measured: float, at_least: float) -> Grade:
+    """`at_least` is a lower bound of the strength. It only keeps chance from counting."""
+    if measured < SLIGHT or at_least <= 0:
+        return "none"
+    return "strong" if measured >= STRONG else "slight"

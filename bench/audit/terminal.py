@@ -6,10 +6,9 @@ from tabulate import tabulate
 
 from bench.audit import Audit
 from bench.audit.attribute import Attribute
-from bench.audit.grades import SLIGHT, STRONG
 from bench.audit.overlap import Finding
 from bench.audit.phrases import GiveAway
-from bench.audit.probes import FEWEST_TEXTS, Probe
+from bench.audit.probes import FEWEST_TEXTS, SLIGHT, STRONG, Probe
 from bench.audit.verdict import Conclusion
 from tasks.linear import FOLDS
 
@@ -40,7 +39,7 @@ def _probes(audit: Audit) -> Iterator[str]:
     yield f"\nBias models on rows that they have not seen ({FOLDS} folds), in percent with 95% intervals"
     yield _table(
         ["Bias model", "Accuracy", "Gain on the majority", "Balanced", "Strength", "Grade"],
-        [[f"{name}-only", *_probe_cells(probe), _grade(name, probe)] for name, probe in audit.probes.items()],
+        [[f"{name}-only", *_probe_cells(name, probe)] for name, probe in audit.probes.items()],
     )
     if measured := next(filter(None, audit.probes.values()), None):
         yield (
@@ -52,21 +51,16 @@ def _probes(audit: Audit) -> Iterator[str]:
         yield f"  A bias model needs {FEWEST_TEXTS} different texts to be measured."
 
 
-def _probe_cells(probe: Probe | None) -> list[str]:
+def _probe_cells(name: str, probe: Probe | None) -> list[str]:
     if probe is None:
-        return ["", "", "", ""]
+        return ["", "", "", "", "not measured"]
     return [
         f"{probe.accuracy:.1f}",
         f"{probe.gain:+z.1f} ({probe.gain_interval[0]:+z.1f} to {probe.gain_interval[1]:+z.1f})",
         f"{probe.balanced_accuracy:.1f}",
         "{} ({} to {})".format(*map(round, (probe.strength, *probe.strength_interval))),
+        "by value, below" if name == "attribute" else probe.grade or "not graded",
     ]
-
-
-def _grade(name: str, probe: Probe | None) -> str:
-    if probe is None:
-        return "not measured"
-    return "by value, below" if name == "attribute" else probe.grade or "not graded"
 
 
 def _groups(attribute: Attribute) -> Iterator[str]:

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from bench.audit import Audit
-from bench.audit.grades import GRADES, SLIGHT, STRONG, Grade
-from bench.audit.probes import FEWEST_TEXTS
+from bench.audit.probes import FEWEST_TEXTS, GRADES, SLIGHT, STRONG, Grade
 
 _FEWEST_ROWS = 100
 _GROUP_METHODS = "group-balance,group-dro"
@@ -87,7 +86,7 @@ def _on_other_models(audit: Audit, bias: Sequence[str]) -> Iterator[str]:
 
 
 def _on_words(audit: Audit) -> Iterator[str]:
-    if audit.single_text and (probe := audit.words_only):
+    if audit.single_text and (probe := audit.probes["words"]):
         yield (
             f"A bag of words is right {probe.accuracy:.1f}% of the time. With single texts that alone is no sign of a "
             "shortcut, since the words may be the real reason for the label."
@@ -95,7 +94,7 @@ def _on_words(audit: Audit) -> Iterator[str]:
 
 
 def _lack_of_data(audit: Audit) -> str:
-    if audit.rows_used < _FEWEST_ROWS or not (audit.words_only if audit.single_text else audit.claim_only):
+    if audit.rows_used < _FEWEST_ROWS or not audit.probes["words" if audit.single_text else "claim"]:
         texts = "texts" if audit.single_text else "claims"
         return f"The audit needs {_FEWEST_ROWS} rows and {FEWEST_TEXTS} different {texts}."
     unseen = max((probe.strength_interval[1] for probe in audit.probes.values() if probe and probe.grade), default=0)

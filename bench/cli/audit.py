@@ -43,11 +43,12 @@ def audit(
 
     result = audit_task(spec, data_dir and data_dir.expanduser())
     given = {**columns._asdict(), "data-dir": data_dir}
-    verdict = judge(
-        result, task, [part for flag, value in given.items() if value for part in (f"--{flag}", str(value))]
-    )
+    flags = [part for flag, value in given.items() if value for part in (f"--{flag}", str(value))]
+    verdict = judge(result, task, flags)
     if as_json:
-        print(json.dumps(asdict(verdict) | asdict(result), indent=2))
+        found = asdict(verdict) | asdict(result) | {"shared_evidence": None}  # documented, so scripts may read it
+        probes = dict.fromkeys(("claim", "evidence", "words", "overlap", "attribute")) | found.pop("probes")
+        print(json.dumps(found | {f"{name}_only": probe for name, probe in probes.items()}, indent=2))
     else:
         plain_console().print("\n".join(audit_lines(result, verdict)))
     name, strength = max(result.strengths.items(), key=lambda pair: pair[1], default=("", 0))

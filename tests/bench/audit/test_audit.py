@@ -7,10 +7,9 @@ import numpy as np
 import pytest
 
 from bench.audit.features import Texts
-from bench.audit.grades import grade, strength
 from bench.audit.models import bag_of_words
 from bench.audit.phrases import give_aways
-from bench.audit.probes import run_probe
+from bench.audit.probes import grade, run_probe, strength
 from tests.support import SHARED_DATA, json_lines, needs_shared_data, run_python
 
 WORDS = [f"w{number}" for number in range(60)]
