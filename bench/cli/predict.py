@@ -25,7 +25,6 @@ def predict(
 ) -> None:
     """Label new rows with an exported model, keeping their other columns. Needs no Ray and no network."""
     from bench.export.card import read_card
-    from bench.export.prediction_table import PredictionTable
     from bench.store.own_files import write_file
     from tasks.own_data import read_unlabelled
 
@@ -37,6 +36,7 @@ def predict(
     if empty := [row.id for row in rows if not (row.claim and (row.evidence or card.single_text))]:
         lacking = "a text" if card.single_text else "a claim or evidence"
         typer.echo(f"Note: {len(empty):,} of the rows lack {lacking} (first: {empty[0]}).", err=True)
+    from bench.export.prediction_table import prediction_table
     from bench.export.predictor import Predictor
 
     predictor = Predictor(folder, method_file, bias_file)
@@ -44,14 +44,11 @@ def predict(
     for name, happened in zip(marks, ("are too long, and were cut", "were read as mostly [UNK]"), strict=True):
         if count := sum(marks[name]):
             typer.echo(f"Note: {count:,} of the rows {happened}. The column {name!r} marks them.", err=True)
-    table = PredictionTable(rows, records, card, marks)
-    for name, new_name in table.renamed:
+    written, renamed = prediction_table(rows, records, predictor, marks)
+    for name, new_name in renamed:
         typer.echo(printable(f"Note: the input's column {name!r} is kept as {new_name!r}."), err=True)
     if not predictor.has_probabilities:
         typer.echo(f"Note: the scores of {card.method} rank the labels, but give no probabilities.", err=True)
-
-    scores = predictor.scores(rows)
-    written = table.render(scores, predictor.probabilities(scores))
     if to:
         for note in write_file(to, written):
             typer.echo(note, err=True)

@@ -1,11 +1,11 @@
 """What an exported folder says about itself."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from bench.store import migrate
-from bench.store.formats import naming_damage, read_json, write_json
+from bench.store.formats import naming_damage, read_json
 from tasks import InputError
 from tasks.spec import Columns
 
@@ -44,9 +44,6 @@ class Card:
     @property
     def trained_on(self) -> Columns:
         return Columns(text=self.columns[0] or "text") if self.single_text else Columns(*self.columns)
-
-    def save(self, folder: Path) -> None:
-        write_json(folder / CARD_FILE, asdict(self))
 
 
 def read_card(folder: Path) -> Card:

@@ -5,10 +5,9 @@ import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
-from bench.export.card import Card
+from bench.export.predictor import Predictor
 from bench.judging.predictions import predicted_labels
 from bench.store.spreadsheets import as_text, render
-from methods.base import Array
 from tasks import Row
 from tasks.reading.records import Record
 from tasks.words import name_key
@@ -16,48 +15,35 @@ from tasks.words import name_key
 _NUMBER = re.compile(r"[+-]?([0-9]+[.,]?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?")
 
 
-class PredictionTable:
-    def __init__(
-        self, rows: Sequence[Row], records: Sequence[Record], card: Card, marks: Mapping[str, Sequence[bool]]
-    ) -> None:
-        self.labels = card.labels
-        sets = [row.cluster for row in rows]  # as import --write-set wrote them
-        self._before = {"test_set": sets} if any(sets) else {}
-        self._before["id"] = [row.id for row in rows]
-        self._before["text" if card.single_text else "claim"] = [row.claim for row in rows]
-        self._after = {name: [str(mark).lower() for mark in marked] for name, marked in marks.items()}
-        self.renamed: list[tuple[str, str]] = []
-        # Another model's probabilities must not pass for this one's, even if it has none.
-        self._keep(_input_columns(records), taken=self._names(with_probabilities=True))
-
-    def render(self, scores: Array, probabilities: Array | None) -> str:
-        numbers = [*scores.T, *(() if probabilities is None else probabilities.T)]
-        columns = [
-            *(map(as_text, cells) for cells in self._before.values()),
-            [as_text(self.labels[label]) for label in predicted_labels(scores)],
-            *([f"{value:.7g}" for value in values] for values in numbers),
-            *(map(_as_text, cells) for cells in self._after.values()),
-        ]
-        return render(self._names(with_probabilities=probabilities is not None), zip(*columns, strict=True))
-
-    def _names(self, *, with_probabilities: bool) -> list[str]:
-        kinds = ("score", "prob") if with_probabilities else ("score",)
-        numbers = [f"{kind}_{label}" for kind in kinds for label in self.labels]
-        return list(map(_as_text, [*self._before, "prediction", *numbers, *self._after]))
-
-    def _keep(self, given: dict[tuple[str, int], list[str]], taken: Sequence[str]) -> None:
-        """Each column that holds something, and that is not there already. A taken name gets "input_" in front."""
-        used, originals = set(map(name_key, taken)), {name_key(name) for name, _ in given}
-        for (original, _), cells in given.items():
-            name, stripped = original, [cell.strip() for cell in cells]
-            if stripped == self._before.get(name_key(name)) or not (name.strip() or any(stripped)):
-                continue
-            while name_key(name) in used or (name != original and name_key(name) in originals):
-                name = f"input_{name}"
-            used.add(name_key(name))
-            self._after[name] = cells
-            if name != original:
-                self.renamed.append((original, name))
+def prediction_table(
+    rows: Sequence[Row], records: Sequence[Record], predictor: Predictor, marks: Mapping[str, Sequence[bool]]
+) -> tuple[str, list[tuple[str, str]]]:
+    """Return the CSV, and the old and new name of each input column whose name was taken."""
+    labels, scores, sets = predictor.labels, predictor.scores(rows), [row.cluster for row in rows]
+    read = {"test_set": sets} if any(sets) else {}  # as import --write-set wrote them
+    read["id"] = [row.id for row in rows]
+    read["text" if predictor.card.single_text else "claim"] = [row.claim for row in rows]
+    columns = {name: list(map(as_text, cells)) for name, cells in read.items()}
+    columns["prediction"] = [as_text(labels[label]) for label in predicted_labels(scores)]
+    for kind, numbers in (("score", scores), ("prob", predictor.probabilities(scores))):
+        for label, values in () if numbers is None else zip(labels, numbers.T, strict=True):
+            columns[f"{kind}_{label}"] = [f"{value:.7g}" for value in values]
+    columns |= {name: [str(mark).lower() for mark in marked] for name, marked in marks.items()}
+    # Another model's probabilities must not pass for this one's, even if it has none.
+    used = set(map(name_key, [*columns, *(f"prob_{label}" for label in labels)]))
+    given, renamed = _input_columns(records), []
+    originals = {name_key(name) for name, _ in given}
+    for (original, _), cells in given.items():
+        name, stripped = original, [cell.strip() for cell in cells]
+        if stripped == read.get(name_key(name)) or not (name.strip() or any(stripped)):
+            continue  # it is there already, or holds nothing
+        while name_key(name) in used or (name != original and name_key(name) in originals):
+            name = f"input_{name}"
+        used.add(name_key(name))
+        columns[name] = list(map(_as_text, cells))
+        if name != original:
+            renamed.append((original, name))
+    return render(list(map(_as_text, columns)), zip(*columns.values(), strict=True)), renamed
 
 
 def _as_text(cell: str) -> str:

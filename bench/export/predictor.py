@@ -139,10 +139,8 @@ class Predictor:
         folder, tokenizer = self.folder / described.get("encoder", ""), self._tokenizer
         if "encoder" in described:
             tokenizer = Checkpoint(folder.name, str(folder), "main", {}).tokenizer()
-        encoder, tokens = (
-            AutoModel.from_config(AutoConfig.from_pretrained(folder)).float().eval(),
-            self._tokens(tokenizer),
-        )
+        encoder = AutoModel.from_config(AutoConfig.from_pretrained(folder)).float().eval()
+        tokens = self._tokens(tokenizer)
         model = build_model(encoder, trained, len(self.labels), self.card.architecture, self.card.bias_head)
         model.load_weights(weights)
         if not self.card.own_class_token:

@@ -2,12 +2,12 @@
 
 import os
 import shutil
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 
 from bench.export.card import CARD_FILE, Card, read_card
 from bench.export.readme import README_FILE
-from bench.store.formats import Damaged
+from bench.store.formats import write_json
 from tasks import InputError
 from tasks.files import checksum
 
@@ -24,7 +24,7 @@ def replace_export(card: Card, fresh: Path, folder: Path) -> Card:
             "Move that away, or give another --to."
         )
     card = replace(card, files={name: sha256 for name, sha256 in new.items() if name not in theirs})
-    card.save(fresh)
+    write_json(fresh / CARD_FILE, asdict(card))
     for name in card.files:
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
     for name in ours - new.keys():
@@ -36,11 +36,9 @@ def replace_export(card: Card, fresh: Path, folder: Path) -> Card:
 
 def _written_earlier(folder: Path) -> set[str]:
     """The files that are still as an export wrote them."""
-    if not (folder / CARD_FILE).is_file():
-        return set()
     try:
         card = read_card(folder)
-    except Damaged:
+    except InputError:  # no card, or a damaged one
         return set()
     present = {path.relative_to(folder).as_posix() for path in folder.rglob("*") if not path.is_symlink()}
     return {name for name in present & card.files.keys() if _holds(folder / name, card.files[name])}

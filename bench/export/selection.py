@@ -54,8 +54,7 @@ def select_method(typed: str, method_file: Path | None, request: Request, task: 
 
 def with_rows_recipe(entry: Entry, protocol: Protocol, out: Path) -> Entry:
     """A row's name shows its settings, but not a rate or epochs that were tuned for it."""
-    name = entry.name
-    rows = (row for row in ScoreStore(out).methods(protocol) if row.name == name)
+    rows = (row for row in ScoreStore(out).methods(protocol) if row.name == entry.name)
     return replace(entry, recipe=next((row.recipe for row in rows), {}))
 
 
@@ -66,11 +65,8 @@ def select_task(request: Request, out: Path) -> Task:
 
 
 def select_experiment(request: Request, task: Task, out: Path, console: Console) -> tuple[Experiment, Protocol | None]:
-    protocols = ScoreStore(out).protocols()
     flags = {name: getattr(task.recipe, name, value) for name, value in settled_flags(request, task).items()}
-    protocol = next(
-        (protocol for protocol in protocols if protocol.task == task.name and _agrees(protocol, flags)), None
-    )
+    protocol = next((protocol for protocol in ScoreStore(out).protocols(task.name) if _agrees(protocol, flags)), None)
     if protocol is None:
         console.print(f"Note: {out} has no table of {task.name} with this recipe, so the model has not been scored.")
         return load_experiment(request, task, console), None

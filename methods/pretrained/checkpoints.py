@@ -166,9 +166,8 @@ def checkpoint_at_hand(name: str) -> Checkpoint | None:
     from huggingface_hub import try_to_load_from_cache
 
     with suppress(OSError, ValueError, RuntimeError):  # any text may be asked about
-        if name and Path(name, "config.json").expanduser().is_file():
-            return find_checkpoint(name)
-        if isinstance(try_to_load_from_cache(name, "config.json"), str):
+        in_folder = name and Path(name, "config.json").expanduser().is_file()
+        if in_folder or isinstance(try_to_load_from_cache(name, "config.json"), str):
             return find_checkpoint(name)
     return None
 
