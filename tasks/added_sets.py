@@ -34,7 +34,7 @@ class OfferedSet:
 
     @property
     def labels(self) -> list[str]:
-        """Those that its rows have."""
+        """The labels that its rows have."""
         coarse = {member: name for name, members in self.split.coarse_labels.items() for member in members}
         return list(dict.fromkeys(coarse.get(label, label) for label in self.spellings))
 
@@ -43,9 +43,9 @@ def offered_sets() -> dict[str, OfferedSet]:
     """Each built-in set once, by its shortest name. Any set of a built-in task can also be named TASK/SET."""
     offered = dict(_taskless_sets())
     for task in _real_tasks():
-        for name, one in _sets_of(task):
-            if not any(_rows_of(one.split) == _rows_of(other.split) for other in offered.values()):
-                offered[name if name in _OWN_NAMES else f"{task.name}/{name}"] = one
+        for name, found in _sets_of(task):
+            if not any(_rows_of(found.split) == _rows_of(other.split) for other in offered.values()):
+                offered[name if name in _OWN_NAMES else f"{task.name}/{name}"] = found
     return offered
 
 
@@ -84,7 +84,7 @@ def _taskless_sets() -> Iterator[tuple[str, OfferedSet]]:
 
 
 def _sets_of(task: Task) -> Iterator[tuple[str, OfferedSet]]:
-    """Those that are read from files, each with what the task says of all its sets."""
+    """The sets that are read from files, each with what the task says of all its sets."""
     for name, split in task.test.items():
         if split.sources:
             alone = replace(
@@ -99,7 +99,7 @@ def _sets_of(task: Task) -> Iterator[tuple[str, OfferedSet]]:
 
 def _offered(spelling: str) -> OfferedSet:
     offered = offered_sets()
-    in_full = {f"{task.name}/{name}": one for task in _real_tasks() for name, one in _sets_of(task)}
+    in_full = {f"{task.name}/{name}": found for task in _real_tasks() for name, found in _sets_of(task)}
     if found := (offered | in_full).get(spelling.lower()):
         return found
     raise unknown("test set to add", spelling, [*offered, "a data file (.csv, .tsv, .jsonl, .json, .parquet, .xlsx)"])

@@ -36,7 +36,7 @@ def coarsen(
                 raise unknown("label", member, spellings)
             if owners.setdefault(member, name) != name:
                 raise InputError(f"coarse_labels puts {member!r} under both {owners[member]!r} and {name!r}.")
-    meanings = {name_key(one): owners.get(label, label) for label, names in spellings.items() for one in names}
+    meanings = {name_key(name): owners.get(label, label) for label, names in spellings.items() for name in names}
     for name, members in groups.items():
         if meanings.setdefault(name_key(name), name) != name or (name in spellings and name not in members):
             raise InputError(f"coarse_labels makes {name!r} count as two labels.")

@@ -63,7 +63,7 @@ class TaskData:
     scores_groups: bool = True
 
     def rows_of(self, name: str) -> Sequence[Row]:
-        """Of a test set, or of a subset."""
+        """The rows of a test set, or of a subset."""
         subset = self.subsets.get(name)
         return [self.tests[subset.parent].rows[row] for row in subset.positions] if subset else self.tests[name].rows
 

@@ -12,7 +12,7 @@ _INVERSE_PENALTY = 100  # as in Clark et al. 2019
 
 
 def overlap_features(claim: str, evidence: str) -> list[float]:
-    """Of two texts as `words` gives them."""
+    """Compute the features of two texts as `words` gives them."""
     claim_words, evidence_words = claim.split(), evidence.split()
     known = set(evidence_words)
     share = sum(word in known for word in claim_words) / max(len(claim_words), 1)

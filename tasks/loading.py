@@ -45,6 +45,6 @@ def load_task(
         raise InputError(f"{path}: a task cannot be called {path.stem!r}. Rename the file.")
     task = builtin_task(name_or_path) if name_or_path in builtin_names() else users_task(path)
     sources = task.train.sources
-    of_preset, usual = (tuple(one for one in sources if one.preset == name) for name in (preset, None))
+    of_preset, usual = (tuple(source for source in sources if source.preset == name) for name in (preset, None))
     train = replace(task.train, sources=of_preset or usual or sources)
     return with_test_sets(replace(task, train=train, attribute=columns.attribute or task.attribute), also_test, columns)

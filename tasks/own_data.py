@@ -202,10 +202,10 @@ def _has_labels(records: Iterable[Record], chosen: SplitSpec | Columns) -> bool:
 
 
 def _require_different(fields: dict[str, str], shown: str) -> None:
-    for one, other in combinations(fields, 2):
-        may_share = "group" in (one, other) and "label" not in (one, other)
-        if fields[one] == fields[other] and not may_share:
-            raise InputError(f"{shown}: the column {fields[one]!r} cannot be both the {one} and the {other}.")
+    for role, other in combinations(fields, 2):
+        may_share = "group" in (role, other) and "label" not in (role, other)
+        if fields[role] == fields[other] and not may_share:
+            raise InputError(f"{shown}: the column {fields[role]!r} cannot be both the {role} and the {other}.")
 
 
 def _column_notes(record: Record, fields: dict[str, str], columns: Columns) -> Iterable[str]:
@@ -230,7 +230,7 @@ def columns_like(path: Path, given: Columns, trained_on: Columns) -> Columns:
     if (first := next(read_records(path, expect=expect), None)) is None:
         raise InputError(f"{path} has no rows under a header.")
     present = (name if name and has(first, name_key(name)) else None for name in trained_on)
-    columns = Columns(*(one or name for one, name in zip(given, present, strict=True)))
+    columns = Columns(*(chosen or name for chosen, name in zip(given, present, strict=True)))
     if trained_on.text and not columns.text:
         return columns._replace(text=next(filter(first.fields.__contains__, USUAL_FIELDS["text"]), trained_on.text))
     return columns

@@ -153,7 +153,7 @@ def hold_out(rows: Sequence[Row], share: float) -> tuple[list[Row], list[Row]]:
 
 
 def seen_rows(known: Iterable[Row], tests: Mapping[str, Sequence[Row]]) -> dict[str, set[int]]:
-    """By test set, the positions of the rows that have all their texts in one known row, in any order."""
+    """Find, by test set, the positions of the rows that have all their texts in one known row, in any order."""
     keys = {name: list(map(text_keys, rows)) for name, rows in tests.items()}
     texts = {text for of_rows in keys.values() for of_row in of_rows for key in of_row for text in key}
     # Most rows are ruled out by their claim, which spares reading their evidence.

@@ -236,7 +236,7 @@ class Task:
             for owner, names in merged.items():
                 if shared := [name for name in names if owners.setdefault(name_key(name), owner) != owner]:
                     raise InputError(f"merge_labels makes {shared[0]!r} count as two labels.")
-        for label in (self.supports, self.refutes, *self.merge_labels, *(one for merged in of_sets for one in merged)):
+        for label in (self.supports, self.refutes, *self.merge_labels, *(own for merged in of_sets for own in merged)):
             if label is not None and label not in self.labels:
                 raise unknown("label", label, self.labels)
 

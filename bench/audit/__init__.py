@@ -34,7 +34,7 @@ class TestSet:
 
 @dataclass(frozen=True)
 class Audit:
-    """Of the training set, or of the whole file if the task's test set is held out from it."""
+    """The findings on the training set, or on the whole file if the task's test set is held out from it."""
 
     task: str
     origin: str
@@ -123,14 +123,14 @@ def audit_task(task: Task, data_dir: Path | None = None) -> Audit:
 
 
 def _probes(rows: Sequence[Row], sets: Array, task: Task) -> tuple[dict[str, Probe | None], dict[str, _Phrases]]:
-    """By the bias model's name, and the give-away phrases by side."""
+    """The probes by the bias model's name, and the give-away phrases by side."""
     labels, classes = np.array([row.label for row in rows]), len(task.labels)
     claims, evidence = [row.claim for row in rows], [row.evidence_text for row in rows]
     sides = {"claim": Texts(claims, classes), "evidence": Texts(evidence, classes)}
     sets = np.unique(sets, return_inverse=True)[1]
 
     def probe(model: Model, texts: Texts = sides["claim"]) -> Probe | None:
-        """With related rows in one fold, and in any case those with the same of these texts."""
+        """Measure it with related rows in one fold, and in any case those with the same of these texts."""
         parts_none = len(np.unique(texts.of_row * len(sets) + sets)) == texts.count
         clusters = sets if parts_none and sets.max() + 1 >= FEWEST_TEXTS else texts.of_row
         return run_probe(model, clusters, labels, classes)

@@ -38,7 +38,7 @@ def examine_attribute(name: str, rows: Sequence[Row], labels: Sequence[str]) -> 
     counts: dict[str, Counter[str]] = defaultdict(Counter)
     for row in rows:
         counts[row.attribute][labels[row.label]] += 1
-    overall = {label: sum(one[label] for one in counts.values()) / len(rows) for label in labels}
+    overall = {label: sum(by_label[label] for by_label in counts.values()) / len(rows) for label in labels}
     claims = Counter(value for value, _ in {(row.attribute, row.claim) for row in rows})
     level = _FALSE_ALARMS / (len(counts) * len(labels))
 
@@ -49,7 +49,7 @@ def examine_attribute(name: str, rows: Sequence[Row], labels: Sequence[str]) -> 
         measured = strength(share, overall[label])
         is_rare = counts[value].total() < _SMALLEST_SHARE * len(rows)
         graded = "none" if is_rare else grade(measured, strength(lowest, overall[label]))
-        groups = {one: counts[value][one] for one in labels}
+        groups = {name: counts[value][name] for name in labels}
         return Value(value, groups, label, in_percent(share), in_percent(overall[label]), measured, graded)
 
     values = [max((examined(value, label) for label in labels), key=_how_telling) for value in sorted(counts)]

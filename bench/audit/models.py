@@ -46,6 +46,6 @@ def word_overlap(rows: Sequence[Row], labels: Array, classes: int) -> Model:
 
 
 def label_shares(rows: Sequence[Row], labels: Array, classes: int) -> Model:
-    """Among the rows with the same value of the attribute."""
+    """The labels' shares among the rows with the same value of the attribute."""
     values, of_row = np.unique([row.attribute for row in rows], return_inverse=True)
     return lambda seen, held: log_label_shares(of_row[seen], len(values), labels[seen], classes)[of_row[held]]

@@ -23,7 +23,7 @@ _SURE = 0.9987
 
 @dataclass(frozen=True)
 class Probe:
-    """In percent and points, with 95% intervals."""
+    """A bias model's figures in percent and points, with 95% intervals."""
 
     accuracy: float
     accuracy_interval: tuple[float, float]
@@ -73,7 +73,7 @@ def run_probe(model: Model, clusters: Array, labels: Array, classes: int) -> Pro
 
 
 def _balanced_accuracy(logits: Array, labels: Array, clusters: Array) -> tuple[float, float, float]:
-    """With its standard error, and what guessing scores."""
+    """The balanced accuracy, its standard error, and what guessing scores."""
     counts = np.bincount(labels, minlength=logits.shape[1])
     common = counts * _RARE >= np.sort(counts)[-2]
     right = np.where(common, logits, -np.inf).argmax(axis=1) == labels
@@ -83,7 +83,7 @@ def _balanced_accuracy(logits: Array, labels: Array, clusters: Array) -> tuple[f
 
 
 def _standard_error(values: Array, clusters: Array) -> float:
-    """Of a mean over rows, where the rows of a cluster are not independent."""
+    """The standard error of a mean over rows, where the rows of a cluster are not independent."""
     sums = np.bincount(clusters, weights=values - values.mean())
     return math.sqrt(np.square(sums).sum() * len(sums) / (len(sums) - 1)) / len(values)
 

@@ -70,10 +70,11 @@ def _groups(attribute: Attribute) -> Iterator[str]:
         ["Value", *shown[0].groups, "Points to", "Share", "In all rows", "Strength", "Grade"],
         [
             [
-                *(one.value, *(f"{count:,}" for count in one.groups.values())),
-                *(one.label, f"{one.share:.1f}", f"{one.overall_share:.1f}", f"{one.strength:z.0f}", one.grade),
+                *(value.value, *(f"{count:,}" for count in value.groups.values())),
+                *(value.label, f"{value.share:.1f}", f"{value.overall_share:.1f}"),
+                *(f"{value.strength:z.0f}", value.grade),
             ]
-            for one in shown
+            for value in shown
         ],
     )
     if len(shown) < len(attribute.values):

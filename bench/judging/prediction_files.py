@@ -25,7 +25,7 @@ class PredictionRow(NamedTuple):
 
 
 def write_sets(path: Path, sets: Mapping[str, GoldSet], text_columns: Sequence[str]) -> int:
-    """Without their gold labels. Returns the number of rows."""
+    """Write the sets without their gold labels. Returns the number of rows."""
     if path.suffix.lower() not in (".csv", ".jsonl"):
         raise InputError(f"A test set is written as .csv or .jsonl, and {path} is neither.")
     if path.exists():

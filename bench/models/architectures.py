@@ -25,7 +25,7 @@ class Architecture:
         return method.network()
 
     def check(self, method: "Method") -> None:
-        """Also the trainings that the method needs."""
+        """Check the method, and the trainings that it needs."""
         from methods import Method
 
         if method.trains:

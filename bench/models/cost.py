@@ -7,7 +7,7 @@ TRAINING_FLOPS, EVALUATION_FLOPS = 6, 2  # for each weight and token
 
 
 def weights_per_token(config: Mapping[str, Any]) -> int:
-    """Those of the linear layers that every token passes. The last layer is needed for one token of an example."""
+    """Count the linear weights that every token passes. The last layer is needed for one token of an example."""
     config = config.get("text_config") or config
     width = width_of(config)
     inner = config.get("intermediate_size") or 4 * width

@@ -48,7 +48,7 @@ def device_name(device: torch.device) -> str:
 
 
 def has_bf16(device: torch.device) -> bool:
-    """In hardware. Torch would also emulate it, several times more slowly than fp32."""
+    """Whether the hardware has it. Torch would also emulate it, several times more slowly than fp32."""
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
     features = torch.cpu.get_capabilities()

@@ -121,7 +121,7 @@ class Checkpoint:
             )
 
     def _with_vocabulary(self, loaded: Any) -> Any:
-        """Without its files, transformers silently builds a tokeniser to which every word is unknown."""
+        """Refuse a tokeniser without its files, which transformers builds silently with every word unknown."""
         names = getattr(loaded, "vocab_files_names", {}).values()
         if names and not any(map(self._has_file, ("tokenizer.json", *names))):
             raise OSError("it has no tokeniser files")

@@ -29,9 +29,8 @@ def delimited_records(
     sample = list(islice(file.lines(), _SAMPLE_LINES))
     usual_first = ",;\t|" if file.suffix == ".csv" else "\t,;|"
     if columns:  # with no header to go by, the first separator that gives every line so many cells
-        enough = (
-            one for one in usual_first if all(line.count(one) + 1 >= len(columns) for line in sample if line.strip())
-        )
+        filled = [line for line in sample if line.strip()]
+        enough = (sign for sign in usual_first if all(line.count(sign) + 1 >= len(columns) for line in filled))
         usual_first = usual_first[0] if ragged else next(enough, usual_first[0])
     fits = {separator: _fit(sample, separator, expect) for separator in usual_first}
     separator = max(fits, key=fits.__getitem__)

@@ -75,7 +75,7 @@ class SplitColumnFinder:
             for name, values in self._values.items()
             if name not in self._ruled_out and _divides(name, values, self._rows)
         ]
-        return min(columns, key=lambda one: (not one.training, one.name != "split", one.name), default=None)
+        return min(columns, key=lambda column: (not column.training, column.name != "split", column.name), default=None)
 
 
 def _divides(name: str, values: Counter[str], rows: int) -> bool:
