@@ -160,7 +160,7 @@ def test_a_rare_value_that_gives_the_label_away_is_strong_and_its_groups_are_cou
     forum, shop = found["attribute"]["values"]
     assert (forum["groups"], shop["groups"]) == ({"bad": 90, "good": 10}, {"bad": 950, "good": 950})
     assert (forum["label"], forum["share"], forum["overall_share"]) == ("bad", 90, 52)
-    assert (forum["strength"], forum["grade"], shop["grade"]) == (round(100 * 38 / 48, 2), "strong", "none")
+    assert (forum["strength"], forum["grade"], shop["grade"]) == (pytest.approx(100 * 38 / 48), "strong", "none")
     assert found["attribute_only"]["strength"] < 10
     assert cli("audit", *arguments, "--fail-above", 20).status == 1
     command = shlex.split(cli("audit", *arguments).out.splitlines()[-1])
