@@ -46,7 +46,8 @@ def audit(
     flags = [part for flag, value in given.items() if value for part in (f"--{flag}", str(value))]
     verdict = judge(result, task, flags)
     if as_json:
-        found = asdict(verdict) | asdict(result) | {"shared_evidence": None}  # documented, so scripts may read it
+        found = asdict(verdict) | asdict(result)
+        found["shared_evidence"] = None  # documented, so scripts may read it
         probes = dict.fromkeys(("claim", "evidence", "words", "overlap", "attribute")) | found.pop("probes")
         print(json.dumps(found | {f"{name}_only": probe for name, probe in probes.items()}, indent=2))
     else:
