@@ -78,7 +78,7 @@ class Relations:
         if dropped:
             notes.append(f"train: folds keep related rows together, {_but(dropped)}.")
         names = _first_names(sets, [self._claims[position] for position in positions])
-        return [self._rows[position]._replace(related=name) for position, name in zip(positions, names, strict=True)]
+        return [self._rows[row]._replace(related=name) for row, name in zip(positions.tolist(), names, strict=True)]
 
     def hold_out(self, share: float, origin: str) -> tuple[Array, list[Row], str]:
         """The positions of the training rows, the test rows with their set as cluster, and words for their origin."""
@@ -125,7 +125,8 @@ def _near_copies(side: str, texts: Sequence[str]) -> Iterator[_Relation]:
     different = list(dict.fromkeys(filter(None, texts)))
     links, (pairs, similarity) = _links([text] if text else [] for text in texts), similar_pairs(different)
     for least, most in _SIMILARITIES.items():
-        chains = _components(*pairs[similarity >= least].T, len(different))
+        starts, ends = pairs[similarity >= least].T
+        chains = _components(starts, ends, len(different))
         chained = csr_array((links.data, chains[links.indices], links.indptr), shape=links.shape)
         yield _Relation(f"a similar {side}", chained, is_near=True, most_in_large_sets=most)
 
