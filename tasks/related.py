@@ -84,7 +84,9 @@ class Relations:
         """The positions of the training rows, the test rows with their set as cluster, and words for their origin."""
         sets, dropped = self.sets(np.arange(len(self._rows)), clusters_first=True)
         names = _first_names(sets, [row.cluster for row in self._rows])
-        held = {row.id: row for row in hold_out(list(map(_with_cluster, self._rows, names)), share)[1]}
+        # Where no clusters were joined, the split stays the one that stored runs have.
+        tight = sets.max() + 1 < self._by_cluster.links.shape[1]
+        held = {row.id: row for row in hold_out(list(map(_with_cluster, self._rows, names)), share, tight=tight)[1]}
         if not held:
             raise InputError(f"{origin} cannot be split, because all of its rows have the same {self._cluster}.")
         rest = np.flatnonzero([row.id not in held for row in self._rows])

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import product
 from statistics import mode
 from types import MappingProxyType
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
@@ -127,8 +128,11 @@ def letters_and_digits(text: str) -> str:
     return " ".join(_WORD.findall(unicodedata.normalize("NFKC", text).casefold())) or text.strip()
 
 
-def hold_out(rows: Sequence[Row], share: float) -> tuple[list[Row], list[Row]]:
-    """The rest, and about `share` of each label's rows in whole related sets or clusters, whatever their order."""
+def hold_out(rows: Sequence[Row], share: float, *, tight: bool = False) -> tuple[list[Row], list[Row]]:
+    """The rest, and about `share` of each label's rows in whole related sets or clusters, whatever their order.
+
+    With `tight`, a set that overshoots the share is taken only after all those that fit.
+    """
     keys = [row.related or letters_and_digits(row.cluster) for row in rows]
     labels: dict[str, list[int]] = defaultdict(list)
     for key, row in zip(keys, rows, strict=True):
@@ -140,8 +144,8 @@ def hold_out(rows: Sequence[Row], share: float) -> tuple[list[Row], list[Row]]:
     held = set()
     for clusters in by_label.values():
         room = share * sum(len(labels[key]) for key in clusters)
-        for key in clusters:
-            if len(labels[key]) / 2 <= room:
+        for needed, key in product((1, 0.5) if tight else (0.5,), clusters):
+            if key not in held and needed * len(labels[key]) <= room:
                 held.add(key)
                 room -= len(labels[key])
     if not held and len(labels) > 1:  # a few large clusters

@@ -86,6 +86,18 @@ def test_the_order_of_the_rows_moves_no_near_copy(save):
     assert first == second
 
 
+def test_sets_of_uneven_size_still_give_a_fifth(save):
+    rng = random.Random(0)
+    records = [
+        {"claim": text(rng), "evidence": f"e{label}{family}", "label": label}
+        for label in "abcd"
+        for family, size in enumerate([7, 5, 1, 1, 1] * 10)
+        for _ in range(size)
+    ]
+    gold = load_data(load_task(save(records))).tests["test"].gold
+    assert [gold.count(label) for label in range(4)] == [30] * 4
+
+
 def test_a_placeholder_joins_nothing_and_real_evidence_still_does(save):
     rng = random.Random(1)
     unknown = [{"id": f"n{n}", "claim": text(rng), "evidence": "Nothing found", "label": "c"} for n in range(50)]

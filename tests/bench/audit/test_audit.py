@@ -252,7 +252,7 @@ def test_an_audit_imports_no_torch():
     result = run_python("-X", "importtime", "-m", "bench", "audit", "demo")
     imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
     assert "Verdict: shortcut" in result.stdout
-    assert not imported & {"torch", "transformers", "ray", "datasets"}
+    assert not imported & {"torch", "transformers", "ray", "datasets", "rensa"}
 
 
 @needs_shared_data
