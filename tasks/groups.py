@@ -12,7 +12,7 @@ from tasks.words import name_key
 
 SMALL_GROUP = 100  # below this, one row moves a group's accuracy by more than a point
 _FEWEST_ROWS_PER_VALUE = 2
-_LISTED = 3
+_LISTED, _MOST_SHOWN = 3, 6
 
 
 def group_rows(rows: Sequence[Row], task: Task) -> Breakdown:
@@ -21,6 +21,13 @@ def group_rows(rows: Sequence[Row], task: Task) -> Breakdown:
     numbers = {key: number for number, key in enumerate(keys)}
     groups = [[task.labels[label], value] for label, value in keys]
     return Breakdown((LABEL_COLUMN, task.attribute_name), groups, [numbers[row.label, row.attribute] for row in rows])
+
+
+def group_sizes(rows: Sequence[Row], task: Task) -> str:
+    """Each group with its number of rows, in words. Empty if there are no groups, or too many for a line."""
+    sizes = Counter((row.label, row.attribute) for row in rows if row.attribute)
+    named = [f"{task.labels[label]}, {value}: {size:,}" for (label, value), size in sorted(sizes.items())]
+    return "; ".join(named) if len(named) <= _MOST_SHOWN else ""
 
 
 def cut_groups(rows: Sequence[Row], limits: Mapping[str, Mapping[str, int]], task: Task) -> list[Row]:

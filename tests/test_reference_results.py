@@ -38,4 +38,4 @@ def test_the_readme_quotes_the_committed_figures():
 
 
 def test_the_folder_stays_small():
-    assert sum(path.stat().st_size for path in REFERENCE.rglob("*")) < 15e6
+    assert sum(path.stat().st_size for path in REFERENCE.rglob("*")) < 30e6

@@ -23,6 +23,7 @@ from methods.pretrained.checkpoints import find_checkpoint
 from tasks import InputError, Task
 from tasks.data import load_data
 from tasks.errors import unknown
+from tasks.groups import group_sizes
 from tasks.loading import load_task
 from tasks.network import NotFetched
 from tasks.sources.folders import open_split, split_folders
@@ -72,6 +73,9 @@ def load_experiment(request: Request, task: Task, console: Console) -> Experimen
         _offer_nltk_data(request.data_dir)
     rows = f"{len(data.train.rows):,}{(' synthetic' if task.synthetic else '')} training rows"
     console.print(f"{heading(task)}: {rows}, encoder {encoder.name}.")
+    for name, split in {"train": data.train, task.validation: data.validation, **data.tests}.items():
+        if split and not split.coarse and (sizes := group_sizes(split.rows, task)):
+            console.print(f"Groups of {name}: {sizes}.")
     for note in data.notes:
         console.print(f"Note: {note}")
     if not (task.states_length or request.max_length):

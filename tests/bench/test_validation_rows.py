@@ -35,7 +35,11 @@ def test_dfr_fits_the_baselines_layer_on_the_validation_rows_and_exports(run, cl
     exported = cli("export", "dfr", "--task", with_validation, "--out", out, "--executor", "inline")
     assert "Checked on 40 rows of dev" in exported.out
     (with_validation.parent / "held.jsonl").write_text(json_lines(town_records(50, start=301)))
-    assert "1 training" in run("--methods", "dfr", "--dry-run").out
+    said = run("--methods", "dfr", "--dry-run").out
+    assert "1 training" in said
+    assert (
+        "Groups of held: SUPPORTS, absent: 30; SUPPORTS, present: 4; REFUTES, absent: 2; REFUTES, present: 14." in said
+    )
 
 
 def test_the_best_epoch_is_chosen_on_them_and_no_training_row_is_held_out(run, out, with_validation):
