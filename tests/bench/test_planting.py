@@ -4,6 +4,7 @@ from transformers import BertTokenizer, PreTrainedTokenizerFast
 
 from bench.models.tokens import TokenCache
 from bench.planning.planting import parse_strengths, unused_words
+from bench.request import read_keywords
 from methods.crossaug import RuleRows
 from tasks import InputError, Row
 from tasks.data import load_data
@@ -17,15 +18,21 @@ def tokenizer_of(*words):
     return BertTokenizer(vocab={token: index for index, token in enumerate(tokens)})
 
 
-@pytest.mark.parametrize(("typed", "named"), [("90", "90"), ("0,9", "0"), ("nan", "nan"), (",", ""), ("high", "high")])
+def strengths(typed):
+    return parse_strengths(read_keywords({"plant": typed})[0].plant)
+
+
+@pytest.mark.parametrize(("typed", "named"), [("90", "90"), ("0,9", "0"), ("nan", "nan"), ("high", "high")])
 def test_what_is_no_share_is_named(typed, named):
     with pytest.raises(InputError, match=f"such as 0.9 or 0.7,0.8,0.9, not '{named}'"):
-        parse_strengths(typed)
+        strengths(typed)
 
 
 def test_strengths_are_read_as_typed_or_as_python_gives_them():
-    assert parse_strengths("0.9, 70%,.9") == parse_strengths([0.9, 0.7]) == [0.7, 0.9]
-    assert parse_strengths(1) == [1]
+    assert strengths("0.9, 70%,.9") == strengths([0.9, 0.7]) == [0.7, 0.9]
+    assert strengths(1) == [1]
+    with pytest.raises(InputError, match="--plant is empty"):
+        strengths(",")
 
 
 def test_a_cue_is_one_known_token_that_the_rows_hold_neither_as_a_word_nor_as_a_piece():

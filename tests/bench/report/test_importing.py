@@ -144,7 +144,7 @@ def test_the_ids_may_be_in_a_named_column(bring, out):
 
 
 def test_the_ids_may_be_in_the_tasks_own_column(run, cli, task_file, out, tmp_path):
-    records = [record | {"pairID": f"p{record['id']}", "pred": record["label"]} for record in town_records(20)]
+    records = [record | {"pairID": f"p{record['id']}", "pred": record["label"]} for record in town_records(20, 100)]
     (file := task_file.with_name("dev.jsonl")).write_text(json_lines(records))
     task_file.write_text(task_file.read_text() + '\ntest.dev.id = "pairID"')
     assert run("--methods", "bert", "--epochs", 1).status == 0

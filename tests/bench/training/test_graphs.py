@@ -137,8 +137,7 @@ def test_a_methods_state_starts_afresh_for_each_seed_in_the_tensors_that_its_gra
 
 @pytest.mark.parametrize("name", WITH_ENCODER)
 def test_every_built_in_method_is_replayed_and_follows_the_plain_path(encoder_folder, plain, monkeypatch, name):
-    for module in ("bench.training.loop", "bench.training.fast.loop"):
-        monkeypatch.setattr(f"{module}.batch_of", any_batch)
+    monkeypatch.setattr("bench.training.loop.batch_of", any_batch)
     with started(path_of(encoder_folder, recorder=StandInRecorder()), WITH_ENCODER[name]) as ours:
         assert ours.fit() == pytest.approx(fit(plain, WITH_ENCODER[name]), abs=1e-5)
     assert ours.loop.graphs.replays
@@ -149,7 +148,7 @@ def test_a_step_and_an_evaluation_leave_no_tensor_on_the_cpu_and_read_no_value(e
     """On the meta device, a tensor has no values and mixes with none from the CPU."""
     monkeypatch.setattr(sys.modules["torch.optim.adam"], "_device_dtype_check_for_fused", lambda weight: None)
     monkeypatch.setattr(torch, "_fused_adamw_", update := Mock())  # it has no kernel for that device
-    monkeypatch.setattr("bench.training.fast.loop.batch_of", any_batch)
+    monkeypatch.setattr("bench.training.loop.batch_of", any_batch)
     path = path_of(encoder_folder, device="meta", recorder=StandInRecorder())
     with started(path, WITH_ENCODER[name]) as ours:
         ours.model.train()
