@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from bench.export.predictor import Predictor
     from tasks import InputError
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 __all__ = ["InputError", "RunFailed", "StoredResults", "__version__", "load_predictor", "load_results", "run"]
 NOT_ON_WINDOWS = "debias-bench needs Linux, so on Windows install and run it inside WSL (wsl --install)."
 _IMPORTED_AT_FIRST_USE = {  # so that --help starts at once

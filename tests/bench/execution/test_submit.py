@@ -12,7 +12,7 @@ import pytest
 
 from bench.execution.submit import jobs_server, on_head
 from tests.bench.execution.loopback_cluster import free_port
-from tests.support import ROOT, read_csv, town_records, write_task
+from tests.support import ROOT, read_csv, town_records, with_defaults, write_task
 
 
 @pytest.fixture
@@ -127,7 +127,8 @@ def test_a_wrong_request_is_not_sent(sent, flags, message):
     ],
 )
 def test_run_refuses_an_address_that_it_cannot_join(run, flags, message):
-    result = run("--methods", "bert", "--executor", "ray", *(flag.replace("PORT", str(free_port())) for flag in flags))
+    flags = [flag.replace("PORT", str(free_port())) for flag in flags]
+    result = run("--methods", "bert", *with_defaults(flags, executor="ray"))
     assert (result.status, len(result.err.splitlines())) == (2, 1)
     assert message in result.err
 
