@@ -24,6 +24,7 @@ class ReversedGradient(nn.Module):
 class AdversarialRemoval(Method):
     """Train a classifier on the claim alone, and the encoder to make it fail."""
 
+    source = "authors' code"
     shortcut = "the claim alone"
     loss_weight: float = tunable(1.0, [0.1, 0.4, 1], minimum=0)
     reversal: float = tunable(1.0, [0.05, 0.1, 0.2, 1], minimum=0)

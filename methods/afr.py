@@ -20,6 +20,7 @@ _STEPS, _RATE = 200, 0.01
 class AutomaticFeatureReweighting(LastLayerMethod):
     """Fit the last layer again on held-out rows, with more weight on those that the model gets wrong."""
 
+    source = "authors' code"
     shortcut = "what plain training learns"
     gamma: float = tunable(1.44, [1.44, 4, 10, 100, 1000], minimum=0)
     penalty: float = tunable(0.0, [0, 0.2, 2, 20], minimum=0)  # on the squared distance from the first layer

@@ -15,6 +15,7 @@ from tasks import InputError, Row, Task
 
 Array = NDArray[Any]
 ScoreKind = Literal["logits", "probabilities", "other"]
+Source = Literal["authors' code", "paper", "abstract", "ours", ""]
 
 
 class Unavailable(InputError):
@@ -113,6 +114,7 @@ class Method(Configured):
     """Plain fine-tuning. A subclass declares its settings as fields and overrides the hooks it needs."""
 
     title: ClassVar[str]
+    source: ClassVar[Source] = ""  # where a built-in method's formula comes from
     trains: ClassVar[bool] = True  # False for a method that only combines the stages it needs
     score_kind: ClassVar[ScoreKind] = "logits"  # what `decide` gives; one that overrides it must say so anew
     caveat: ClassVar[str] = ""  # a sentence for the caption of every table with this method

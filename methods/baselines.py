@@ -7,3 +7,5 @@ from methods.registry import register
 @register("bert", title="BERT")
 class Baseline(Method):
     """Fine-tune on claim and evidence with cross-entropy, and no debiasing."""
+
+    source = "authors' code"

@@ -55,6 +55,7 @@ class SumFusion(nn.Module):
 class Cicr(Method):
     """Train a fusion of pair, evidence and claim heads; predict with it, less what the claim would give alone."""
 
+    source = "paper"
     shortcut = "the claim alone"
     claim_weight: float = tunable(1.0, [0.5, 1, 2], minimum=0)
     evidence_weight: float = tunable(1.0, [0.5, 1, 2], minimum=0)

@@ -27,6 +27,7 @@ class SumWithoutDictionary(WithoutDictionary, CicrSum):
 class WithoutSubtraction(Method):
     """Predict with one head of CICR's own run. The settings say which run."""
 
+    source = "paper"
     trains, shortcut = False, Cicr.shortcut
     score_kind = "logits"
     run_of: ClassVar[type[Cicr]]

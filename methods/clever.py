@@ -14,6 +14,7 @@ from tasks.features import subtract_bias
 class Clever(MethodWithBias):
     """Subtract an independent bias model from the baseline's prediction."""
 
+    source = "paper"
     trains = False
     alpha: float = tunable(1.0, [step / 10 for step in range(16)], retrains=False, minimum=0)
     subtract: Literal["probabilities", "logits"] = tunable("probabilities", retrains=False)
@@ -31,6 +32,7 @@ class Clever(MethodWithBias):
 class CleverOracle(MethodWithBias):
     """CLEVER with the best alpha of each test set, as its paper reports it. No one classifier achieves this score."""
 
+    source = "paper"
     trains = False
     subtract: Literal["probabilities", "logits"] = tunable("probabilities", retrains=False)
 

@@ -24,6 +24,8 @@ def flattened(teacher_logits: Array, ease: Array) -> Array:
 class ConfidenceRegularisation(FrozenBiasMethod):
     """Distil the baseline, with its confidence taken away on the rows that the bias model gets right."""
 
+    source = "authors' code"
+
     def needs(self) -> dict[str, Method]:
         return super().needs() | {"teacher": Baseline()}
 

@@ -103,6 +103,7 @@ class ContrastiveMethod(Method):
 class CrossAug(ContrastiveMethod):
     """Add generated negative claims, and evidence edited to match them."""
 
+    source = "authors' code"
     generator: str = AUTHORS_GENERATOR
     beams: int = tunable(5, minimum=1, maximum=100)
 
@@ -114,6 +115,7 @@ class CrossAug(ContrastiveMethod):
 class CrossAugRules(ContrastiveMethod):
     """CrossAug with claims negated by rule. A variant of ours, not the published method."""
 
+    source = "ours"
     caveat = "Claims are negated by rule, so this is not the published CrossAug."
 
     def needs(self) -> dict[str, Generation]:

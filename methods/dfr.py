@@ -21,6 +21,7 @@ _FITS = 20
 class DeepFeatureReweighting(LastLayerMethod):
     """Fit the last layer again on validation rows or held-out ones, with equally many from each group."""
 
+    source = "authors' code"
     version = 2
     shortcut, group_labels = "the attribute", "validation"
 

@@ -40,6 +40,7 @@ class EdaRows(Generation, name="eda-rows"):
 class Eda(Method):
     """Add copies of each row whose claim has words replaced, inserted, swapped or deleted."""
 
+    source = "authors' code"
     alpha: float = tunable(0.1, [0.05, 0.1], minimum=0, maximum=1)
     n_aug: int = tunable(1, [1, 2, 4], minimum=1, maximum=100)
 

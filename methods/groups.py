@@ -29,6 +29,7 @@ def worst_group_accuracy(right: Array, groups: Array) -> float:
 class GroupBalancing(Method):
     """Draw each epoch's rows so that every group is equally likely (Sagawa et al. 2020, Idrissi et al. 2022)."""
 
+    source = "authors' code"
     shortcut, group_labels = "the attribute", "training"
 
     def prepare(self, rows: Sequence[Row], needed: Needed, seed: int) -> TrainingSet:

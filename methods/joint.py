@@ -73,6 +73,7 @@ class JointBiasMethod(MethodWithBias):
 class ProductOfExperts(JointBiasMethod):
     """Train the product of the pair head's and the bias model's predictions, and predict with the pair head alone."""
 
+    source = "authors' code"
     alpha: float = tunable(1.0, [0.5, 1, 1.5, 2], minimum=0)
 
     def main_loss(self, heads: Heads, batch: Batch) -> Tensor:
@@ -83,6 +84,7 @@ class ProductOfExperts(JointBiasMethod):
 class DebiasedFocalLoss(JointBiasMethod):
     """Down-weight the examples that the bias model already gets right."""
 
+    source = "authors' code"
     caveat = (
         "With two labels and a claim head that learns little but their shares, gamma = 2 reverses those shares. "
         "On unbalanced training rows, the row may then show a shifted label prior more than debiasing."
@@ -98,6 +100,8 @@ class DebiasedFocalLoss(JointBiasMethod):
 @register("rubi", title="RUBi")
 class Rubi(JointBiasMethod):
     """Mask the pair logits with the sigmoid of the bias model's logits (after Cadene et al. 2019)."""
+
+    source = "authors' code"
 
     def main_loss(self, heads: Heads, batch: Batch) -> Tensor:
         return cross_entropy(heads["pair"] * heads["bias"].sigmoid(), batch.label, reduction="none")

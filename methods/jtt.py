@@ -21,6 +21,7 @@ class ShortTraining(Method, name="jtt-first"):
 class JustTrainTwice(Method):
     """Train again from the start, with more copies of the rows that a short training gets wrong."""
 
+    source = "authors' code"
     shortcut = "what a short training learns"
     first_epochs: int = tunable(2, [1, 2], minimum=1, maximum=1000)
     copies: int = tunable(4, [1, 4, 6, 20], minimum=0, maximum=100)

@@ -14,6 +14,8 @@ from methods.staged import FrozenBiasMethod
 class LearnedMixin(FrozenBiasMethod):
     """Two-stage PoE in which the pair model learns, row by row, how far to trust the bias model."""
 
+    source = "authors' code"
+
     def network(self) -> dict[str, Head]:
         return super().network() | {"gate": Head(PAIR, lambda width, classes: nn.Linear(width, 1))}
 

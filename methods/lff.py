@@ -56,6 +56,7 @@ class BiasedModel(RelativeLosses, name="lff-biased"):
 class LearningFromFailure(RelativeLosses):
     """Weigh each row by how much harder it is for a model that is trained to favour easy rows."""
 
+    source = "authors' code"
     version, shortcut = 2, "what is learned first"
     q: float = tunable(0.7, [0.3, 0.5, 0.7, 0.9], minimum=0.01, maximum=1)
 

@@ -6,9 +6,9 @@ import re
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import TypeVar
+from typing import TypeVar, get_args
 
-from methods.base import Method
+from methods.base import Method, Source
 from tasks.errors import unknown
 
 ALL = (
@@ -88,6 +88,8 @@ def _enter(registry: dict[str, type[Method]], cls: type[Method], name: str, titl
         raise ValueError(f"A method cannot be called {name!r}. Use lower-case letters, digits and hyphens.")
     if name in registry and (registry[name].__module__.startswith("methods.") or not may_replace):
         raise ValueError(f"Two methods are registered as {name!r}.")
+    if cls.source and cls.source in get_args(Source) and not cls.__module__.startswith("methods."):
+        cls.source = ""  # a user's subclass has a formula of its own
     cls.name, cls.title, registry[name] = name, title, cls
 
 

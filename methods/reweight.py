@@ -15,6 +15,8 @@ from tasks import Row
 class ExampleReweighting(FrozenBiasMethod):
     """Weigh each row by the probability that the bias model gives to the wrong labels."""
 
+    source = "authors' code"
+
     def prepare(self, rows: Sequence[Row], needed: Needed, seed: int) -> TrainingSet:
         bias = softmax(self.out_of_fold_logits(rows, needed, seed), axis=-1)
         return TrainingSet(rows, weights=1 - bias[np.arange(len(rows)), [row.label for row in rows]])

@@ -30,6 +30,7 @@ class AttentionClassifier(nn.Module):
 class SelfDebiasing(Method):
     """Down-weight the examples that a classifier on one of the encoder's own lower layers already gets right."""
 
+    source = "abstract"
     shortcut = "what a lower layer learns"
     caveat = "Our reading of the method, whose code and full description were not at hand."
     # Counted of twelve. Another encoder is read at the same share of its depth, so one of two layers at the first.

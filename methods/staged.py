@@ -48,11 +48,15 @@ class FrozenBiasMethod(MethodWithBias):
 class StagedProductOfExperts(FrozenBiasMethod):
     """Two-stage PoE without calibration: the control that tells what calibration adds."""
 
+    source = "ours"
+
     def loss(self, heads: Heads, batch: Batch) -> Tensor:
         return cross_entropy(heads["pair"] + batch.columns["log_bias"].detach(), batch.label, reduction="none")
 
 
 class CalibratedProductOfExperts(StagedProductOfExperts):
+    source = "abstract"
+
     def prepare(self, rows: Sequence[Row], needed: Needed, seed: int) -> TrainingSet:
         logits, labels = self.out_of_fold_logits(rows, needed, seed), np.array([row.label for row in rows])
         log_bias, fitted = self.calibrate(logits, rows, seed)

@@ -22,6 +22,8 @@ def list_offers() -> None:
             continue
         group = "*" if name in ALL else "+" if name in EXTRA else " "
         console.print(f"{group} {name:<15} {_summary(method)}")
+        if method.source:
+            console.print(" " * 18 + f"Source of the formula: {method.source}.", style="dim")
         if method.shortcut:
             console.print(" " * 18 + f"Ignores --bias: its shortcut is {method.shortcut}.", style="dim")
         if settings := method().settings():

@@ -2,7 +2,7 @@ import dataclasses
 
 import pytest
 
-from methods import Method, register, tunable
+from methods import BiasModel, Method, register, tunable
 from methods.registry import ALL, find_method, registered
 from tasks import InputError
 
@@ -24,6 +24,18 @@ def test_a_registered_class_is_a_frozen_dataclass_of_its_settings(registry):
         Mine().power = 1
     with pytest.raises(ValueError, match="Two methods"):
         register("poe")(Mine)
+
+
+def test_each_built_in_method_names_its_source_and_a_users_subclass_does_not(registry):
+    sources = {name: cls.source for name, cls in registered().items() if not issubclass(cls, BiasModel)}
+    assert set(sources.values()) == {"authors' code", "paper", "abstract", "ours"}
+    assert [sources[name] for name in ("poe-staged", "poe-temps", "cicr-sum-no-ci")] == ["ours", "abstract", "paper"]
+
+    @register("mine")
+    class Mine(registered()["poe"]):
+        pass
+
+    assert (Mine.source, find_method("poe").source) == ("", "authors' code")
 
 
 @pytest.mark.parametrize("name", ["MyLoss", "a,b", "a.b", "all", "majority"])
