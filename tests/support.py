@@ -83,6 +83,15 @@ def save_encoder(folder, model_type="bert", *, spells=False, **config):
     return folder
 
 
+def save_classifier(folder, labels=("SUPPORTS", "REFUTES"), model_type="bert", **config):
+    """A randomly initialised sequence classifier with those labels."""
+    from transformers import AutoModelForSequenceClassification
+
+    save_encoder(folder, model_type, id2label=dict(enumerate(labels)), **config)
+    AutoModelForSequenceClassification.from_pretrained(folder).save_pretrained(folder)
+    return folder
+
+
 def with_defaults(arguments, **defaults):
     """The arguments, after each default flag that they do not give."""
     given = {str(argument).partition("=")[0] for argument in arguments}

@@ -42,11 +42,12 @@ def import_predictions(
     """
     from bench.judging import importing
     from bench.judging.answers import AnswerReader, which_column
-    from bench.judging.label_order import read_order, require_order
+    from bench.judging.label_order import require_order
     from bench.judging.prediction_files import read_predictions, write_sets
     from bench.judging.predictions import is_right
     from bench.judging.results import Results
     from bench.judging.stored import one_protocol
+    from bench.models.labels import read_order
     from bench.report import write_report
     from bench.report.captions import merged_labels
     from bench.store.scales import scale_of
@@ -73,7 +74,7 @@ def import_predictions(
     name = name.strip()
     importing.check_name(name, stored, [MAJORITY, *registered()])
     known = list(dict.fromkeys([*labels, *(label for key in stored.sets for label in stored.labels(key))]))
-    order = read_order(label_order, known)
+    order = read_order(label_order, known, "--label-order")
     readers = {key: AnswerReader(labels, gold, prediction, order) for key, gold in stored.sets.items()}
     own_ids = (described.get("id_column") for described in stored.protocol.test_sets.values())
     id_columns = [id_column] if id_column else list(dict.fromkeys([*filter(None, own_ids), "id"]))

@@ -2,20 +2,19 @@
 
 import copy
 from collections.abc import Sequence
-from inspect import signature
 from typing import Any
 
 import numpy as np
 import torch
 from torch import nn
 
+from bench.models.classifier import Classifier
 from bench.models.model import Model
 from bench.models.tokens import TokenCache
 from methods import PAIR, Head, Method, linear_head
 from methods.base import Array
 from tasks import Row
 
-_BATCH = 64
 _TOLERANCE = 1e-3
 
 
@@ -67,21 +66,6 @@ def _fill(layers: list[nn.Linear], head: nn.Linear, pooler: nn.Linear | None) ->
     last.weight[:, : 2 * classes] = torch.cat([torch.eye(classes), -torch.eye(classes)], dim=1)
 
 
-@torch.no_grad()
 def classifier_logits(stock: Any, tokens: TokenCache, rows: Sequence[Row]) -> Array:
     """By the stock tokeniser and forward pass, as a user of transformers would get them."""
-    order = np.argsort([len(row.claim) + len(row.evidence_text) for row in rows], kind="stable")  # less padding
-    parts = []
-    for start in range(0, len(rows), _BATCH):
-        batch = [rows[index] for index in order[start : start + _BATCH]]
-        inputs = tokens.tokenizer(
-            *map(list, zip(*map(tokens.pair, batch), strict=True)),
-            truncation=True,
-            max_length=tokens.max_length,
-            padding=True,
-            return_tensors="pt",
-        )
-        if "token_type_ids" not in signature(stock.forward).parameters:
-            inputs.pop("token_type_ids", None)
-        parts.append(stock(**inputs.to(stock.device)).logits.cpu().numpy())
-    return np.concatenate(parts)[np.argsort(order)]
+    return Classifier(stock, tokens.tokenizer, tokens.first, tokens.max_length).logits(rows)

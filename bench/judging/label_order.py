@@ -1,7 +1,7 @@
-"""Read how another system numbers its labels, and notice when another order would fit its answers far better."""
+"""Notice when another order of the labels would fit a system's answers far better."""
 
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
@@ -9,25 +9,10 @@ from scipy.stats import binom
 
 from bench.judging.importing import Matched
 from bench.judging.results import Results
-from bench.request import listed
-from tasks.errors import InputError, unknown
-from tasks.words import name_key
+from tasks.errors import InputError
 
 _LEAST_GAIN = 0.2  # in the mean recall of the labels that move
 _LEVEL = 0.01
-
-
-def read_order(typed: str | None, labels: Sequence[str]) -> dict[str, str]:
-    """Our label for each of the system's, from `a,b` for its 0 and 1, or from `yes=a,no=b`."""
-    known, order = {name_key(label): label for label in labels}, {}
-    for position, item in enumerate(items := listed([typed or ""])):
-        theirs, _, ours = ("", "", item) if name_key(item) in known else item.rpartition("=")
-        if name_key(ours) not in known:
-            raise unknown("label in --label-order", ours, labels)
-        order[name_key(theirs) or str(position)] = known[name_key(ours)]
-    if len(order) < len(items):
-        raise InputError("--label-order names one of the system's labels twice.")
-    return order
 
 
 def require_order(stored: Results, matched: Matched, order: Mapping[str, str]) -> None:

@@ -48,9 +48,7 @@ class TokenCache:
 
     def pair(self, row: Row) -> Segments:
         """What the tokeniser is given for the view PAIR."""
-        if self.first == "text":
-            return (row.claim,)
-        return (row.claim, row.evidence_text) if self.first == "claim" else (row.evidence_text, row.claim)
+        return segments_of(row, self.first)
 
     def first_length(self, example: Tokens) -> int:
         """The tokens up to and including the separator that ends the first segment."""
@@ -86,6 +84,13 @@ class TokenCache:
         if text == "pair":
             return [self.pair(row)]
         return [(row.claim if text == "claim" else row.evidence_text,)]
+
+
+def segments_of(row: Row, first: str) -> Segments:
+    """A row's texts, in the order in which a model reads them."""
+    if first == "text":
+        return (row.claim,)
+    return (row.claim, row.evidence_text) if first == "claim" else (row.evidence_text, row.claim)
 
 
 def fitting_length(checkpoint: Checkpoint, rows: Sequence[Row], first: str, text: str) -> int:

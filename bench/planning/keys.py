@@ -205,6 +205,11 @@ def fingerprint(method: Method, of_seed_1: Key, deciding: Iterable[Key]) -> str:
     return digest([method.hashed_settings(), of_seed_1.key, *on_test_sets])[:8]
 
 
+def scoring_key(terms: Mapping[str, Any] | None) -> str:
+    """Name a finished model as it is asked. Its answers serve every task that has the same texts."""
+    return digest(["scoring", terms])
+
+
 def _hash(work: Method | Generation, seed: int, terms: object, *others: Method) -> str:
     sources = (source for code in (work, *others) for source in source_digests(code))
     return digest([work.name, work.version, work.hashed_settings(training_only=True), seed, terms, *sources])
