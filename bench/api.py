@@ -48,6 +48,8 @@ class RunOptions(TypedDict, total=False):
     epochs: int
     lr: float
     head_lr: float
+    warmup: float
+    weight_decay: float
     batch_size: int
     max_length: int
     lora: int

@@ -48,6 +48,8 @@ class Request:
     epochs: int | None = None
     lr: float | None = None
     head_lr: float | None = None
+    warmup: float | None = None
+    weight_decay: float | None = None
     batch_size: int | None = None
     max_length: int | None = None
     lora: int | None = None

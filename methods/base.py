@@ -45,6 +45,7 @@ class TrainingSet:
     columns: Mapping[str, Array] = field(default_factory=dict)  # one entry per row, handed to `loss`
     arrays: Mapping[str, Array] = field(default_factory=dict)  # fitted on the way, and stored with the run
     sampling: Array | None = None  # each epoch then draws its rows with replacement, in proportion to this
+    variants: Mapping[str, Sequence[Row]] = field(default_factory=dict)  # other texts for each row, for `View.of`
 
 
 @dataclass(frozen=True)
@@ -137,7 +138,7 @@ class Method(Configured):
         return {}
 
     def recipe_changes(self) -> Mapping[str, float]:
-        """Its own `epochs`, `lr` or `head_lr`. The stages that it needs do not inherit them."""
+        """Its own `epochs`, `lr`, `head_lr`, `warmup` or `weight_decay`. Needed stages do not inherit them."""
         return {}
 
     def prepare(self, rows: Sequence[Row], needed: Needed, seed: int) -> TrainingSet:

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 DROPOUT = 0.1
+AGAIN = "the same row"  # the variant that differs only by its dropout
 Heads = Mapping[str, Tensor]
 """Each head's output for a batch, by the head's name."""
 Encodings = Mapping[str, Tensor | tuple[Tensor, ...]]
@@ -22,10 +23,24 @@ class View:
     text: Literal["pair", "claim", "evidence", "sentences"]  # the last is KernelGAT's: a pair for each sentence
     trains_encoder: bool = True
     depth: float | None = None  # None is the pooled encoding
+    variant: str = ""  # each has a pass through the encoder of its own
+
+    @property
+    def name(self) -> str:
+        """Name the pass through the encoder."""
+        return f"{self.text} of {self.variant}" if self.variant else self.text
 
     @property
     def key(self) -> str:
-        return self.text if self.depth is None else f"{self.text} at {self.depth}"
+        return self.name if self.depth is None else f"{self.name} at {self.depth}"
+
+    def of(self, variant: str) -> Self:
+        """The same view of the row's entry in `TrainingSet.variants`. A row that is only scored stands for it."""
+        return replace(self, variant=variant)
+
+    def again(self) -> Self:
+        """The same text, encoded a second time with new dropout."""
+        return self.of(AGAIN)
 
     def tokens(self, depth: float = 1.0) -> Self:
         """The token states after this share of the encoder's layers, and after at least one.
@@ -77,10 +92,10 @@ def mlp_head(width: int, classes: int) -> nn.Module:
 
 
 def views_of(heads: Mapping[str, Head]) -> list[View]:
-    """The passes that the encoder must make: one for each text, with autograd if any head trains through it."""
+    """The passes that the encoder must make: one for each text and variant, with autograd if a head trains it."""
     read = [head.reads for head in heads.values() if isinstance(head.reads, View)]
-    training = {view.text for view in read if view.trains_encoder}
-    return [View(text, text in training) for text in dict.fromkeys(view.text for view in read)]
+    training = {view.name for view in read if view.trains_encoder}
+    return list({view.name: View(view.text, view.name in training, None, view.variant) for view in read}.values())
 
 
 class Network(nn.Module):

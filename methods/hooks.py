@@ -12,7 +12,7 @@ import torch
 
 from methods import BiasModel, FeatureBias, MethodWithBias, Unavailable
 from methods.base import Array, Generated, Generation, Method, Needed, Outputs, ScoreKind, Trained, TrainingSet
-from methods.heads import views_of
+from methods.heads import AGAIN, views_of
 from methods.plugins import fresh, source_digests
 from tasks import Row, Task
 
@@ -88,14 +88,21 @@ def prepare(method: Method, rows: Sequence[Row], needed: Needed, seed: int, kept
     _seed_libraries(seed)
     seen = visible(method, rows, kept)
     made = _require(TrainingSet, method.prepare(seen, _copied(needed), seed), "prepare() must return")
-    chosen = _rows("prepare()", made.rows, classes=1 + max(row.label for row in rows))
+    chosen = _rows("prepare()", made.rows, classes := 1 + max(row.label for row in rows))
     if not chosen:
         raise ValueError("prepare() gave no rows to train on")
     weights = None if made.weights is None else _weights("weights", made.weights, len(chosen))
     sampling = None if made.sampling is None else _weights("sampling weights", made.sampling, len(chosen))
     named = _require(Mapping, made.columns, "The columns of prepare() must be")  # type: ignore[type-abstract]
     columns = {name: _per_row(f"the column {name!r}", values, len(chosen)) for name, values in named.items()}
-    return TrainingSet(chosen, weights, columns, _arrays("prepare()", made.arrays), sampling)
+    given = _require(Mapping, made.variants, "The variants of prepare() must be")  # type: ignore[type-abstract]
+    variants = {name: _rows("prepare()", others, classes) for name, others in given.items()}
+    if (read := {view.variant for view in views_of(method.network())} - {"", AGAIN}) != variants.keys():
+        raise ValueError(f"prepare() gave the variants {sorted(variants)}, but the heads read {sorted(read)}")
+    for name, others in variants.items():
+        if len(others) != len(chosen):
+            raise ValueError(f"prepare() gave {len(chosen)} rows, but {len(others)} in the variant {name!r}")
+    return TrainingSet(chosen, weights, columns, _arrays("prepare()", made.arrays), sampling, variants)
 
 
 def initial_state(method: Method, prepared: TrainingSet, epochs: int) -> dict[str, Array]:

@@ -27,7 +27,7 @@ Place = Literal["claim", "evidence"]  # of a planted cue
 ROW_ORIGINS = ("sources", "held_out", "subset_of", "missed_by_probe", "missed_by_encoder")  # a set has one of these
 SINGLE_TEXT_BIAS = "words"
 _RECIPE_RANGES = {"epochs": (1, 1000), "batch_size": (1, 65536), "max_length": (8, 65536), "lora": (1, 1024)}
-_RECIPE_RANGES["claim_length"] = _RECIPE_RANGES["max_length"]
+_RECIPE_RANGES |= {"claim_length": _RECIPE_RANGES["max_length"], "weight_decay": (0, 10)}
 LORA_RATE = 2e-4  # at the rate of full fine-tuning, adapters learn almost nothing
 _WORDS_IN_A_NAME = 4
 
@@ -40,6 +40,8 @@ class Recipe:
     epochs: int = 3
     lr: float = 2e-5
     head_lr: float | None = None  # None follows `lr`
+    warmup: float = 0.0  # the share of the steps over which the rate rises from 0
+    weight_decay: float = 0.0
     batch_size: int = 32
     max_length: int = 128
     claim_length: int | None = None  # of a pair's claim when it is read alone; None follows `max_length`
@@ -52,6 +54,8 @@ class Recipe:
         for name, (low, high) in _RECIPE_RANGES.items():
             if (value := getattr(self, name)) is not None and not low <= value <= high:
                 raise InputError(f"{name} must be from {low} to {high}, not {value}.")
+        if not 0 <= self.warmup < 1:
+            raise InputError(f"warmup is a share of the steps, from 0 to below 1, such as 0.1. Not {self.warmup:g}.")
         if self.select not in get_args(Selection):
             raise unknown("select", self.select, get_args(Selection))
         for name, rate in (("lr", self.lr), ("head_lr", self.head_lr)):

@@ -42,6 +42,8 @@ HELP = {
     "epochs": "Passes over the training rows.",
     "lr": "The encoder's learning rate. With --lora, the default is at least 2e-4.",
     "head_lr": "The heads' learning rate. Else the task's, else --lr.",
+    "warmup": "The share of the steps over which the rate rises, such as 0.1. Else the task's, else 0.",
+    "weight_decay": "AdamW's, on all but biases and layer norms, such as 0.01. Else the task's, else 0.",
     "batch_size": "Rows in a training step.",
     "max_length": "Tokens that a row may have. Default: the task's, or else 128, 256 or 512, to fit the rows.",
     "lora": "Train LoRA adapters of this rank, not the whole encoder.",

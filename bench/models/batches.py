@@ -17,7 +17,7 @@ from tasks import Row
 from tasks.rows import shuffled
 
 Inputs = dict[str, Tensor]
-Examples = Mapping[str, Sequence[Sequence[Tokens]]]  # by text, then by row
+Examples = Mapping[str, Sequence[Sequence[Tokens]]]  # by the view's name, then by row
 _COLUMN = "column "
 _ROW_MULTIPLE = 2  # halves the number of shapes, and so of graphs
 
@@ -31,7 +31,7 @@ class Batcher:
 
     def evaluation(self, rows: Sequence[Row], tokens: int) -> tuple[Iterator[Inputs], NDArray[np.int64]]:
         """The distinct inputs, longest first, in batches of about so many tokens, and each row's place among them."""
-        examples = self._examples(rows)
+        examples = self._examples(TrainingSet(rows))
         by_row = [[part for parts in row for part in parts] for row in zip(*examples.values(), strict=True)]
         keys = [tuple(map(id, parts)) for parts in by_row]  # the cache gives equal texts the same array
         lengths = np.array([sum(part.shape[1] for part in parts) for parts in by_row])
@@ -43,7 +43,7 @@ class Batcher:
 
     def training(self, data: TrainingSet, size: int, epochs: int, seed: int) -> Iterator[Inputs]:
         """Every batch has `size` slots. Those that an epoch's last batch leaves empty repeat a row, with no weight."""
-        examples = self._examples(data.rows)
+        examples = self._examples(data)
         labels = torch.tensor([row.label for row in data.rows])
         weights = torch.ones(len(labels)) if data.weights is None else as_tensor(data.weights)
         columns = {_COLUMN + name: as_tensor(column) for name, column in data.columns.items()}
@@ -66,19 +66,21 @@ class Batcher:
         orders = (_order(data, seed, epoch) for epoch in range(epochs))
         return (batch(epoch, step, order) for epoch, order in enumerate(orders) for step in range(steps_per_epoch))
 
-    def vocabulary(self, rows: Sequence[Row]) -> Tensor:
+    def vocabulary(self, data: TrainingSet) -> Tensor:
         """The ids of the tokens that batches of these rows can hold, in order."""
-        ids = [part[0] for examples in self._examples(rows).values() for parts in examples for part in parts]
+        ids = [part[0] for examples in self._examples(data).values() for parts in examples for part in parts]
         return torch.from_numpy(np.flatnonzero(np.bincount(np.concatenate([[self.tokens.pad_id], *ids]))))
 
-    def _examples(self, rows: Sequence[Row]) -> Examples:
-        return {view.text: self.tokens.by_row(rows, view.text) for view in self.views}
+    def _examples(self, data: TrainingSet) -> Examples:
+        by_row = self.tokens.by_row
+        return {view.name: by_row(data.variants.get(view.variant, data.rows), view.text) for view in self.views}
 
     def _layouts(self, examples: Examples, chosen: NDArray[np.int64], slots: Sequence[int] = ()) -> Inputs:
         """`slots` says which of the chosen rows stands in each slot of the batch. By default each stands in one."""
         slots = slots or range(len(chosen))
         inputs: Inputs = {}
-        for text, by_row in examples.items():
+        for view in self.views:
+            name, text, by_row = view.name, view.text, examples[view.name]
             parts = [part for row in chosen for part in by_row[row]]
             grid, first = lay_out(
                 parts,
@@ -89,7 +91,7 @@ class Batcher:
             )
             starts = [0, *accumulate(len(by_row[row]) for row in chosen)]
             picked = [part for slot in slots for part in range(starts[slot], starts[slot + 1])]
-            inputs |= {f"{text} grid": torch.from_numpy(grid), f"{text} first": torch.from_numpy(first[picked])}
+            inputs |= {f"{name} grid": torch.from_numpy(grid), f"{name} first": torch.from_numpy(first[picked])}
             if text == "sentences":
                 inputs["claim lengths"] = torch.tensor([self.tokens.first_length(parts[part]) for part in picked])
                 inputs["sentence counts"] = torch.from_numpy(np.diff(starts)[slots])
@@ -142,7 +144,7 @@ def _first_fit(lengths: Sequence[int], width: int) -> list[tuple[int, int]]:
 
 
 def layout_of(inputs: Inputs, view: View) -> tuple[Tensor, Tensor]:
-    return inputs[f"{view.text} grid"], inputs[f"{view.text} first"]
+    return inputs[f"{view.name} grid"], inputs[f"{view.name} first"]
 
 
 def batch_of(inputs: Inputs, state: Mapping[str, Tensor] | None = None) -> Batch:

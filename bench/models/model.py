@@ -64,11 +64,17 @@ class Model(nn.Module):
     def evaluate(self, rows: Sequence[Row], tokens: TokenCache) -> dict[str, Tensor]:
         """Every head's output for each row, on the model's device.
 
-        It goes view by view, since rows that differ often share their claim or their evidence.
+        It goes text by text, since rows that differ often share their claim or their evidence. There is no dropout,
+        and a row stands for its variants, so their heads read the row's own encoding.
         """
+        own_keys = {read.key: read.of("").key for read in self._read}
+
+        def heads_on(encodings: Encodings) -> dict[str, Tensor]:
+            return self.network({key: encodings[own] for key, own in own_keys.items() if own in encodings}, {})
+
         outputs: dict[str, Tensor] = {}
-        for view in self.views:
-            outputs |= self._by_row(lambda encodings: self.network(encodings, {}), view, rows, tokens)
+        for text in dict.fromkeys(view.text for view in self.views):
+            outputs |= self._by_row(heads_on, View(text), rows, tokens)
         return self.network({}, outputs)
 
     def features(self, rows: Sequence[Row], tokens: TokenCache) -> Array:

@@ -65,8 +65,7 @@ class Keys:
             "batch_size": recipe.batch_size,
             "max_length": recipe.max_length,
         }
-        if recipe.lora:
-            terms["lora"] = recipe.lora
+        terms |= {name: value for name in ("lora", "warmup", "weight_decay") if (value := getattr(recipe, name))}
         if recipe.bias_head != DEFAULT_TERMS["bias_head"] and not self.data.task.single_text:
             terms["bias_head"] = recipe.bias_head
         claim_length = min(recipe.claim_length or recipe.max_length, recipe.max_length)

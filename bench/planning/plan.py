@@ -11,6 +11,7 @@ from typing import Any
 from rich.console import Console
 
 from bench.models.architectures import ARCHITECTURES
+from bench.models.second_views import check_second_views
 from bench.names import CLAIM_ONLY
 from bench.planning.entries import Entry
 from bench.planning.pending import PendingStages, pending
@@ -95,6 +96,7 @@ class Plan:
         if reason := data.task.skip_methods.get(method.name):
             raise Unavailable(reason)
         ARCHITECTURES[self.experiment.recipe.architecture].check(method)
+        check_second_views(method.network(), self.experiment.encoder.config, len(data.task.labels))
         hooks.check(method, data.task, self.experiment.for_work(method).train.rows)
         if model := bias_of(method):
             self._check_bias(model)

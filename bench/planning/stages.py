@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
-from bench.names import OWN
+from bench.names import DEFAULT_TERMS, OWN
 from bench.planning.keys import Key, Keys, fingerprint
 from methods import Generation, Method
 from methods.bias.base import BiasModel
@@ -21,7 +21,7 @@ from tasks.spec import Recipe
 
 VALIDATION_SHARE = 0.1  # of the training rows, where the best epoch is chosen
 RecipeChanges = Mapping[str, Any]
-"""Other values for a recipe's `epochs`, `lr` or `head_lr`."""
+"""Other values for the fields of a `Schedule`."""
 Kind = Literal["train", "fit", "generate"]
 """What a stage does: train an encoder, fit a bias model that has none, or make rows. See `bench.stages`."""
 
@@ -32,6 +32,8 @@ class Schedule(NamedTuple):
     epochs: int
     lr: float
     head_lr: float
+    warmup: float
+    weight_decay: float
 
     @classmethod
     def of(cls, recipe: Recipe, changes: RecipeChanges | None = None) -> "Schedule":
@@ -40,7 +42,13 @@ class Schedule(NamedTuple):
             raise TypeError(f"A training can have its own {', '.join(cls._fields)}, but not its own {others[0]}")
         if not (isinstance(values["epochs"], int) and values["epochs"] >= 0):
             raise TypeError(f"A training's epochs must be a whole number of 0 or more, not {values['epochs']!r}")
+        Recipe(warmup=values["warmup"], weight_decay=values["weight_decay"])  # checks their ranges
         return cls(**values | ({"head_lr": values["lr"]} if values["head_lr"] is None else {}))
+
+    @property
+    def terms(self) -> dict[str, Any]:
+        """What keys and records hold of it."""
+        return {name: value for name, value in self._asdict().items() if value != DEFAULT_TERMS.get(name)}
 
 
 @dataclass(frozen=True)
@@ -218,7 +226,7 @@ def _stage(experiment: Experiment, work: Method | Generation, seed: int, changes
         raise TypeError(f"starts_from is {work.starts_from!r}, and needs() gives no encoder's training that name")
     encoder = find_checkpoint(work.encoder) if isinstance(work, BiasModel) and work.encoder is not None else None
     # Its own changes follow from its name and settings, so only the entry's enter the key.
-    in_key = Schedule.of(replace(recipe, **changes), changes)._asdict()
+    in_key = Schedule.of(replace(recipe, **changes), changes).terms
     named = keys.training(work, seed, in_key, {name: need.named for name, need in needs.items()}, encoder)
     return Stage(
         "train", named, work, seed, needs, encoder, Schedule.of(recipe, {**changes, **work.recipe_changes()}), changes

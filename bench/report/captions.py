@@ -45,6 +45,7 @@ _CHANGED = {  # by the kind of an entry's input
     "validation": "the validation rows have changed",
     "baseline": "the baseline is not the one that was tuned with them (use --tuned)",
 }
+_WARMUP_AND_DECAY = {"warmup": "warm-up share", "weight_decay": "weight decay"}
 TOO_FEW_SEEDS = "Two seeds say little about the variance between seeds, so a p from two is only a hint."
 _ON_PUBLISHED_HARD = {"fever": " On the CLEVER paper's hard set, always answering REFUTES scores 79.5."}
 
@@ -58,12 +59,13 @@ def describe_training(protocol: Protocol) -> str:
     terms = protocol.terms
     reader = ARCHITECTURES[protocol.terms["architecture"]].title
     head_rate = f" (heads {terms['head_lr']:g})" if terms["head_lr"] != terms["lr"] else ""
+    extras = "".join(f", {text} {terms[name]:g}" for name, text in _WARMUP_AND_DECAY.items() if terms[name])
     reader += f", LoRA rank {terms['lora']}" if terms["lora"] else ""
     reader += ", bias heads on token states" if terms["bias_head"] == "tokens" else ""
     most = "the best of " if terms["select"] == "best-epoch" else ""
     return (
         f"{protocol.encoder} ({reader}), {most}{counted(terms['epochs'], 'epoch')}, "
-        f"learning rate {terms['lr']:g}{head_rate}, batch {terms['batch_size']}, {terms['max_length']} tokens"
+        f"learning rate {terms['lr']:g}{head_rate}{extras}, batch {terms['batch_size']}, {terms['max_length']} tokens"
     )
 
 

@@ -58,9 +58,9 @@ class TrainingRunner:
         steps = self._steps(len(prepared.rows), schedule.epochs)
         validation = None if "epochs" in method.recipe_changes() else experiment.validation
         # The fast path knows only the words of the rows that it is told of, until the training has ended.
-        read = TrainingSet([*prepared.rows, *experiment.train.rows, *validation.rows]) if validation else prepared
-        with path.started(method, seed, read, graphs=job.graphs, weights=job.weights) as (loop, batcher):
-            loop.peak_rates = schedule.lr, schedule.head_lr
+        also_read = [*experiment.train.rows, *validation.rows] if validation else []
+        read = replace(prepared, rows=[*prepared.rows, *also_read])
+        with path.started(method, seed, read, schedule, graphs=job.graphs, weights=job.weights) as (loop, batcher):
             loop.set_state(hooks.initial_state(method, prepared, schedule.epochs))
             batches, best = batcher.training(prepared, recipe.batch_size, schedule.epochs, seed), None
             if validation:

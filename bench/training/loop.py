@@ -1,4 +1,4 @@
-"""Fine-tuning: AdamW without weight decay or warm-up, linear decay to 0, gradient norm clipped at 1."""
+"""Fine-tuning: AdamW, a linear warm-up if any, linear decay to 0, gradient norm clipped at 1."""
 
 import math
 from collections import defaultdict
@@ -11,9 +11,9 @@ from torch import Tensor
 
 from bench.models.batches import Inputs, as_tensor, batch_of, on_device
 from bench.models.model import Model
+from bench.planning.stages import Schedule
 from methods import Batch, Method
 from methods.base import Array
-from tasks.spec import Recipe
 
 _STEPS_BETWEEN_CHECKS = 50  # reading a loss makes the CPU wait for the GPU
 Curves = Mapping[str, Array]
@@ -21,13 +21,15 @@ Curves = Mapping[str, Array]
 
 
 class Loop:
-    def __init__(self, model: Model, method: Method, recipe: Recipe, *, capturable: bool = False) -> None:
-        self.model, self.method, self.peak_rates = model, method, (recipe.lr, recipe.head_rate)
+    def __init__(self, model: Model, method: Method, schedule: Schedule, *, capturable: bool = False) -> None:
+        self.model, self.method, self.schedule = model, method, schedule
+        self.rates = torch.tensor(schedule.lr, device=model.device), torch.tensor(schedule.head_lr, device=model.device)
         groups = [
-            {"params": list(part.parameters()), "lr": torch.tensor(rate, device=model.device)}
-            for part, rate in zip((model.encoder, model.network), self.peak_rates, strict=True)
+            {"params": weights, "lr": rate, "weight_decay": decay}
+            for part, rate in zip((model.encoder, model.network), self.rates, strict=True)
+            for decay, weights in _by_decay(part, schedule.weight_decay).items()
         ]
-        self.optimiser = torch.optim.AdamW(groups, weight_decay=0, fused=True, capturable=capturable)
+        self.optimiser = torch.optim.AdamW(groups, fused=True, capturable=capturable)
         self.parameters, self.loss = list(model.parameters()), torch.zeros((), device=model.device)
         self.state: dict[str, Tensor] = {}  # the method's own
         self.logged: dict[str, Tensor] = {}  # in the last step
@@ -47,8 +49,8 @@ class Loop:
         losses = torch.zeros(steps, device=self.model.device)
         curves = defaultdict(lambda: torch.full_like(losses, math.nan), loss=losses)
         for done, inputs in enumerate(batches):
-            for group, peak in zip(self.optimiser.param_groups, self.peak_rates, strict=True):
-                group["lr"].fill_(peak * (1 - done / steps))
+            for rate, peak in zip(self.rates, (self.schedule.lr, self.schedule.head_lr), strict=True):
+                rate.fill_(peak * _share_of_peak(done, steps, self.schedule.warmup))
             losses[done] = self.step(inputs)
             for name, value in self.logged.items():
                 curves[f"method/{name}"][done] = value
@@ -93,6 +95,19 @@ class Loop:
             else:
                 by_row = value.shape == batch.weight.shape
                 kept.copy_(weighted_mean(value, batch.weight) if by_row else value.float().mean())
+
+
+def _by_decay(module: torch.nn.Module, decay: float) -> dict[float, list[Tensor]]:
+    """Group the weights by their decay. As in BERT's own recipe, biases and layer norms have none."""
+    groups = defaultdict[float, list[Tensor]](list)
+    for weight in module.parameters():
+        groups[decay if weight.ndim > 1 else 0].append(weight)
+    return groups
+
+
+def _share_of_peak(done: int, steps: int, warmup: float) -> float:
+    rising = math.ceil(warmup * steps)
+    return done / rising if done < rising else 1 - (done - rising) / (steps - rising)
 
 
 def weighted_mean(losses: Tensor, weights: Tensor) -> Tensor:

@@ -14,6 +14,7 @@ from bench.models.encoder import Encoder, load_model
 from bench.models.lora import add_adapters
 from bench.models.model import Model
 from bench.models.tokens import TokenCache
+from bench.planning.stages import Schedule
 from bench.training.loop import Loop
 from methods import Head, Method, TrainingSet
 from methods.pretrained.checkpoints import Checkpoint
@@ -30,16 +31,23 @@ class PlainPath:
 
     @contextmanager
     def started(
-        self, method: Method, seed: int, data: TrainingSet, *, graphs: bool = True, weights: bytes | None = None
+        self,
+        method: Method,
+        seed: int,
+        data: TrainingSet,
+        schedule: Schedule | None = None,
+        *,
+        graphs: bool = True,
+        weights: bytes | None = None,
     ) -> Iterator[tuple[Loop, Batcher]]:
         """A loop with a new model, and the maker of its batches. The model can still predict afterwards.
 
-        It starts from the `weights` of an earlier training, if they are given.
+        It starts from the `weights` of an earlier training, if given. The `schedule` is the recipe's by default.
         """
         model = Model(Encoder(self._pretrained(seed)), self.heads(method), self.classes, seed, self.device)
         if weights is not None:
             model.load_weights(weights, strict=False)
-        yield Loop(model, method, self.recipe), Batcher(self.tokens, model.views, packed=False)
+        yield Loop(model, method, schedule or Schedule.of(self.recipe)), Batcher(self.tokens, model.views, packed=False)
 
     def heads(self, method: Method) -> dict[str, Head]:
         return heads_of(method, self.recipe.architecture, self.recipe.bias_head)

@@ -62,6 +62,7 @@ def test_only_training_settings_change_a_stage(experiment, name, typed, retrains
 def test_whatever_determines_a_training_changes_its_key_and_the_protocol(experiment):
     recipe, data = experiment.recipe, experiment.data
     changes = [{"epochs": 2}, {"lr": 0.5}, {"head_lr": 0.5}, {"batch_size": 2}, {"max_length": 20}]
+    changes += [{"warmup": 0.1}, {"weight_decay": 0.1}]
     variants = [
         experiment,
         *(replace(experiment, recipe=replace(recipe, **change)) for change in changes),
@@ -120,4 +121,4 @@ def test_a_rows_recipe_names_its_stages_as_the_whole_experiments_would(experimen
 
 def test_a_stages_own_epochs_win_over_its_rows(experiment):
     (trial,) = plan_trials(experiment, [find_method("shallow-only")], 1, [{"epochs": 2, "lr": 0.5}])
-    assert (trial.own.schedule, trial.own.label) == ((5, 0.5, 0.5), "shallow-only at epochs=2,lr=0.5")
+    assert (trial.own.schedule, trial.own.label) == ((5, 0.5, 0.5, 0, 0), "shallow-only at epochs=2,lr=0.5")

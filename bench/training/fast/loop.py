@@ -7,16 +7,16 @@ from torch import Tensor
 
 from bench.models.batches import Inputs
 from bench.models.model import Model
+from bench.planning.stages import Schedule
 from bench.training.fast.graphs import CudaRecorder, Graphs
 from bench.training.loop import Loop
 from methods import Method
 from methods.base import Array
-from tasks.spec import Recipe
 
 
 class FastLoop(Loop):
-    def __init__(self, model: Model, method: Method, recipe: Recipe, recorder: CudaRecorder | None = None) -> None:
-        super().__init__(model, method, recipe, capturable=recorder is not None)
+    def __init__(self, model: Model, method: Method, schedule: Schedule, recorder: CudaRecorder | None = None) -> None:
+        super().__init__(model, method, schedule, capturable=recorder is not None)
         self.graphs = Graphs(model.device, recorder) if recorder else None
 
     def set_state(self, state: Mapping[str, Array]) -> None:

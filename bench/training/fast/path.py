@@ -14,6 +14,7 @@ from bench.models.batches import Batcher
 from bench.models.devices import has_bf16
 from bench.models.encoder import Encoder
 from bench.models.model import Model
+from bench.planning.stages import Schedule
 from bench.training.fast import proof
 from bench.training.fast.compiled import CompiledLayer
 from bench.training.fast.encoder import PackedEncoder, Packing
@@ -52,7 +53,7 @@ class FastPath(PlainPath):
         self._graphs_proven, self._bf16_fault = False, ""
         self._encoder: Encoder | None = None
         self._moments: defaultdict[Tensor, dict[str, Tensor]] = defaultdict(dict)
-        self._kept: dict[tuple[str, str], FastLoop] = {}
+        self._kept: dict[tuple[str, str, float], FastLoop] = {}
 
     def fault(self, rows: Sequence[Row], *, graphs: bool = True) -> str:
         """Why this path is unfit, unless it gives the plain path's loss and gradients on those rows. Tried once.
@@ -82,20 +83,27 @@ class FastPath(PlainPath):
 
     @contextmanager
     def started(
-        self, method: Method, seed: int, data: TrainingSet, *, graphs: bool = True, weights: bytes | None = None
+        self,
+        method: Method,
+        seed: int,
+        data: TrainingSet,
+        schedule: Schedule | None = None,
+        *,
+        graphs: bool = True,
+        weights: bytes | None = None,
     ) -> Iterator[tuple[Loop, Batcher]]:
+        schedule = schedule or Schedule.of(self.recipe)
         model = Model(self._new_encoder(seed), self.heads(method), self.classes, seed, self.device, self.bf16)
         if weights is not None:
             model.load_weights(weights, strict=False)
         graphed = graphs and self.recorder is not None and self._has_few_shapes(method) and may_replay(method)
         batcher = Batcher(self.tokens, model.views, packed=model.encoder.packed, few_shapes=graphed)
         if graphed:
-            yield self._graphed_loop(model, method), batcher
+            yield self._graphed_loop(model, method, schedule), batcher
             return
-        with (
-            narrowed_vocabulary(model.encoder.model, batcher.vocabulary(data.rows)) if self.unpadded else nullcontext()
-        ):
-            yield FastLoop(model, method, self.recipe), batcher
+        narrows = self.unpadded and not schedule.weight_decay  # decay moves the unused embeddings too
+        with narrowed_vocabulary(model.encoder.model, batcher.vocabulary(data)) if narrows else nullcontext():
+            yield FastLoop(model, method, schedule), batcher
 
     def record(self, loop: Loop) -> dict[str, Any]:
         notes, graphs = super().record(loop)["notes"], getattr(loop, "graphs", None)
@@ -150,15 +158,15 @@ class FastPath(PlainPath):
         self._encoder = encoder if self.recorder else None
         return encoder
 
-    def _graphed_loop(self, model: Model, method: Method) -> FastLoop:
-        key = method.name, repr(method.training_settings())
+    def _graphed_loop(self, model: Model, method: Method, schedule: Schedule) -> FastLoop:
+        key = method.name, repr(method.training_settings()), schedule.weight_decay  # a graph holds it as a constant
         loop = self._kept.pop(key, None)
         # A plug-in's class is new for each stage, and its loop takes the place of the last one.
         if loop and type(loop.method) is type(method) and loop.graphs and not loop.graphs.obstacle:
             _overwrite(loop.model.network, model.network)
-            loop.method = method  # it trains alike, but may decide otherwise
+            loop.method, loop.schedule = method, schedule  # it trains alike, but may decide otherwise
         else:
-            loop = FastLoop(model, method, self.recipe, self.recorder)
+            loop = FastLoop(model, method, schedule, self.recorder)
             loop.optimiser.state = self._moments
         self._kept = dict([*self._kept.items(), (key, loop)][-_METHODS_KEPT:])
         in_use = {weight for kept in self._kept.values() for weight in kept.parameters}

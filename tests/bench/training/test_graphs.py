@@ -19,7 +19,7 @@ from bench.training.fast.layers import whole_layer
 from methods import Method
 from methods.registry import find_method, registered
 from tests.bench.training.recorder import StandInRecorder
-from tests.bench.training.support import ROWS, fit, path_of, started
+from tests.bench.training.support import RECIPE, ROWS, fit, path_of, started
 from tests.support import run_python, run_records
 
 WAITS_FOR_THE_GPU = """
@@ -102,6 +102,16 @@ def test_graphs_serve_later_seeds_and_each_training_starts_afresh(encoder_folder
         captures.append(graphed.recorder.captures)
     assert captures[0] >= 1
     assert captures[-1] == captures[-3] <= 8
+
+
+def test_a_kept_graph_never_serves_another_weight_decay(encoder_folder, plain):
+    graphed, losses = path_of(encoder_folder, recorder=StandInRecorder()), []
+    for changes in ({}, {"weight_decay": 5}, {"weight_decay": 5, "warmup": 0.3}):
+        for path in (graphed, plain):
+            path.recipe = replace(RECIPE, **changes)
+        losses.append(fit(graphed, find_method("bert")))
+        assert losses[-1] == pytest.approx(fit(plain, find_method("bert")), abs=1e-5)
+    assert losses[0] != pytest.approx(losses[1], abs=1e-4)
 
 
 def test_the_tensors_that_a_graph_holds_never_move(encoder_folder):

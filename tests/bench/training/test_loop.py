@@ -1,5 +1,6 @@
 import copy
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -15,7 +16,7 @@ from methods import Method, TrainingSet
 from methods.registry import find_method
 from tasks.rows import shuffled
 from tasks.spec import Recipe
-from tests.bench.training.support import EPOCHS, RECIPE, ROWS, SIZE, STEPS, fit, path_of, started
+from tests.bench.training.support import DATA, EPOCHS, RECIPE, ROWS, SIZE, STEPS, fit, path_of, started
 from tests.support import save_encoder
 
 
@@ -24,19 +25,24 @@ def path(encoder_folder):
     return path_of(encoder_folder)
 
 
-@pytest.mark.parametrize("layers", [1, 3])
-def test_the_fast_loop_follows_the_plain_padded_recipe_step_for_step(tmp_path, layers):
+@pytest.mark.parametrize(("layers", "warmup", "decay"), [(1, 0, 0), (3, 0, 0), (2, 0.25, 2)])
+def test_the_fast_loop_follows_the_plain_padded_recipe_step_for_step(tmp_path, layers, warmup, decay):
     """Covers packing, our own layers, the narrowed vocabulary, and clipping inside the optimiser."""
     folder = save_encoder(tmp_path / "bert", num_hidden_layers=layers)
     plain = AutoModelForSequenceClassification.from_pretrained(folder).eval()
-    with started(path := path_of(folder), Method()) as ours:
+    with started(path := path_of(folder, replace(RECIPE, warmup=warmup, weight_decay=decay)), Method()) as ours:
         ours.model.network.heads["pair"][-1].weight.data *= 20  # so that some steps are clipped
         plain.classifier = copy.deepcopy(ours.model.network.heads["pair"][-1])
         assert path.packing.own_layers
-        assert len(ours.model.encoder.model.get_input_embeddings().weight) < plain.config.vocab_size
+        assert len(ours.batcher.vocabulary(DATA)) < plain.config.vocab_size
+        assert (len(ours.model.encoder.model.get_input_embeddings().weight) < plain.config.vocab_size) == (not decay)
         losses = ours.fit()
-    optimiser = torch.optim.AdamW(plain.parameters(), lr=RECIPE.lr, weight_decay=0)
-    schedule = get_linear_schedule_with_warmup(optimiser, 0, STEPS)
+    groups = [
+        {"params": [weight], "weight_decay": 0 if "bias" in name or "LayerNorm" in name else decay}
+        for name, weight in plain.named_parameters()
+    ]
+    optimiser = torch.optim.AdamW(groups, lr=RECIPE.lr)
+    schedule = get_linear_schedule_with_warmup(optimiser, 3 if warmup else 0, STEPS)
     expected, norms = [], []
     for epoch in range(EPOCHS):
         for chosen in torch.tensor(shuffled(len(ROWS), 1, epoch)).split(SIZE):
