@@ -2,6 +2,9 @@
 
 from typing import Any, Literal
 
+from tasks import spec
+
+SetKind = spec.SetKind  # of a test set: usual, challenge, neutral or hard
 Test = Literal["crossed", "welch", "paired"]
 Metric = Literal["accuracy", "balanced_accuracy", "macro_f1", "auroc", "matched_accuracy", "worst_group"]
 BASELINE, MAJORITY, CLAIM_ONLY, PRIOR_SHIFT = "bert", "majority", "claim-only", "prior-shift"

@@ -10,6 +10,7 @@ from bench.execution.launch import describe, execute, note_time_limit, prepare, 
 from bench.execution.scheduler import Outcome
 from bench.judging.decisions import Decider
 from bench.planning.experiments import experiments, heading
+from bench.planning.neutral import with_neutral_sets
 from bench.planning.plan import Plan
 from bench.planning.planting import parse_strengths, planted_experiments
 from bench.report import write_report, write_suite_report
@@ -63,7 +64,9 @@ def plan_request(request: Request, machine: Machine, console: Console) -> list[P
         tables = [(experiment, entries)]
         if request.place:
             tables = planted_experiments(experiment, entries, strengths, request.place)
-        plans += [Plan(*table, seeds, machine.out, console) for table in tables]
+        for plan in (Plan(*table, seeds, machine.out, console) for table in tables):
+            plan.experiment = with_neutral_sets(plan.experiment, plan.entries, plan.note)
+            plans.append(plan)
     return plans
 
 

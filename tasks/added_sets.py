@@ -90,6 +90,7 @@ def _sets_of(task: Task) -> Iterator[tuple[str, OfferedSet]]:
             alone = replace(
                 split,
                 home=Home(None, task.subfolder or task.name),
+                kind=task.kind_of(name),
                 cluster=split.cluster or ("evidence" if task.first == "evidence" else "claim"),
                 skip_labels=split.skip_labels + task.skip_labels,
                 skip_other_labels=task.skip_other_labels,

@@ -1,26 +1,31 @@
 """Load a task's training rows and test sets."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+
+import numpy as np
 
 from tasks import probe
 from tasks.coarse import CoarseLabels
 from tasks.errors import InputError, unknown
 from tasks.files import digest
 from tasks.groups import cut_groups, group_notes, group_rows, require_groups
+from tasks.linear import Array
+from tasks.neutral import FEWEST_ROWS, NEUTRAL, neutral_positions
 from tasks.reading.readers import NO_EVIDENCE, to_rows
 from tasks.reading.split_column import SplitColumnFinder
 from tasks.related import Relations
 from tasks.rows import Row, sample, sample_clusters, seen_rows, training_digest
 from tasks.slices import Breakdown, break_down
 from tasks.sources.folders import open_split, split_folders
-from tasks.spec import SplitSpec, Task
+from tasks.spec import SetKind, SplitSpec, Task
 from tasks.words import name_key
 
 _MARKS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+_SAMPLED = "sampled from"
 
 
 @dataclass(frozen=True)
@@ -39,6 +44,12 @@ class Split:
     def gold(self) -> list[int]:
         return [row.label for row in self.rows]
 
+    def by_own_labels(self, logits: Array) -> Array:
+        """Give each coarse label the highest logit of the training labels that it stands for."""
+        if not (coarse := self.coarse):
+            return logits
+        return np.column_stack([logits[:, coarse.members(label)].max(axis=1) for label in range(len(coarse.names))])
+
 
 @dataclass(frozen=True)
 class Subset:
@@ -48,6 +59,7 @@ class Subset:
     positions: list[int]
     digest: str
     origin: str
+    bias_model: str = ""  # the line of the table whose scores made this neutral set; the probe has none
 
 
 @dataclass(frozen=True)
@@ -56,7 +68,7 @@ class TaskData:
     train: Split
     whole_train: Sequence[Row]  # before --max-train
     tests: dict[str, Split]
-    subsets: dict[str, Subset]
+    subsets: dict[str, Subset]  # those that `task.test` lacks are the neutral sets
     notes: list[str]
     max_test: int | None = None
     validation: Split | None = None
@@ -67,16 +79,19 @@ class TaskData:
         subset = self.subsets.get(name)
         return [self.tests[subset.parent].rows[row] for row in subset.positions] if subset else self.tests[name].rows
 
+    def kind_of(self, name: str) -> SetKind:
+        return self.task.kind_of(name) if name in self.task.test else "neutral"
+
     def breakdowns(self, name: str) -> list[Breakdown]:
         spec = self.task.test[name]
         return [break_down(self.rows_of(name), columns, self.task.labels_of(spec)) for columns in spec.breakdowns]
 
     def groups(self, name: str) -> Breakdown | None:
-        """Label by attribute. None for a set that lacks the attribute, or whose labels are not the training labels."""
+        """Label by attribute. None for a neutral set, one that lacks the attribute, or one with coarse labels."""
         whole = self.tests[self.subsets[name].parent if name in self.subsets else name]
-        if whole.coarse or not self.scores_groups or not all(row.attribute for row in whole.rows):
+        if whole.coarse or not self.scores_groups or name not in self.task.test:
             return None
-        return group_rows(self.rows_of(name), self.task)
+        return group_rows(self.rows_of(name), self.task) if all(row.attribute for row in whole.rows) else None
 
 
 class SetReader:
@@ -159,7 +174,7 @@ def load_data(
         data.notes.extend(group_notes(task, train, grouped))
         if validation and not validation.rows[0].attribute:
             raise InputError(f"The validation set {task.validation} needs the column {task.attribute!r} too.")
-    return data
+    return with_neutral_set(data, lambda split: probe.logits(whole_train, split.rows, data.notes))
 
 
 def load_tuning_set(task: Task, name: str, data_dir: Path | None = None) -> Split:
@@ -175,7 +190,9 @@ def tuned_on(data: TaskData, tuning_set: str, data_dir: Path | None) -> list[str
     if own := {name: split.rows for name, split in data.tests.items() if not task.is_builtin(task.test[name])}:
         found = seen_rows(load_tuning_set(task, tuning_set, data_dir).rows, own)
         seen.update(filter(found.__getitem__, own))
-    return [name for name, spec in task.test.items() if {name, spec.parent} & seen]
+    parents = {name: spec.parent for name, spec in task.test.items()}
+    parents |= {name: subset.parent for name, subset in data.subsets.items()}
+    return [name for name, parent in parents.items() if {name, parent} & seen]
 
 
 def _read_validation(reader: SetReader, name: str) -> Split:
@@ -213,7 +230,7 @@ def _sampled(task: Task, name: str, split: Split, limit: int | None) -> Split:
         )
     if not rows:
         raise InputError(f"Every cluster of the {name} set has more than {limit:,} rows. Raise --max-test.")
-    return _test_set(task, spec, rows, f"sampled from {len(split.rows):,}; {split.origin}")
+    return _test_set(task, spec, rows, f"{_SAMPLED} {len(split.rows):,}; {split.origin}")
 
 
 def _held_out(
@@ -290,7 +307,7 @@ def _filtered_sets(task: Task, tests: dict[str, Split], notes: list[str]) -> dic
 
 
 def _hard_sets(task: Task, train: Sequence[Row], tests: dict[str, Split], notes: list[str]) -> dict[str, Subset]:
-    subsets, reads = {}, "bag-of-words" if task.single_text else "claim-only"
+    subsets, reads = {}, task.probe_name
     for name, spec in task.test.items():
         if not (parent := spec.missed_by_probe):
             continue
@@ -302,7 +319,7 @@ def _hard_sets(task: Task, train: Sequence[Row], tests: dict[str, Split], notes:
         else:
             key = probe.key(train, split.digest)
             try:
-                positions = _missed_by_probe(train, split, key, notes)
+                positions = _missed_by_probe(train, split, notes)
             except probe.TooManyLabels as error:
                 notes.append(f"{name}: left out. {error}")
                 continue
@@ -322,15 +339,41 @@ def _marked(name: str, split: Split, column: str) -> list[int]:
     return [position for position, row in enumerate(split.rows) if _MARKS[name_key(row.columns[column])]]
 
 
-def _missed_by_probe(train: Sequence[Row], split: Split, key: str, notes: list[str]) -> list[int]:
-    if not split.coarse:
-        return probe.missed_by_probe(train, split.rows, key, notes)
-    # The probe answers with a training label, so it misses a row if it misses each that the row's label stands for.
-    asked = [(position, label) for position, row in enumerate(split.rows) for label in split.coarse.members(row.label)]
-    rows = [split.rows[position]._replace(label=label) for position, label in asked]
-    missed = set(probe.missed_by_probe(train, rows, key, notes))
-    right = {position for index, (position, _) in enumerate(asked) if index not in missed}
-    return [position for position in range(len(split.rows)) if position not in right]
+def _missed_by_probe(train: Sequence[Row], split: Split, notes: list[str]) -> list[int]:
+    answers = split.by_own_labels(probe.logits(train, split.rows, notes)).argmax(axis=1)
+    return np.flatnonzero(answers != split.gold).tolist()
+
+
+def with_neutral_set(data: TaskData, logits: Callable[[Split], Array], model: str = "", bias: str = "") -> TaskData:
+    """Add the in-distribution rows on which a bias model is useless, or else note why not.
+
+    `model` is the bias model's name in a table, and `bias` its name in --bias. The probe has neither.
+    """
+    task, sets = data.task, data.tests | data.subsets
+    if (tested_on := task.in_distribution or "") not in sets:
+        return data
+    name = "-".join(filter(None, [NEUTRAL, *bias.split(":")]))
+    while name_key(name) in map(name_key, (*task.test, *task.tuning, *sets)):
+        name += "-sample"
+    parent = task.test[tested_on].parent or tested_on
+    split, shown = data.tests[parent], model or f"a {task.probe_name} TF-IDF probe"
+    among = np.array(data.subsets[tested_on].positions if tested_on in data.subsets else range(len(split.rows)))
+    try:
+        scores = split.by_own_labels(logits(split))[among]
+    except InputError as error:
+        data.notes.append(f"{name}: left out. {error}")
+        return data
+    positions = among[neutral_positions(scores, np.array(split.gold)[among])].tolist()
+    if len(positions) < FEWEST_ROWS:
+        more = "Raise --max-test" if data.max_test and split.origin.startswith(_SAMPLED) else "Add rows"
+        data.notes.append(
+            f"{name}: left out, because it needs {FEWEST_ROWS} rows on which {shown} is of no use, and {tested_on} "
+            f"gives {len(positions)} of its {len(among):,}. {more}, or merge rare labels in a task file."
+        )
+        return data
+    origin = f"{tested_on} rows, sampled so that the scores of {shown} say nothing of the label"
+    subset = Subset(parent, positions, digest([split.digest, positions]), origin, model)
+    return replace(data, subsets=data.subsets | {name: subset})
 
 
 def _require_every_label(task: Task, rows: Sequence[Row], fix: str) -> None:

@@ -85,7 +85,7 @@ def _planted_task(task: Task, tested_on: str, planted: Planted) -> Task:
         caption=f"Every {'text' if task.single_text else planted.place} starts with a cue word "
         f"({cues}{', and so on' if len(planted.cues) > 5 else ''}), "
         f"which agrees with the label in {100 * planted.strength:g}% of the training rows.",
-        test=dict.fromkeys(TEST_SETS, spec),
+        test={ALIGNED: spec, NEUTRAL: replace(spec, kind="neutral"), REVERSED: replace(spec, kind="challenge")},
         named_in_distribution=ALIGNED,
         tuning={},
         validation=None,  # its rows have no cue

@@ -24,6 +24,13 @@ Selection = Literal["last-epoch", "best-epoch"]
 BiasHead = Literal["pooled", "tokens"]
 PresetName = Literal["laptop"]
 Place = Literal["claim", "evidence"]  # of a planted cue
+# What a test set can show. A usual one is drawn like the training rows. On a challenge set the shortcut should fail,
+# on a neutral one it is useless, and a hard one is made of its errors.
+SetKind = Literal["usual", "challenge", "neutral", "hard"]
+_USUAL_NAME = re.compile(
+    r"(test(ing)?|dev(elopment)?|val(id(ation)?)?|eval(uation)?|h[eo]ld.?out|(mis)?matched|in.?d(omain|istribution)"
+    r"|iid|original|public|private|set|split|fold|[ ._\d-])++"
+)
 ROW_ORIGINS = ("sources", "held_out", "subset_of", "missed_by_probe", "missed_by_encoder")  # a set has one of these
 SINGLE_TEXT_BIAS = "words"
 _RECIPE_RANGES = {"epochs": (1, 1000), "batch_size": (1, 65536), "max_length": (8, 65536), "lora": (1, 1024)}
@@ -148,6 +155,7 @@ class SplitSpec:
     merge_labels: dict[str, tuple[str, ...]] = field(default_factory=dict)  # as the task's, for this set alone
     skip_other_labels: bool = False
     cut_groups: dict[str, dict[str, int]] = field(default_factory=dict)  # by label and attribute: the rows to keep
+    kind: SetKind | None = None  # of a test set; None goes by its origin and its name
     home: Home | None = field(default=None, metadata={"key": None})
 
     def __post_init__(self) -> None:
@@ -258,8 +266,13 @@ class Task:
                 raise unknown("label", absent[0], labels)
         if self.train.coarse_labels:
             raise InputError("coarse_labels is for a test set. To merge labels in training too, use merge_labels.")
-        if any(split.slices or split.sample_by for split in (self.train, *self.tuning.values())):
-            raise InputError("slices and sample_by are for a [test.NAME].")
+        if any(split.slices or split.sample_by or split.kind for split in (self.train, *self.tuning.values())):
+            raise InputError("kind, slices and sample_by are for a [test.NAME].")
+        if (name := self.in_distribution) and self.test[name].kind not in (None, "usual"):
+            raise InputError(
+                f"[test.{name}] is the in-distribution set, so its kind can only be usual. "
+                'Name another as in_distribution, or none with in_distribution = "".'
+            )
         for name, split in self.tuning.items():
             if not split.sources:
                 raise InputError(f"[tuning.{name}] needs sources.")
@@ -290,6 +303,10 @@ class Task:
         return self.first == "text"
 
     @property
+    def probe_name(self) -> str:
+        return "bag-of-words" if self.single_text else "claim-only"
+
+    @property
     def attribute_name(self) -> str:
         """For headings and messages. "" without an attribute."""
         if not isinstance(self.attribute, tuple):
@@ -311,6 +328,16 @@ class Task:
     def spellings(self) -> dict[str, tuple[str, ...]]:
         """The names that count as each training label."""
         return {label: (label, *self.merge_labels.get(label, ())) for label in self.labels}
+
+    def kind_of(self, name: str) -> SetKind:
+        split = self.test[name]
+        if split.kind:
+            return split.kind
+        if split.missed_by_probe or split.missed_by_encoder:
+            return "hard"
+        if name == self.in_distribution or split.held_out:
+            return "usual"
+        return self.kind_of(split.subset_of) if split.subset_of else kind_by_name(name)
 
     def home_of(self, split: SplitSpec) -> Home:
         return split.home or Home(self.folder)
@@ -346,6 +373,11 @@ class Columns(NamedTuple):
     group: str | None = None
     text: str | None = None
     attribute: str | None = None
+
+
+def kind_by_name(name: str) -> SetKind:
+    """A name such as `dev2` or `validation_matched` is that of an ordinary split. Any other was added for a reason."""
+    return "usual" if _USUAL_NAME.fullmatch(name.casefold()) else "challenge"
 
 
 def is_saved_folder(path: Path) -> bool:

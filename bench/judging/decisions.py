@@ -7,7 +7,7 @@ from itertools import groupby
 import numpy as np
 
 from bench.judging.predictions import is_right
-from bench.judging.protocols import describe_protocol, save_sets, with_encoder_subsets
+from bench.judging.protocols import describe_protocol, save_sets, with_earlier_neutral_sets, with_encoder_subsets
 from bench.names import BASELINE, CLAIM_ONLY, CLEAN, OWN
 from bench.planning.entries import Entry
 from bench.planning.stages import Experiment, Trial
@@ -228,6 +228,7 @@ class Decider:
 
     def _save_protocol(self) -> None:
         save_sets(self.data, self.scores)
+        self.protocol = with_earlier_neutral_sets(self.protocol, self.entries, self.scores)
         self.scores.save_protocol(self.protocol)
 
 

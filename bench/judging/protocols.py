@@ -1,27 +1,27 @@
 """What is stored about an experiment's data and recipe, so that a report needs neither."""
 
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import replace
 from datetime import UTC, datetime
 
 import numpy as np
 
 from bench.judging.predictions import is_right
-from bench.names import DEFAULT_TERMS, PUBLISHED_HARD_SET
+from bench.names import DEFAULT_TERMS, PUBLISHED_HARD_SET, SetKind
 from bench.planning.stages import Experiment, Stage
-from bench.store.scores import Protocol, ScoreStore
+from bench.store.scores import Protocol, ScoreStore, newest_inputs
 from bench.store.stages import StageStore
 from bench.store.texts import save_texts
 from tasks.data import Split, Subset, TaskData
 from tasks.files import digest
-from tasks.spec import SplitSpec
 
 
 def describe_protocol(experiment: Experiment, data: TaskData) -> Protocol:
     """`data` is the experiment's, with whichever derived test sets are known by now."""
     task = data.task
     sets: dict[str, Split | Subset] = {**data.tests, **data.subsets}
-    described = {name: _described(sets[name], spec) for name, spec in task.test.items() if name in sets}
+    described = {name: _described(sets[name], data.kind_of(name)) for name in task.test | sets if name in sets}
     for (name, kind), content in _breakdowns(data).items():
         described[name][kind] = digest(content)
     for name, spec in task.test.items():
@@ -54,9 +54,31 @@ def describe_protocol(experiment: Experiment, data: TaskData) -> Protocol:
     )
 
 
-def _described(test_set: Split | Subset, spec: SplitSpec) -> dict[str, str]:
-    is_hard = spec.missed_by_probe or spec.missed_by_encoder or PUBLISHED_HARD_SET in test_set.origin
-    return {"digest": test_set.digest, "origin": test_set.origin, "kind": "hard" if is_hard else "plain"}
+def _described(test_set: Split | Subset, kind: SetKind) -> dict[str, str]:
+    kind = "hard" if PUBLISHED_HARD_SET in test_set.origin else kind
+    described = {"digest": test_set.digest, "origin": test_set.origin, "kind": kind}
+    if isinstance(test_set, Subset) and test_set.bias_model:
+        described["bias_model"] = test_set.bias_model
+    return described
+
+
+def with_earlier_neutral_sets(protocol: Protocol, planned: Collection[str], store: ScoreStore) -> Protocol:
+    """Keep the neutral set of an earlier run's bias model for as long as the table shows that model.
+
+    `planned` are the entries of this run, whose sets have just been made anew.
+    """
+    records = store.records(protocol, skip_damaged=True)
+    newest = newest_inputs(records) | protocol.inputs
+    last = {record.name: record for record in records if record.name not in planned}
+    shown = {name for name, record in last.items() if not record.outdated_inputs(newest)}
+    stored = (other for other in store.protocols(protocol.task, skip_damaged=True) if other.id == protocol.id)
+    earlier = {
+        name: described
+        for other in stored
+        for name, described in other.test_sets.items()
+        if described.get("bias_model") in shown and name not in protocol.test_sets
+    }
+    return replace(protocol, test_sets=protocol.test_sets | earlier)
 
 
 def with_encoder_subsets(data: TaskData, claim_only: Stage, stages: StageStore) -> TaskData:
@@ -96,7 +118,7 @@ def _breakdowns(data: TaskData) -> dict[tuple[str, str], dict[str, object]]:
     """Each test set's slices and groups, stored apart from it so that changing them starts no new protocol."""
     found = {}
     for name in data.tests | data.subsets:
-        if data.task.test[name].slices:
+        if name in data.task.test and data.task.test[name].slices:
             found[name, "slices"] = data.breakdowns(name)
         if groups := data.groups(name):
             found[name, "groups"] = [groups]

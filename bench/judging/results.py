@@ -201,7 +201,10 @@ class Results:
 
     def has_seen(self, method: str, test_set: str) -> bool:
         """Whether one of its settings was chosen on rows of the test set."""
-        return self.methods[method].oracle or test_set in self.methods[method].contaminated
+        entry, whole = self.methods[method], self.sets[test_set].scored_as
+        # A subset, such as a neutral set, may have been added after the tuning.
+        parents = [name for name, gold in self.sets.items() if self.sets[test_set].is_subset and gold.digest == whole]
+        return entry.oracle or not {test_set, *parents}.isdisjoint(entry.contaminated)
 
     def lacks_tuning(self, method: str) -> bool:
         """Whether it has the protocol's rate and epochs, while tuning has given the baseline others."""

@@ -31,10 +31,12 @@ def _has_same_data(first: Protocol, other: Protocol) -> bool:
     """Samples of the same data count too. Results on an earlier version of a file must not displace today's."""
 
     def source(protocol: Protocol) -> tuple[object, ...]:
-        return protocol.labels, protocol.train_origin, protocol.available_train_rows, [*protocol.test_sets]
+        names = [name for name, described in protocol.test_sets.items() if described["kind"] != "neutral"]
+        return protocol.labels, protocol.train_origin, protocol.available_train_rows, names
 
     def whole_sets(protocol: Protocol) -> list[str]:
-        return [described["digest"] for described in protocol.test_sets.values() if described["kind"] != "hard"]
+        sets = protocol.test_sets.values()
+        return [described["digest"] for described in sets if described["kind"] not in ("hard", "neutral")]
 
     same_training = first.train_rows != other.train_rows or first.terms.get("train_digest") == other.terms.get(
         "train_digest"

@@ -9,9 +9,10 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from bench.names import BASELINE, CLAIM_ONLY, DEFAULT_TERMS, OWN, PUBLISHED_HARD_SET
+from bench.names import BASELINE, CLAIM_ONLY, DEFAULT_TERMS, OWN, PUBLISHED_HARD_SET, SetKind
 from bench.store.formats import Damaged, read_arrays, read_json
 from tasks.files import checksum, digest
+from tasks.spec import kind_by_name
 from tasks.words import name_key
 
 UNKNOWN = "unknown"  # an input that was not recorded: its entry is shown until a run records that input
@@ -28,10 +29,22 @@ _REPORT_STEMS = "table metrics data published recovery controls groups slices li
 def protocol(content: dict[str, Any]) -> dict[str, Any]:
     content.setdefault("in_distribution", next(iter(content["test_sets"]), None))
     content["terms"] = {"architecture": "cls", **DEFAULT_TERMS} | content["terms"]
-    for described in content["test_sets"].values():
-        is_hard = described["origin"].endswith("misses") or PUBLISHED_HARD_SET in described["origin"]
-        described.setdefault("kind", "hard" if is_hard else "plain")
+    for name, described in content["test_sets"].items():
+        if described.get("kind", "plain") == "plain":
+            described["kind"] = _kind(name, described["origin"], content)
     return content
+
+
+def _kind(name: str, origin: str, protocol: Mapping[str, Any]) -> SetKind:
+    if origin.endswith("misses") or PUBLISHED_HARD_SET in origin:
+        return "hard"
+    if name == protocol["in_distribution"]:
+        return "usual"
+    if protocol.get("planted"):
+        return "neutral" if name == "neutral" else "challenge"
+    parents = (other for other in protocol["test_sets"] if f"{origin} ".startswith(f"{other} rows "))
+    whole = next(parents, name)
+    return "usual" if whole == protocol["in_distribution"] else kind_by_name(whole)
 
 
 def method(content: dict[str, Any], folder: Path, stages: Path) -> dict[str, Any]:

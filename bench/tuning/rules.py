@@ -76,9 +76,8 @@ def _held_out_rule(name: str, experiment: Experiment, notes: list[str]) -> Rule:
         groups = _group_masks(held_out, data.task, notes)
         criterion = f"the lowest accuracy among {len(groups)} groups (label by {data.task.attribute_name}) of {where}"
         return Rule(name, criterion, experiment, held_out, groups, group_labels=True)
-    key = probe.key(kept.rows, held_out.digest)
-    missed[probe.missed_by_probe(kept.rows, held_out.rows, key, notes)] = True
-    kind = "bag-of-words" if data.task.single_text else "claim-only"
+    missed = probe.logits(kept.rows, held_out.rows, notes).argmax(axis=1) != held_out.gold
+    kind = data.task.probe_name
     if missed.all() or not missed.any():
         raise InputError(
             f"The {kind} probe gets all {where} {'wrong' if missed.all() else 'right'}, so the rule {name} has "

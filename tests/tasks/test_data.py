@@ -64,7 +64,9 @@ def test_hard_is_left_out_where_the_probe_has_too_many_labels(tmp_path):
     (path := tmp_path / "many.jsonl").write_text(json_lines(rows))
     data = load_data(load_task(str(path)))
     assert not data.subsets
-    assert data.notes[-1].startswith("hard: left out. 500 labels are too many")
+    assert [note.partition(" are too many")[0] for note in data.notes[-2:]] == [
+        f"{name}: left out. 500 labels" for name in ("hard", "neutral")
+    ]
 
 
 def test_a_changed_file_changes_the_digest(task_file):
@@ -153,11 +155,13 @@ def test_real_fever_has_its_known_sizes():
 def test_a_damaged_probe_result_is_named_and_made_again(task_file, cache, content, sealed):
     task = load_task(str(task_file))
     before = load_data(task)
-    (path,) = cache.glob("probes/*.json")
+    (path,) = cache.glob("probes/*.npy")
     path.write_text(content)
     if not sealed:  # as a kill between the two writes leaves it
-        path.with_suffix(".json.sha256").unlink()
+        path.with_suffix(".npy.sha256").unlink()
     after = load_data(task)
     assert after.subsets == before.subsets
-    assert after.notes == before.notes + [f"The cache entry {path} is damaged, so it is made again."] * sealed
+    assert set(after.notes) - set(before.notes) == {
+        *[f"The cache entry {path} is damaged, so it is made again."] * sealed
+    }
     assert load_data(task).notes == before.notes
