@@ -50,10 +50,13 @@ def export(
     machine: Machine,
     method: Annotated[str, Argument(help="A method's name, such as poe or 'clever[alpha=0.7]', or a plug-in file.")],
     to: Annotated[Path | None, Option(help="The folder to write. Default: one in OUT/<task>/models/.")] = None,
+    rows: Annotated[
+        Path | None, Option(help="Write the rows and weights that it trains on to this .csv or .jsonl, and no model.")
+    ] = None,
     seed: Annotated[int, Option(min=1, max=MOST_SEEDS, help="Which seed's model.")] = 1,
     method_file: options.MethodFile = None,
 ) -> None:
     """Write a method's trained model as a folder. Model and recipe default to those of the task's latest table."""
     from bench.export.exporting import export_request
 
-    options.end([export_request(request, machine, method, seed, to, method_file)])
+    options.end([export_request(request, machine, method, seed, to, method_file, rows)])

@@ -20,8 +20,7 @@ from bench.store.locks import release_lock
 from bench.store.stages import file_name
 from bench.store.sweeps import Journal, State
 from bench.training.loop import Curves
-from methods import Needed, Outputs
-from tasks.data import Split
+from methods import Needed
 
 ATTEMPTS = 3  # of a stage whose worker is lost
 
@@ -170,20 +169,16 @@ class Scheduler:
         if key in self.pending.only_scored:
             lacking = store.lacking(stage, sets)
             return replace(job, weights=store.weights_file(stage).read_bytes(), sets=lacking, only_score=True)
-        generated = {name: store.generated(need) for name, need in stage.needs.items() if not need.trains}
+        trainings, held = {name: need for name, need in stage.needs.items() if need.trains}, experiment.validation
         return replace(
             job,
-            needed=Needed(self._outputs(stage, experiment.train), generated),
-            needed_on_validation=Needed(self._outputs(stage, experiment.validation) if experiment.validation else {}),
+            needed=store.needed(stage.needs, experiment.train.text_digest),
+            needed_on_validation=store.needed(trainings, held.text_digest) if held else Needed(),
             weights=store.weights_file(stage.start).read_bytes() if stage.start else None,
             keep_weights=key in self.pending.keep_weights,
             graphs=stage.label not in self.without_graphs,
             log=self.curves_folder is not None,
         )
-
-    def _outputs(self, stage: Stage, split: Split) -> dict[str, Outputs]:
-        """The outputs of the trainings that it needs."""
-        return {name: self.store.outputs(need, split.text_digest) for name, need in stage.needs.items() if need.trains}
 
 
 def _dependants(failed: Stage, waiting: list[Stage]) -> list[Stage]:

@@ -68,7 +68,7 @@ def select_experiment(request: Request, task: Task, out: Path, console: Console)
     flags = {name: getattr(task.recipe, name, value) for name, value in settled_flags(request, task).items()}
     protocol = next((protocol for protocol in ScoreStore(out).protocols(task.name) if _agrees(protocol, flags)), None)
     if protocol is None:
-        console.print(f"Note: {out} has no table of {task.name} with this recipe, so the model has not been scored.")
+        console.print(f"Note: {out} has no table of {task.name} with this recipe, so the method has not been scored.")
         return load_experiment(request, task, console), None
     recipe = replace(task.recipe, **_recipe_terms(protocol))
     if task.recipe.head_lr is None and recipe.head_lr == recipe.lr:

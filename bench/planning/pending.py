@@ -37,10 +37,13 @@ def pending(
     is_stored: Callable[[Stage, Collection[str]], bool],
     has_weights: Callable[[Stage], bool] = lambda stage: False,
     weights_of: Collection[str] = (),
+    *,
+    only_rows: bool = False,
 ) -> PendingStages:
     """What must still run. `is_stored` is asked about a stage and the text digests of the sets wanted from it.
 
-    `weights_of` holds the keys of the trainings whose weights are wanted.
+    `weights_of` holds the keys of the trainings whose weights are wanted. With `only_rows`, it lists just what the
+    trials' own trainings make their rows from.
     """
     tests = {name: split.text_digest for name, split in experiment.data.tests.items()}
     todo: dict[str, Stage] = {}
@@ -59,16 +62,22 @@ def pending(
             only_scored.add(stage.key)
         else:
             keep_weights.update([stage.start.key] if stage.start else [])
-            own = experiment.for_work(stage.work)
-            for need in stage.needs.values():
-                want(need, [split.text_digest for split in (own.train, own.validation) if split])
+            want_needs(stage)
         stored.pop(stage.key, None)
         todo[stage.key] = stage
 
-    if experiment.hard_set_filter:
+    def want_needs(stage: Stage) -> None:
+        own = experiment.for_work(stage.work)
+        for need in stage.needs.values():
+            want(need, [split.text_digest for split in (own.train, own.validation) if split])
+
+    if experiment.hard_set_filter and not only_rows:
         parents = (split.missed_by_encoder for split in experiment.data.task.test.values())
         want(experiment.hard_set_filter, [tests[parent] for parent in parents if parent])
     for trial in trials:
+        if only_rows and trial.own:
+            want_needs(trial.own)
+            continue
         deciding = {stage.key for stage in trial.deciding_trainings}
         for stage in trial.trainings:
             want(stage, tests.values() if stage.key in deciding else ())

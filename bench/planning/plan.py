@@ -45,10 +45,12 @@ class Plan:
         """The methods that cannot run, each with the reason."""
         return list(self._skipped.values())
 
-    def pending(self, *, keep_weights: bool = False) -> PendingStages:
+    def pending(self, *, keep_weights: bool = False, only_rows: bool = False) -> PendingStages:
         """What is missing now. An earlier plan of the same command may have trained some of it."""
         deciding = {stage.key for trial in self.trials for stage in trial.deciding_trainings} if keep_weights else ()
-        return pending(self.experiment, self.trials, self.store.has, self.store.has_weights, deciding)
+        return pending(
+            self.experiment, self.trials, self.store.has, self.store.has_weights, deciding, only_rows=only_rows
+        )
 
     def keep_last_seed(self) -> Trial:
         """Narrow a plan of one method to one trial."""

@@ -3,7 +3,7 @@
 import gzip
 import json
 import shutil
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager, nullcontext, suppress
 from itertools import count, takewhile
 from pathlib import Path
@@ -16,7 +16,7 @@ from bench.store.formats import Damaged, naming_damage, read_arrays, read_json, 
 from bench.store.locks import take_lock
 from bench.store.results import ROWS, WEIGHTS, StageResult, logits_file
 from bench.store.sweeps import failure_log
-from methods import Generated, Outputs
+from methods import Generated, Needed, Outputs
 from tasks import Row
 from tasks.files import aside, cache_folder, write_text
 
@@ -94,6 +94,11 @@ class StageStore:
             stored = json.loads(gzip.decompress((folder / ROWS).read_bytes()))
             rows = [Row("", claim, tuple(evidence), label) for claim, evidence, label in stored]
         return Generated(rows, read_arrays(folder / "arrays.npz"), read_json(folder / "run.json")["note"])
+
+    def needed(self, needs: Mapping[str, Stage], digest: str) -> Needed:
+        """Read what a training's `prepare` is given. `digest` is that of its rows' texts."""
+        outputs = {name: self.outputs(need, digest) for name, need in needs.items() if need.trains}
+        return Needed(outputs, {name: self.generated(need) for name, need in needs.items() if not need.trains})
 
     def save(self, stage: Stage, result: StageResult) -> None:
         with nullcontext(self.weights_file(stage).parent) if result.adds_to_stage else self._written_whole(stage) as to:
