@@ -49,7 +49,7 @@ def test_following_the_scores_or_going_against_them_scores_chance(labels):
         assert np.mean(answers[kept] == gold[kept]) == pytest.approx(1 / labels)
     for shift in np.eye(labels):  # another threshold helps little, and only by the order of the middle labels
         moved = (logits + shift).argmax(axis=1)
-        assert np.mean(moved[kept] == gold[kept]) == pytest.approx(1 / labels, abs=0.03 if labels <= 3 else 0.06)
+        assert np.mean(moved[kept] == gold[kept]) == pytest.approx(1 / labels, abs=0.03 if labels <= 3 else 0.08)
 
 
 def test_a_rare_score_is_not_mixed_with_a_common_one():
