@@ -11,8 +11,9 @@ import pandas as pd
 from bench.judging.results import Options, Results
 from bench.judging.stored import one_protocol
 from bench.judging.summary import Summary, checked_summary
+from bench.judging.verdict import Verdict
 from bench.report import overview_html, records
-from bench.report.conclusion import conclude
+from bench.report.verdict import VerdictText
 from bench.request import Precision, read_keywords, several
 from bench.store.scores import Protocol, ScoreStore
 from tasks.schema import from_table
@@ -83,6 +84,11 @@ class StoredResults:
         return self._frame(lambda table: [records.summary(table)])
 
     @cached_property
+    def verdict(self) -> pd.DataFrame:
+        """The columns of verdict.csv: each method's gain, cost, lead and verdict."""
+        return self._frame(lambda table: [VerdictText(Verdict(table)).records()])
+
+    @cached_property
     def scores(self) -> pd.DataFrame:
         """The columns of scores.csv: every metric of each method, test set and seed."""
         return self._frame(lambda table: [records.scores(table)])
@@ -109,7 +115,8 @@ class StoredResults:
         return pd.concat(frames, ignore_index=True).fillna(math.nan).infer_objects() if frames else pd.DataFrame()
 
     def __repr__(self) -> str:
-        return "\n\n".join(" ".join(conclude(table)) for table in self._tables) or "No method has finished."
+        texts = (VerdictText(Verdict(table)) for table in self._tables)
+        return "\n\n".join(" ".join(text.sentences()) for text in texts) or "No method has finished."
 
     def _repr_html_(self) -> str | None:
         return "".join(map(overview_html, self._tables)) or None

@@ -14,7 +14,9 @@ from tasks.errors import InputError
 
 def report(
     context: Context,
-    task: Annotated[str | None, Option(help="A task's name or file. Default: every task with results.")] = None,
+    task: Annotated[
+        str | None, Option(help="Tasks' names or files. Several also get one verdict. Default: all.")
+    ] = None,
     protocol: Annotated[
         str | None, Option(help="A protocol's id, strongest (of the complete ones) or list. Default: the one last run.")
     ] = None,
@@ -24,10 +26,13 @@ def report(
     test: Test = "crossed",
     examples: Annotated[bool, Option(help="Show rows of the data in report.html, if the cache has them.")] = True,
     coarse_rule: CoarseRule = None,
-    metric: Annotated[Metric, Option(help="What the table, the tests and the conclusion are about.")] = "accuracy",
+    metric: Annotated[Metric, Option(help="What the table, the tests and the verdict are about.")] = "accuracy",
     table: Annotated[
         list[Path] | None, Option(help="Write only the table that this TOML file describes, for a paper. Repeatable.")
     ] = None,
+    scorecard: Annotated[
+        bool, Option("--scorecard", help="Also write README.md in --out, with a line for each built-in method.")
+    ] = False,
     bundle: Annotated[
         Path | None,
         Option(metavar="FILE.zip", help="Also write an archive for a paper's supplement, without the data's texts."),
@@ -46,6 +51,8 @@ def report(
 
     if bundle and from_bundle:
         raise InputError("--bundle writes an archive and --from reads one. Give one of them.")
+    if scorecard and (bundle or from_bundle or suite or table):
+        raise InputError("--scorecard does not go with --bundle, --from, --suite or --table.")
     if with_code and not bundle:
         raise InputError("--with-code says what goes into an archive. Give --bundle too.")
     console, out = plain_console(), out.expanduser()
@@ -60,4 +67,4 @@ def report(
     elif from_bundle:
         rebuild(from_bundle.expanduser(), out, given, console)
     else:
-        write_reports(out, request, console, examples=examples)
+        write_reports(out, request, console, examples=examples, with_scorecard=scorecard)

@@ -19,7 +19,7 @@ def require_order(stored: Results, matched: Matched, order: Mapping[str, str]) -
     """Stop if the labels seem mixed up. Hard sets are not asked, nor any other if the in-distribution set is there."""
     labels, dev = stored.protocol.labels, stored.protocol.in_distribution
     for (test_set, seed), run in matched.items():
-        if stored.is_hard_set(test_set) or (test_set != dev and (dev, seed) in matched):
+        if stored.kind(test_set) == "hard" or (test_set != dev and (dev, seed) in matched):
             continue
         gold_set = stored.sets[test_set]
         merged = np.array(gold_set.coarse.of_training_label if gold_set.coarse else range(len(labels)))

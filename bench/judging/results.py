@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache, lru_cache
-from typing import Any
+from pathlib import PurePath
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +15,7 @@ from bench.judging.matching import Matching
 from bench.judging.metrics import Terms
 from bench.judging.predictions import Scores, predicted_labels, without_prior
 from bench.judging.stats import Difference, Metrics
-from bench.names import BASELINE, CLAIM_ONLY, MAJORITY, PRIOR_SHIFT, Metric, Test
+from bench.names import BASELINE, CLAIM_ONLY, MAJORITY, PRIOR_SHIFT, Metric, SetKind, Test
 from bench.store.scales import BIAS_HEAD, SCALE, Scale
 from bench.store.scores import Indices, MethodRecord, Protocol, ScoreStore, StoredTraining
 from tasks.errors import InputError, unknown
@@ -43,11 +44,13 @@ class Results:
         self.methods = {
             method.name: method for method in records if any(self.scores(method.name, name) for name in self.sets)
         }
+        if BASELINE in self.methods and not protocol.is_bert_base:
+            self.methods[BASELINE] = replace(self.methods[BASELINE], title=PurePath(protocol.encoder).name)
         if BASELINE in self.methods and PRIOR_SHIFT not in self.methods and protocol.train_label_counts:
             self._add_prior_shift()
         self._groups = {name: store.breakdowns(protocol, name, "groups") for name in self.sets}
         asked_often = "predictions", "metrics", "difference", "collapses", "bias_head"
-        for name in (*asked_often, "_auroc", "_matchings", "_movable_scores"):
+        for name in (*asked_often, "_auroc", "_matchings", "movable_scores"):
             setattr(self, name, cache(getattr(self, name)))
         self.terms = lru_cache(maxsize=4)(self.terms)  # type: ignore[method-assign]  # the baseline's, above all
 
@@ -156,24 +159,28 @@ class Results:
         if metric == "matched_accuracy":
             matched = self._matched(method, test_set).items()
             return {seed: matching.terms(scores, gold.gold, gold.coarse) for seed, (matching, scores) in matched}
-        if metric != "worst_group":
-            return {seed: metrics.OF_ANSWERS[metric](predicted, gold.gold) for seed, predicted in runs}
-        if not (groups := self.groups(test_set)):
+        if metric == "worst_group" and not self.groups(test_set):
             return {}
-        return {seed: metrics.worst_group(run == gold.gold, np.asarray(groups.slice_of_row)) for seed, run in runs}
+        return {seed: self.terms_of(predicted, test_set, metric) for seed, predicted in runs}
+
+    def terms_of(self, answers: Indices, test_set: str, metric: Metric) -> Terms:
+        gold = self.sets[test_set].gold
+        if metric == "worst_group" and (groups := self.groups(test_set)):
+            return metrics.worst_group(answers == gold, np.asarray(groups.slice_of_row))
+        return metrics.OF_ANSWERS[metric](answers, gold)
 
     def _lacks_f1(self, method: str, test_set: str) -> bool:
         """Whether F1 would depend on which wrong label stands for an unusable imported answer."""
         entry = self.methods.get(method)
         return bool(entry and entry.imported and entry.settings.get("unusable")) and len(self.labels(test_set)) > 2
 
-    def _movable_scores(self, method: str, test_set: str) -> dict[int, Scores]:
+    def movable_scores(self, method: str, test_set: str) -> dict[int, Scores]:
         runs = self.scores(method, test_set).items()
         return {seed: read for seed, run in runs if (read := Scores.read(run, self._scale(method, test_set, seed)))}
 
     def _auroc(self, method: str, test_set: str) -> dict[int, Terms]:
         gold = self.sets[test_set]
-        runs = self._movable_scores(method, test_set) if np.ptp(gold.gold) else {}
+        runs = self.movable_scores(method, test_set) if np.ptp(gold.gold) else {}
         return {seed: metrics.auroc(run.merged(gold.coarse).margins(), gold.gold) for seed, run in runs.items()}
 
     def _matchings(self, method: str) -> dict[int, Matching]:
@@ -181,13 +188,13 @@ class Results:
         dev = self.protocol.in_distribution
         if not dev or self.methods[method].oracle or not np.ptp((gold := self.sets[dev]).gold):
             return {}
-        return {seed: Matching(run, gold.gold, gold.coarse) for seed, run in self._movable_scores(method, dev).items()}
+        return {seed: Matching(run, gold.gold, gold.coarse) for seed, run in self.movable_scores(method, dev).items()}
 
     def _matched(self, method: str, test_set: str) -> dict[int, tuple[Matching, Scores]]:
         matchings = self._matchings(method) if method in self.methods else {}
         return {
             seed: (matchings[seed], scores)
-            for seed, scores in self._movable_scores(method, test_set).items()
+            for seed, scores in self.movable_scores(method, test_set).items()
             if seed in matchings and matchings[seed].dev.are_logits == scores.are_logits
         }
 
@@ -195,9 +202,8 @@ class Results:
         """Find the method's trainings, by seed and role."""
         return {seed: self.store.trainings(self.protocol, self.methods[method], seed) for seed in self._arrays[method]}
 
-    def is_hard_set(self, test_set: str) -> bool:
-        """Whether it is made of a claim-only model's errors."""
-        return self.protocol.test_sets[test_set]["kind"] == "hard"
+    def kind(self, test_set: str) -> SetKind:
+        return cast(SetKind, self.protocol.test_sets[test_set]["kind"])
 
     def has_seen(self, method: str, test_set: str) -> bool:
         """Whether one of its settings was chosen on rows of the test set."""
@@ -243,9 +249,11 @@ class Results:
     def difference(
         self, method: str, other: str, test_set: str, test: Test, metric: Metric = "accuracy"
     ) -> Difference | None:
-        """Test the difference, unless the comparison is unfair or has too few rows."""
-        if not (sides := self.sides(method, other, test_set, test, metric)):
-            return None
+        sides = self.sides(method, other, test_set, test, metric)
+        return sides and self.tested(method, other, test_set, sides, test, metric)
+
+    def tested(self, method: str, other: str, test_set: str, sides: Sides, test: Test, metric: Metric) -> Difference:
+        """Test the difference of the sides, unless the comparison is unfair or has too few rows."""
         ours, theirs = sides
         if self.why_unfair(method, other, test_set) or self.has_too_few_rows(test_set, test, metric):
             return Difference(float(ours.mean() - theirs.mean()))
@@ -253,15 +261,15 @@ class Results:
         if test != "crossed":
             by_seed = ours.mean(axis=1), theirs.mean(axis=1)
             return stats.paired_test(by_seed[0] - by_seed[1]) if paired else stats.welch_test(*by_seed)
-        clusters = self._clusters(test_set, metric)
+        clusters = self._clusters(test_set, ours.shape[1])
         found = stats.crossed_test(ours - theirs, clusters) if paired else stats.unpaired_crossed_test(*sides, clusters)
         groups = self.groups(test_set) if metric == "worst_group" else None
         return found.chosen_among(len(groups.slices)) if groups else found
 
-    def _clusters(self, test_set: str, metric: Metric) -> Indices:
-        """Give each term's cluster. Matched accuracy has terms for the in-distribution rows too."""
+    def _clusters(self, test_set: str, terms: int) -> Indices:
+        """Give each term's cluster. Matched accuracy and a lead have terms for the in-distribution rows too."""
         gold = self.sets[test_set]
-        if metric != "matched_accuracy" or not self.protocol.in_distribution:
+        if terms == len(gold.gold) or not self.protocol.in_distribution:
             return gold.clusters
         dev = self.sets[self.protocol.in_distribution]
         first = 0 if dev.scored_as == gold.scored_as else gold.clusters.max() + 1

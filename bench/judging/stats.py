@@ -81,6 +81,20 @@ def welch_test(ours: NDArray[Any], theirs: NDArray[Any]) -> Difference:
     return _over_seeds([ours, -theirs])
 
 
+def mean_of(groups: Sequence[Sequence[Difference]]) -> Difference:
+    """Average tested differences. Groups are independent. Within one, they share rows, so errors add up in full."""
+    parts = [part for group in groups for part in group]
+    variances = [
+        (
+            (sum(part.standard_error or 0 for part in group) / len(parts)) ** 2,
+            min(part.degrees_of_freedom or math.inf for part in group),
+        )
+        for group in groups
+    ]
+    mean = sum(part.mean for part in parts) / len(parts)
+    return _t_test(mean, variances).chosen_among(max(part.choices for part in parts))
+
+
 def _over_seeds(terms: Sequence[NDArray[Any]]) -> Difference:
     """Test the sum of the independent terms' means."""
     mean = float(sum(term.mean() for term in terms))
@@ -113,7 +127,7 @@ def _variance_of_mean(values: NDArray[Any]) -> tuple[float, int]:
     return float(values.var(ddof=1)) / len(values), len(values) - 1
 
 
-def _t_test(mean: float, variances: Sequence[tuple[float, int]]) -> Difference:
+def _t_test(mean: float, variances: Sequence[tuple[float, float]]) -> Difference:
     """Test on both sides, with Satterthwaite's degrees of freedom for the sum of the variances."""
     variance = sum(part for part, _ in variances)
     if variance < _ZERO_VARIANCE:

@@ -4,6 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from bench.judging.strongest import strongest_protocol
+from bench.request import listed
 from bench.store.scores import Protocol, ScoreStore
 from tasks.coarse import CoarseRule
 from tasks.errors import InputError, unknown
@@ -13,16 +14,18 @@ STRONGEST = "strongest"  # in place of a protocol's id
 
 
 def stored_protocols(out: Path, task: str | None, rule: CoarseRule | None = None) -> list[Protocol]:
-    """List the protocols of the task or of every task, the one last run first. `rule` holds for one command only."""
+    """List the protocols of the tasks named, or of all, the one last run first. `rule` holds for one command only."""
     stored = [replace(protocol, coarse_rule=rule or protocol.coarse_rule) for protocol in ScoreStore(out).protocols()]
     if not stored:
         raise InputError(f"There are no stored runs in {out}. Use the run command first, or pass --out.")
     if task is None:
         return stored
     tasks = sorted({protocol.task for protocol in stored})
-    if (name := task if task in tasks else task_name(task)) not in tasks:
-        raise unknown("stored task", name, tasks)
-    return [protocol for protocol in stored if protocol.task == name]
+    given = [task] if task in tasks or Path(task).expanduser().is_file() else listed([task])
+    for name in (names := [name if name in tasks else task_name(name) for name in given or [task]]):
+        if name not in tasks:
+            raise unknown("stored task", name, tasks)
+    return [protocol for protocol in stored if protocol.task in names]
 
 
 def chosen_protocols(out: Path, task: str | None, choice: str | None, rule: CoarseRule | None = None) -> list[Protocol]:

@@ -10,7 +10,7 @@ import numpy as np
 from bench.judging.metrics import NEEDS, TITLES
 from bench.judging.results import Options, Results
 from bench.judging.stats import LEVEL, Difference, Metrics, holm
-from bench.names import MAJORITY, Metric
+from bench.names import MAJORITY, Metric, SetKind
 from bench.store.scores import MethodRecord
 from tasks.errors import InputError
 
@@ -120,6 +120,10 @@ class Measure:
     @property
     def metric(self) -> Metric:
         return self.summary.options.metric
+
+    @property
+    def kind(self) -> SetKind:
+        return self.summary.stored.kind(self.test_set)
 
     @property
     def results(self) -> dict[str, Result]:

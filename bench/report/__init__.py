@@ -10,11 +10,13 @@ from rich.console import Console
 
 from bench.judging.results import Options, Results
 from bench.judging.summary import Summary, checked_summary, main_measures, summarise
+from bench.judging.verdict import Verdict
 from bench.report import captions, figures, records
+from bench.report.across import across_section
 from bench.report.cases import disagreements
-from bench.report.conclusion import conclude
 from bench.report.controls import controls_section
 from bench.report.formats import latex, markdown, page, terminal
+from bench.report.formats.latex_text import escape
 from bench.report.layout import Layout
 from bench.report.papers.claims import Review, review
 from bench.report.papers.paper_tables import arranged_tables, literature_section, published_table
@@ -23,50 +25,62 @@ from bench.report.planted import recovery_section
 from bench.report.slice_tables import groups_section, slices_section
 from bench.report.table import Section, Style, Table
 from bench.report.tables import data_table, metrics_table, score_table, with_skipped
+from bench.report.verdict import VerdictText
 from bench.store.own_files import write_files, written
 from bench.store.scores import Protocol, ScoreStore
+from bench.wording import listed
 
 _DEFAULTS = Options()
+ACROSS = "across-tasks"
 
 # By the stem of their files, in the page's order. Each is given the summary of accuracy.
 SECTIONS: dict[str, Callable[[Summary], Section | None]] = {
     "recovery": recovery_section,
-    "controls": controls_section,
     "groups": groups_section,
     "slices": slices_section,
     "literature": literature_section,
 }
 
 
-def write_report(out: Path, protocol: Protocol, console: Console, options: Options = _DEFAULTS) -> None:
+def write_report(out: Path, protocol: Protocol, console: Console, options: Options = _DEFAULTS) -> Verdict:
     """Print the protocol's table, and write its report to `out/<task>/`."""
     stored, folder = Results(ScoreStore(out), protocol), out / protocol.task
     summary = checked_summary(stored, options)
     accuracy = summary if options.metric == "accuracy" else summarise(stored, replace(options, metric="accuracy"))
     table, details = main_table(summary), {"metrics": metrics_table(accuracy), "data": data_table(stored)}
     published = [_beside_paper(experiment, stored, accuracy.options)] if (experiment := experiment_of(protocol)) else []
-    sections = {name: section for name, make in SECTIONS.items() if (section := make(accuracy))}
-    conclusion, by_names = conclude(summary), conclude(summary, name=str)
+    verdict = Verdict(summary)
+    text, by_names = VerdictText(verdict), VerdictText(verdict, name=str)
+    conclusion, judged_methods = text.sentences(), list(filter(None, [text.table()]))
+    made = {"controls": controls_section(verdict if summary is accuracy else Verdict(accuracy))}
+    made |= {name: make(accuracy) for name, make in SECTIONS.items()}
+    sections = {name: section for name, section in made.items() if section}
+    finding = Section("Verdict", judged_methods, text.records().as_csv(), ["trade-off"], leads=True)
 
     files = {"scores.csv": records.scores(accuracy).as_csv(), "summary.csv": records.summary(summary).as_csv()}
     files |= _table_files({"table": table}, protocol.task) | _table_files(details, f"{protocol.task}-{{}}")
     files["table.md"] = markdown.document(markdown.conclusion(table.heading, conclusion), markdown.render(table))
+    files |= _section_files(
+        "verdict", f"{protocol.task}-verdict", replace(finding, finding=text.paragraph() or conclusion[0])
+    )
     for judged, beside in published:
         files |= _published_files("published", f"{protocol.task}-published", judged, beside)
     for name, section in sections.items():
         files |= _section_files(name, f"{protocol.task}-{name}", section)
-    terminal.show_conclusion(table.heading, by_names, console)
+    terminal.show_conclusion(table.heading, by_names.sentences(), console)
+    if brief := by_names.table(intervals=False):
+        terminal.show(brief, console)
     for section in (section for section in sections.values() if section.leads):
         terminal.show_section(section, console)
     terminal.show(table, console)
     _show_tallies(published, console)
 
-    drawings = figures.draw(summary)
+    drawings = figures.draw(verdict)
     content = page.Page(
         title=table.heading,
         subtitle=f"{captions.describe_training(protocol)}. Protocol {protocol.id}.",
         tables=[table],
-        sections=sections,
+        sections=({"verdict": finding} if judged_methods else {}) | sections,
         published=published,
         figures=drawings,
         details=list(details.values()),
@@ -78,12 +92,13 @@ def write_report(out: Path, protocol: Protocol, console: Console, options: Optio
     shown = written(folder)["protocol"]
     _write(folder / "figures", {f"{name}.pdf": drawing.pdf for name, drawing in drawings.items()}, console)
     _write(folder, files | {"report.html": page.render(content)}, console, protocol=protocol.id)
-    names = ["report.html", "table.tex", "table.md", "scores.csv", "summary.csv"]
+    names = ["report.html", "verdict.tex", "table.tex", "table.md", "scores.csv", "summary.csv"]
     names += [name for name in files if name.partition(".")[0] in sections]
     if console.is_terminal:  # the conclusion has scrolled away by now
-        console.print(f"\n{by_names[0]}", style="bold", soft_wrap=False)
+        console.print(f"\n{by_names.sentences()[0]}", style="bold", soft_wrap=False)
     console.print(f"\nWrote {', '.join(names)} and more to {folder}")
     _note_replaced(out, shown, protocol, console)
+    return verdict
 
 
 def main_table(summary: Summary) -> Table:
@@ -91,8 +106,27 @@ def main_table(summary: Summary) -> Table:
 
 
 def overview_html(summary: Summary) -> str:
-    """The conclusion and the main table, for a notebook."""
-    return page.render_overview(conclude(summary), main_table(summary))
+    """The verdict and the main table, for a notebook."""
+    text = VerdictText(Verdict(summary))
+    return page.render_overview(text.sentences(), list(filter(None, [text.table(), main_table(summary)])))
+
+
+def write_across(out: Path, tables: Mapping[str, Verdict], console: Console) -> None:
+    """Print the verdict over several tables, and write it to a folder of its own."""
+    content = page.Page("Across tasks and encoders", f"From the tables of {listed(list(tables))}.", [])
+    _write_with_verdict(folder := out / ACROSS, content, tables, {}, console)
+    console.print(f"\nWrote report.html, verdict.tex and more to {folder}")
+
+
+def _write_with_verdict(
+    folder: Path, content: page.Page, tables: Mapping[str, Verdict], files: dict[str, str], console: Console
+) -> None:
+    section, drawings = across_section(tables), figures.draw_across(tables)
+    terminal.show_section(section, console)
+    shown = replace(content, sections={"verdict": section}, figures=drawings)
+    files = files | _section_files("verdict", f"{folder.name}-verdict", section) | {"report.html": page.render(shown)}
+    _write(folder / "figures", {f"{name}.pdf": drawing.pdf for name, drawing in drawings.items()}, console)
+    _write(folder, files, console)
 
 
 def write_laid_out(out: Path, protocol: Protocol, layout: Layout, console: Console, options: Options) -> None:
@@ -135,7 +169,8 @@ def write_suite_report(
     gaps = f" No results for: {absent}." if absent else ""
     subtitle = f"The tables of {paper.citation}, from our runs.{gaps}"
     content = page.Page(f"{paper.title} suite", subtitle, [*tables.values()], published, details=[*details.values()])
-    _write(folder, files | {"report.html": page.render(content)}, console)
+    verdicts = {experiment.name: Verdict(summarise(stored, options)) for experiment, stored in parts}
+    _write_with_verdict(folder, content, verdicts, files, console)
     console.print(f"\nWrote report.html and the {paper.title} paper's tables to {folder}.{gaps}")
     return [stored.protocol for _, stored in parts]
 
@@ -157,7 +192,8 @@ def _table_files(tables: Mapping[str, Table], label: str) -> dict[str, str]:
 def _section_files(name: str, label: str, section: Section) -> dict[str, str]:
     floats = (latex.render(table, f"{label}-{number}") for number, table in enumerate(section.tables, 1))
     text = markdown.document(markdown.paragraph(section.finding), *map(markdown.render, section.tables))
-    files = {f"{name}.csv": section.csv, f"{name}.tex": "\n".join(floats), f"{name}.md": text}
+    paragraph = [f"{escape(section.finding)}\n"] * (name == "verdict")
+    files = {f"{name}.csv": section.csv, f"{name}.tex": "\n".join([*paragraph, *floats]), f"{name}.md": text}
     return {file: content for file, content in files.items() if content}
 
 

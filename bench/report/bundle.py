@@ -39,7 +39,7 @@ def write_bundle(archive: Path, out: Path, given: Flags, console: Console, *, ex
         raise InputError("--bundle needs a report. Select a protocol with --protocol ID.")
     flags, quiet = dict(given), plain_console()
     if "task" in flags:  # it may be a file of this machine
-        flags["task"] = stored_protocols(out, flags["task"])[0].task
+        flags["task"] = ",".join(dict.fromkeys(protocol.task for protocol in stored_protocols(out, flags["task"])))
     if "suite" not in flags and len({(protocol.task, protocol.id) for protocol in protocols}) == 1:
         flags["protocol"] = protocols[0].id  # others may come with it, for a curve
     paths = paths_in([entry.settings for protocol in protocols for entry in ScoreStore(out).records(protocol)])

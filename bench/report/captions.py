@@ -218,10 +218,11 @@ def warning_notes(summary: Summary, measures: Sequence[Measure]) -> list[str]:
     return found + _hard_set_notes(stored, {measure.test_set: measure.title for measure in reversed(measures)})
 
 
-def mark_notes(summary: Summary) -> list[str]:
-    found = []
-    cells = [(entry.method, result) for entry in summary.entries for result in entry.results.values()]
-    if collapses := [_collapse(summary, entry.name) for entry in summary.entries if entry.has_collapsed]:
+def mark_notes(summary: Summary, *, in_cells: bool = True) -> list[str]:
+    """Explain the marks on the entries' titles, and those `in_cells`."""
+    found, marked = [], summary.entries * in_cells
+    cells = [(entry.method, result) for entry in marked for result in entry.results.values()]
+    if collapses := [_collapse(summary, entry.name) for entry in marked if entry.has_collapsed]:
         found.append(
             f"{Mark.COLLAPSED} Collapsed, and so not ranked: a run gave one label to {COLLAPSED_FROM:.0%} or more of "
             f"{summary.stored.protocol.in_distribution}. It stays in the mean. {'; '.join(collapses)}."
@@ -302,7 +303,7 @@ def _own_recipe(changes: Mapping[str, Any]) -> str:
 
 
 def _hard_set_notes(stored: Results, titles: Mapping[str, str]) -> list[str]:
-    protocol, hard = stored.protocol, [name for name in stored.sets if name in titles and stored.is_hard_set(name)]
+    protocol, hard = stored.protocol, [name for name in stored.sets if name in titles and stored.kind(name) == "hard"]
     shortcut, subtracted = ("a simple model's", "such a") if protocol.single_text else ("claim-only", "a claim-only")
     constants = []
     for name in hard:

@@ -1,42 +1,43 @@
 """The table that tells a removed shortcut from a moved threshold."""
 
-from bench.judging.summary import Measure, Summary
-from bench.names import PRIOR_SHIFT
+from bench.judging.summary import Measure
+from bench.judging.verdict import Outcome, Verdict
+from bench.names import Metric
 from bench.report import captions
 from bench.report.table import Section, Style
-from bench.report.tables import Column, captioned, difference_column, score_column, table_entries
-from bench.wording import listed
+from bench.report.tables import Column, captioned, score_column, table_entries
+from bench.report.verdict import difference_cell
 
-_OVER_SHIFT = "Δ shift"
-_OPTIONS = {"Acc.": {}, "Match": {"metric": "matched_accuracy"}, "AUROC": {"metric": "auroc"}}  # by column
-_MEANINGS = {"Acc.": "accuracy (Acc.)", "Match": "accuracy at a matched threshold (Match)", "AUROC": "AUROC"}
+_METRICS: dict[str, Metric] = {"Acc.": "accuracy", "Match": "matched_accuracy", "AUROC": "auroc"}
 
 
-def controls_section(summary: Summary) -> Section | None:
+def controls_section(verdict: Verdict) -> Section | None:
     """Return None if no entry has scores, but only answers."""
-    stored, columns = summary.stored, {}
-    over_shift = {_OVER_SHIFT: {"against": PRIOR_SHIFT}} if PRIOR_SHIFT in stored.methods else {}
-    for title, options in (_OPTIONS | over_shift).items():
-        measures = {name: summary.measure(name, **options) for name in summary.test_sets}
-        if any(measure.results.keys() & stored.methods.keys() for measure in measures.values()):
-            columns[title] = measures
-    if len(columns) < 2:
+    summary, stored = verdict.summary, verdict.summary.stored
+    measures = {
+        name: [summary.measure(name, metric=metric) for metric in _METRICS.values()] for name in summary.test_sets
+    }
+    tested = [measure for own in measures.values() for measure in own]
+    if not any(measure.metric == "auroc" and measure.results.keys() & stored.methods.keys() for measure in tested):
         return None
-    groups = {name: [_column(title, columns[title][name]) for title in columns] for name in summary.test_sets}
-    meanings = listed([_MEANINGS[title] for title in columns if title in _MEANINGS])
+    groups = {name: [*map(_column, own), _leads(verdict, name)] for name, own in measures.items()}
     sentences = [
-        f"{captions.heading(stored.protocol)}: {meanings} in percent, mean over n seeds.",
+        f"{captions.heading(stored.protocol)}: accuracy (Acc.), accuracy at a matched threshold (Match), AUROC and the "
+        "lead over the baseline's own curve, in percent, mean over n seeds.",
         f"Stars: significant difference from {summary.title(summary.options.against)}.",
-        f"{_OVER_SHIFT} is accuracy minus that of prior-shift, and its stars test that." if over_shift else "",
         "A gain that shows only in accuracy may be a moved threshold.",
     ]
-    tested = [measure for measures in columns.values() for measure in measures.values()]
-    notes = captions.metric_notes(stored, [measure.metric for measure in tested])
-    notes += [*captions.mark_notes(summary), captions.test_note(summary, tested)]
+    notes = [*captions.metric_notes(stored, _METRICS.values()), *captions.mark_notes(summary)]
     heading, entries = "Removed shortcut, or moved threshold?", table_entries(summary.entries, groups)
-    return Section("Controls", [captioned(heading, columns, entries, sentences, notes)])
+    notes.append(f"{captions.test_note(summary, tested)} A lead's star is that of the verdict.")
+    return Section("Controls", [captioned(heading, [*_METRICS, "Lead"], entries, sentences, notes)])
 
 
-def _column(title: str, measure: Measure) -> Column:
-    style = Style(differences=False, deviations=False, marks=title == "Acc.")
-    return difference_column(measure) if title == _OVER_SHIFT else score_column(measure.summary, measure.results, style)
+def _column(measure: Measure) -> Column:
+    style = Style(differences=False, deviations=False, marks=measure.metric == "accuracy")
+    return score_column(measure.summary, measure.results, style)
+
+
+def _leads(verdict: Verdict, test_set: str) -> Column:
+    lines = (line for line in verdict.lines if line.target.title == test_set)
+    return {line.method: difference_cell(line.lead, line.outcome == Outcome.LEADS, intervals=False) for line in lines}

@@ -1,17 +1,21 @@
 """What `report` is asked for, and the tables that this gives."""
 
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePath
 
 from rich.console import Console
 
-from bench.judging.results import Options
-from bench.judging.stored import chosen_protocols, one_protocol, stored_protocols
+from bench.judging.results import Options, Results
+from bench.judging.stored import STRONGEST, chosen_protocols, one_protocol, stored_protocols
+from bench.judging.summary import summarise
+from bench.judging.verdict import Verdict
 from bench.names import BASELINE, Metric, Test
-from bench.report import write_laid_out, write_report, write_suite_report
+from bench.report import write_across, write_laid_out, write_report, write_suite_report
 from bench.report.captions import describe_protocols
 from bench.report.layout import Layout
 from bench.report.papers.published import experiments
+from bench.report.scorecard import scorecard
+from bench.store.own_files import write_files
 from bench.store.scores import Protocol, ScoreStore
 from tasks.coarse import CoarseRule
 from tasks.errors import InputError, unknown
@@ -31,7 +35,9 @@ class ReportRequest:
     table: tuple[str, ...] = ()
 
 
-def write_reports(out: Path, request: ReportRequest, console: Console, *, examples: bool = False) -> list[Protocol]:
+def write_reports(
+    out: Path, request: ReportRequest, console: Console, *, examples: bool = False, with_scorecard: bool = False
+) -> list[Protocol]:
     """Print and write the tables, and return the protocols that they show."""
     task, protocol, suite, rule = request.task, request.protocol, request.suite, request.coarse_rule
     stored = stored_protocols(out, task, rule)
@@ -56,11 +62,40 @@ def write_reports(out: Path, request: ReportRequest, console: Console, *, exampl
         return shown
 
     shown = [] if protocol == "list" else chosen_protocols(out, task, protocol, rule)
-    for chosen in shown:
-        write_report(out, chosen, console, options)
+    verdicts = [write_report(out, chosen, console, options) for chosen in shown]
+    if with_scorecard and verdicts:
+        _write_scorecard(out, _by_name(verdicts), console)
+    if task is not None and protocol in (None, STRONGEST):
+        others = _of_other_encoders(shown, stored)
+        verdicts += [Verdict(summarise(Results(ScoreStore(out), other), options)) for other in others]
+    if task and len(verdicts) > 1:
+        write_across(out, _by_name(verdicts), console)
     if len(shown) < len(stored):
         console.print(f"{'Other' if shown else 'Stored'} protocols, the latest first. Select one with --protocol ID:")
         for other, description in zip(stored, describe_protocols(stored), strict=True):
             if other not in shown:
                 console.print(f"  {other.id}  {description}, last run {other.last_run[:10]}")
     return shown
+
+
+def _write_scorecard(out: Path, tables: dict[str, Verdict], console: Console) -> None:
+    from methods.registry import ALL, EXTRA, registered  # here, as no other report needs torch
+
+    text = scorecard(tables, {name: method.source for name, method in registered().items()}, (*ALL, *EXTRA))
+    console.print(*write_files(out, {"README.md": text}), f"Wrote the scorecard to {out / 'README.md'}", sep="\n")
+
+
+def _of_other_encoders(shown: list[Protocol], stored: list[Protocol]) -> list[Protocol]:
+    """The protocol last run with each further encoder of a task."""
+    last = {(protocol.task, protocol.encoder): protocol for protocol in reversed(stored)}
+    return [last[key] for key in sorted(last.keys() - {(protocol.task, protocol.encoder) for protocol in shown})]
+
+
+def _by_name(verdicts: list[Verdict]) -> dict[str, Verdict]:
+    """Name each by its task, with as much more as tells them apart."""
+    protocols = [verdict.summary.stored.protocol for verdict in verdicts]
+    for pattern in ("{0.task}", "{0.task} with {1}", "{0.task} with {1} ({0.id})"):
+        names = [pattern.format(protocol, PurePath(protocol.encoder).name) for protocol in protocols]
+        if len(set(names)) == len(names):
+            break
+    return dict(zip(names, verdicts, strict=True))

@@ -30,11 +30,12 @@ class Cell:
     std: str = ""
     marks: str = ""
     rank: Rank | None = None
+    words: str = ""  # a figure's interval, or the text of a column of prose
 
     @property
     def after_value(self) -> str:
-        """The deviation and the marks, as plain text."""
-        return (f" ± {self.std}" if self.std else "") + self.marks
+        """The deviation, the marks and the words, as plain text."""
+        return (f" ± {self.std}" if self.std else "") + self.marks + " " * bool(self.value and self.words) + self.words
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,7 @@ class Table:
     corner: str = "Method"
     columns_are_parts: bool = False  # of a group, as a test set's labels are, and not figures about all of it
     compact: bool = False  # one panel will do if the groups fit at their own widths, and not only at the widest one's
+    prose: tuple[str, ...] = ()  # the groups of words alone. They wrap, so such a table has one panel
 
     @property
     def has_seeds(self) -> bool:
@@ -75,14 +77,22 @@ class Table:
 
         `flat` is for one line of headers, where a space more sets the groups apart.
         """
-        first = max(len(entry.title) for entry in self.entries) + max(len(entry.seeds) for entry in self.entries) + gap
-        widths = [self._width(group, gap, flat) for group in self.groups]
-        if self.compact and first + sum(widths) <= width:
+        first, widths = self._first_width + gap, [self._width(group, gap, flat) for group in self.groups]
+        if self.prose or (self.compact and first + sum(widths) <= width):
             return [self.groups]
         most = max(1, (width - first) // max(widths))
         count = -(-len(self.groups) // most)
         size = -(-len(self.groups) // count)
         return [self.groups[start : start + size] for start in range(0, len(self.groups), size)]
+
+    def room_for_prose(self, width: int, gap: int) -> float:
+        """The share of the width that each column of words may take."""
+        taken = sum(self._width(group, gap, flat=False) for group in self.groups if group not in self.prose)
+        return max(0.15, (width - self._first_width - taken - 2 * gap) / width) / len(self.prose)
+
+    @property
+    def _first_width(self) -> int:
+        return max(len(entry.title) for entry in self.entries) + max(len(entry.seeds) for entry in self.entries)
 
     def _width(self, group: str, gap: int, flat: bool) -> int:
         width = int(flat)

@@ -1,5 +1,6 @@
 """Final scores, and the test sets' gold labels: all that a report reads. Needs no method's code, model or data."""
 
+import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
@@ -57,6 +58,11 @@ class Protocol:
         """Whether both train alike and have a test set in common. Each one's table then shows the other's methods."""
         alike = all(getattr(self, name) == getattr(other, name) for name in ("task", "terms", "planted", "max_test"))
         return alike and bool(self.digests & other.digests)
+
+    @property
+    def is_bert_base(self) -> bool:
+        """Whether the encoder is that of the papers."""
+        return bool(re.fullmatch(r"(.*/)?bert-base(-(un)?cased)?", self.encoder, re.IGNORECASE))
 
     @property
     def tuned_task(self) -> str:

@@ -1,11 +1,13 @@
-"""How often each metric's test calls a difference significant. docs/statistics.md has the output of this module."""
+"""How often a test finds a difference, and a verdict a winner. docs/statistics.md has the output of this module."""
 
 from types import SimpleNamespace
 from typing import get_args
 
 import numpy as np
 
-from bench.judging.results import Results
+from bench.judging.results import Options, Results
+from bench.judging.summary import summarise
+from bench.judging.verdict import Verdict
 from bench.names import Metric
 from bench.store.scales import with_scales
 from bench.store.scores import Entries, GoldSet, MethodRecord, Protocol
@@ -20,22 +22,37 @@ CASES = {
     "Only a moved threshold": {"shift": 1.0},
     "A true gain": {"row_noise": 0.5, "gain": 0.4},
 }
+VERDICT_CASES = {
+    "A coin, on 19 sets with random labels": {"sets": 19, "coin": True},
+    "An equal method, on 19 sets": {"sets": 19, "row_noise": 0.5},
+    "A moved threshold": {"shift": -1.0},
+    "A moved threshold, with row noise": {"shift": -1.0, "row_noise": 0.5},
+    "A small move, with row noise": {"shift": -0.3, "row_noise": 0.5},
+    "A moved threshold, with much seed noise": {"shift": -1.0, "seed_noise": 0.2},
+    "A moved threshold, three labels": {"shift": -1.0, "row_noise": 0.5, "shares": (0.6, 0.25, 0.15)},
+    "A true gain": {"row_noise": 0.5, "gain": 0.4},
+}
 
 
-def simulated(random, seed_noise=0.04, row_noise=0.0, shares=(0.6, 0.4), shift=0.0, gain=0.0):
-    """Five seeds of two methods, which are equally good unless `gain` says otherwise, on dev and on a harder set."""
+def simulated(
+    random, seed_noise=0.04, row_noise=0.0, shares=(0.6, 0.4), shift=0.0, gain=0.0, sets=1, coin=False, grouped=True
+):
+    """Five seeds of two methods, which are equally good unless `gain` says otherwise, on dev and on harder `sets`."""
+    harder = [("test" + "s" * more, 0.0 if coin else 1.0, shares[::-1]) for more in range(sets)]
     labels, sets, groups, scores = len(shares), {}, {}, {}
     skill = random.normal(0, seed_noise, (2, 5, 1, 1)) + np.reshape([0, gain], (2, 1, 1, 1))
     leaning = random.normal(0, seed_noise, (2, 5, 1, labels))
     leaning[1, ..., 0] += shift
-    for name, ease, label_shares in (("dev", 2.0, shares), ("test", 1.0, shares[::-1])):
+    for name, ease, label_shares in (("dev", 2.0, shares), *harder):
         clusters = np.repeat(np.arange(240), random.integers(1, 6, 240))
         rows = np.arange(len(clusters))
         gold, attribute = random.choice(labels, len(rows), p=label_shares), random.random(len(rows)) < 0.4
         own = random.normal(0, 0.6, (2, 1, 240, 1))[:, :, clusters] + random.normal(0, 0.8, (2, 1, len(rows), 1))
-        margin = (ease - 0.3 * attribute)[:, None] + skill + row_noise * own
+        margin = (ease - 0.3 * attribute * bool(ease))[:, None] + skill + row_noise * own
         noise = random.normal(0, 1.1, (len(rows), labels)) + random.normal(0, 0.35, (2, 5, len(rows), labels))
         scores[name] = margin * np.eye(labels)[gold] + leaning + noise
+        if coin:
+            scores[name][1] = random.normal(0, 1, (len(rows), labels)) + random.normal(0, 0.2, noise.shape[1:])
         sets[name] = GoldSet(gold, clusters, name, rows, name, [], None)
         groups[name] = [Breakdown(["label", "a"], [[]] * (2 * labels), 2 * gold + attribute)]
     methods = [MethodRecord(name, name, {}, position, "", "") for position, name in enumerate(("bert", "other"))]
@@ -45,9 +62,9 @@ def simulated(random, seed_noise=0.04, row_noise=0.0, shares=(0.6, 0.4), shift=0
         scores_by_seed=lambda _, row: {
             n: with_scales({name: scores[name][row.position, n] for name in sets}) for n in range(5)
         },
-        breakdowns=lambda _, name, kind: groups[name],
+        breakdowns=lambda _, name, kind: groups[name] * grouped,
     )
-    described = {name: {"digest": name} for name in sets}
+    described = {name: {"digest": name, "kind": "usual" if name == "dev" else "challenge"} for name in sets}
     return Results(
         store, Protocol("", "", "", True, [*"abc"][:labels], 0, "", 0, 0, "", {}, described, "", in_distribution="dev")
     )
@@ -61,7 +78,16 @@ def rejection_rates(repeats, metrics=METRICS, **case):
     return np.mean(np.array(p, dtype=float) < 0.05, axis=0)
 
 
+def verdict_rates(repeats, **case):
+    """How often the method gains significantly on any set, and how often it is recommended."""
+    random = np.random.default_rng(0)
+    verdicts = (Verdict(summarise(simulated(random, grouped=False, **case), Options())) for _ in range(repeats))
+    return np.mean([[any(line.gains_significantly for line in v.lines), bool(v.recommended)] for v in verdicts], axis=0)
+
+
 if __name__ == "__main__":
     print("case", *METRICS, "matched_accuracy on dev", sep=" | ")
     for title, case in CASES.items():
         print(title, *(f"{rate:.1%}" for rate in rejection_rates(2000, **case)), sep=" | ", flush=True)
+    for title, case in VERDICT_CASES.items():
+        print(title, *(f"{rate:.1%}" for rate in verdict_rates(400, **case)), sep=" | ", flush=True)

@@ -1,4 +1,4 @@
-"""Figures from final scores: differences, the trade-off between test sets, and CLEVER's alpha."""
+"""Figures from final scores: differences from the baseline, and CLEVER's alpha."""
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -41,7 +41,7 @@ def differences(summary: Summary) -> Drawing | None:
         if (shifted := summary.result(PRIOR_SHIFT, test_set)) and shifted.difference:
             line = panel.axvline(100 * shifted.difference.mean, color=INK, linewidth=0.6, linestyle=":")
             keys[summary.title(PRIOR_SHIFT).lower()] = line
-        titles = [_label(entry) for entry in entries if (place := panel.get_subplotspec()) and place.is_first_col()]
+        titles = [label(entry) for entry in entries if (place := panel.get_subplotspec()) and place.is_first_col()]
         panel.set_yticks(range(len(titles)), titles)
         panel.set_ylim(len(entries) - 0.4, -0.6)
         panel.tick_params(axis="y", length=0)
@@ -54,16 +54,16 @@ def differences(summary: Summary) -> Drawing | None:
         f"p < {LEVELS[0]} in the table's test, after Holm's correction. A method is not tested if it has one seed, "
         "has seen the test set, or lacks the baseline's tuning."
         + (" The dotted line is what a moved threshold gains." if len(keys) > len(_KINDS) else "")
-        + _marks_explained(entries)
+        + marks_explained(entries)
     )
     return finish(figure, "Differences from the baseline", caption)
 
 
-def _label(entry: EntrySummary) -> str:
+def label(entry: EntrySummary) -> str:
     return short(marked_title(entry) + (Mark.COLLAPSED if entry.has_collapsed else ""))
 
 
-def _marks_explained(entries: list[EntrySummary]) -> str:
+def marks_explained(entries: list[EntrySummary]) -> str:
     if any(entry.has_collapsed for entry in entries):
         return f" {Mark.COLLAPSED} marks a collapsed run, as in the table."
     return " Marks are as in the table." if any(marked_title(entry) != entry.method.title for entry in entries) else ""
@@ -85,40 +85,6 @@ def _plot_differences(panel: Axes, results: list[Result | None]) -> None:
     for kind, line in points.items():
         colour, marker = _KINDS[kind]
         panel.plot(*np.transpose(line), color=colour, marker=marker, markevery=(1, 4))
-
-
-def trade_off(summary: Summary) -> Drawing | None:
-    inside = summary.stored.protocol.in_distribution
-    if inside not in summary.test_sets or summary.stored.protocol.planted:  # where a loss on aligned is no cost
-        return None
-    outside = [name for name in summary.test_sets if name != inside]
-    entries = [entry for entry in summary.methods if not entry.method.oracle and inside in entry.results]
-    if not outside or len(entries) < 2:
-        return None
-    figure, panels = grid(outside, 3, 1.9, least_height=0.3 + 0.16 * len(entries))
-    keys = {}
-    for panel, test_set in zip(panels, outside, strict=True):
-        panel.margins(0.1)
-        for index, entry in enumerate(entries):
-            if test_set in entry.results:
-                x, y = (100 * entry.results[name].mean for name in (inside, test_set))
-                colour, marker = (INK, "X") if entry.name == summary.options.against else look(index)
-                style = {"markersize": 6, "markeredgecolor": "white", "markeredgewidth": 0.4}
-                (keys[index],) = panel.plot(x, y, color=colour, marker=marker, linestyle="", **style)  # type: ignore[arg-type]
-                if entry.name == summary.options.against:
-                    for guide in (panel.axvline(x), panel.axhline(y)):
-                        guide.set(color=GREY, linewidth=0.6, linestyle=":", zorder=0)
-    figure.supxlabel(f"{capitalised(summary.metric_title)} on {inside} (%)")
-    figure.supylabel(f"{capitalised(summary.metric_title)} on the panel's test set (%)")
-    shown = sorted(keys)
-    labels = [_label(entries[index]) for index in shown]
-    figure.legend([keys[index] for index in shown], labels, loc="outside right upper")
-    caption = (
-        f"Mean {summary.metric_title} on {inside}, the in-distribution set, against that on each other test set. "
-        "The dotted lines cross at the baseline: a method above and to the left pays for its gain in distribution. "
-        f"Oracles are left out, since no one classifier has both figures.{_marks_explained(entries)}"
-    )
-    return finish(figure, "In and out of distribution", caption)
 
 
 def alpha_curve(stored: Results, test_set: str) -> np.ndarray:

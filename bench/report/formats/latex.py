@@ -51,6 +51,7 @@ def _panel(table: Table, groups: list[str]) -> str:
     if len(table.columns) == 1:
         if not any(cell.after_value for entry in table.entries for name in groups for cell in entry.cells[name]):
             names = [f"{escape(name)} &" for name in groups]  # flush right, like the bare figures below
+        names = [f"& {escape(name)}" if name in table.prose else text for name, text in zip(groups, names, strict=True)]
         lines = [_line([*corner, *names])]
     else:
         starts = [len(corner) + width * index + 1 for index in range(len(groups))]
@@ -65,15 +66,22 @@ def _panel(table: Table, groups: list[str]) -> str:
 
 
 def _entry(table: Table, entry: TableEntry, groups: list[str]) -> str:
-    figures = (text for name in groups for cell in entry.cells[name] for text in _texts(cell))
-    return _line([escape(entry.title), *([entry.seeds] if table.has_seeds else []), *figures])
+    texts = [escape(entry.title), *([entry.seeds] if table.has_seeds else [])]
+    for name in groups:
+        if name in table.prose:
+            width, words = table.room_for_prose(_TEXT_WIDTH, _GAP), escape(entry.cells[name][0].words)
+            texts += ["", rf"\parbox[t]{{{width:.2f}\linewidth}}{{\raggedright {words}\strut}}"]
+        else:
+            texts += [text for cell in entry.cells[name] for text in _texts(cell)]
+    return _line(texts)
 
 
 def _texts(cell: Cell) -> tuple[str, str]:
     """What follows a figure has a column of its own, so that decimal points line up."""
     value = f"${escape(cell.value)}$" if re.match(r"[+-]", cell.value) else escape(cell.value)
     marks = cell.marks and f"$^{{{cell.marks.translate(str.maketrans(MARKS))}}}$"
-    return _EMPHASIS[cell.rank] % value, (cell.std and rf"\,$\pm$\,{cell.std}") + marks
+    interval = cell.words and f"~${escape(cell.words)}$"
+    return _EMPHASIS[cell.rank] % value, (cell.std and rf"\,$\pm$\,{cell.std}") + marks + interval
 
 
 def _spanning(columns: int, text: str) -> str:

@@ -36,7 +36,7 @@ def render(table: Table) -> str:
         ]
         for entry in table.entries
     ]
-    body = _grid(headers, entries, ["left", *["right"] * (len(headers) - 1)])
+    body = _grid(headers, entries, ["left" if text in (table.corner, *table.prose) else "right" for text in headers])
     return "\n\n".join([f"### {escape(table.heading)}", body, *map(escape, [table.caption, *table.notes])]) + "\n"
 
 
@@ -66,4 +66,4 @@ def _grid(headers: Sequence[str], entries: Sequence[Sequence[str]], alignment: S
 
 
 def _text(cell: Cell) -> str:
-    return _EMPHASIS[cell.rank].format(cell.value) + cell.after_value.replace("*", r"\*")
+    return _EMPHASIS[cell.rank].format(cell.value) + _SPECIAL.sub(r"\\\g<0>", printable(cell.after_value))

@@ -37,9 +37,9 @@ def render(page: Page) -> str:
     return _fill("page.html", page=page)
 
 
-def render_overview(conclusion: Sequence[str], table: Table) -> str:
+def render_overview(conclusion: Sequence[str], tables: Sequence[Table]) -> str:
     """To be placed in another page, such as a notebook."""
-    return _fill("overview.html", conclusion=conclusion, table=table)
+    return _fill("overview.html", conclusion=conclusion, tables=tables)
 
 
 def _fill(template: str, **values: object) -> str:

@@ -42,9 +42,9 @@ def show(table: Table, console: Console, *, titles: bool = False) -> None:
         for name in groups:
             for index, header in enumerate(table.flat_headers(name)):
                 cells = [entry.cells[name][index] for entry in table.entries]
-                indent = " " if index == 0 else ""  # sets the groups apart
+                indent = " " if index == 0 and name not in table.prose else ""  # sets the groups apart
                 width = len(indent) + max(len(cell.value) for cell in cells)
-                panel.add_column(Text(f"{indent}{header}".rjust(width)), no_wrap=True)
+                panel.add_column(Text(f"{indent}{header}".rjust(width)), no_wrap=name not in table.prose)
                 columns.append([_text(cell, width) for cell in cells])
         for entry, *texts in zip(table.entries, *columns, strict=True):
             panel.add_row(Text(entry.title), *texts, style="dim" if entry.kind == "reference" else None)

@@ -1,13 +1,13 @@
 """Judge a paper's claims on our results, and say what differs between its experiment and ours."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import StrEnum
 
+from bench.judging.leads import Leads
 from bench.judging.metrics import TITLES
-from bench.judging.results import Results
+from bench.judging.results import Options, Results
 from bench.judging.stats import FEWEST_SEEDS
 from bench.names import Metric, Test
 from bench.report import captions
@@ -15,7 +15,6 @@ from bench.report.papers.published import Claim, PublishedExperiment
 from bench.report.table import Mark
 from bench.report.tables import interval, points
 
-_PAPERS_ENCODER = re.compile(r"(.*/)?bert-base(-(un)?cased)?", re.IGNORECASE)
 _LEAST_SHARE_OF_ROWS = 0.5
 _TERMS = {"epochs": "number of epochs", "lr": "learning rate", "batch_size": "batch size", "max_length": "token limit"}
 _STAND_INS = {"crossaug": "crossaug-rules"}  # another method, so its figure is shown and not judged
@@ -100,7 +99,7 @@ class Review:
 
 
 def review(experiment: PublishedExperiment, stored: Results, test: Test) -> Review:
-    obstacles = _obstacles(experiment, stored)
+    obstacles = obstacles_to(experiment, stored)
     legend = (
         f"Each claim is a gain in the tables of {experiment.paper.citation}, in points of {TITLES[experiment.metric]}. "
         f"In brackets is our 95% interval from {captions.TESTS[test]}, not corrected for the number of claims. "
@@ -183,20 +182,20 @@ def _direction(low: float, high: float) -> tuple[Direction, str]:
 
 def _doubts(claim: Claim, stored: Results, test: Test, metric: Metric) -> Iterator[str]:
     """What a gain may owe to other things than the method's debiasing."""
-    if stored.is_hard_set(claim.test_set):
+    if stored.kind(claim.test_set) == "hard":
         yield "on a circular set"
     if collapsed := [name for name in claim.methods if stored.collapses(name)]:
         yield f"with a collapsed run of {' and '.join(collapsed)}"
-    matched = metric == "accuracy" and stored.difference(*claim.methods, claim.test_set, test, "matched_accuracy")
-    if matched and matched.interval and matched.interval[0] <= 0:
-        yield f"but not significantly at a matched threshold ({points(matched.mean)})"
+    lead = Leads(stored, claim.test_set, Options(claim.over, test, metric=metric)).of(claim.method)
+    if lead and lead.interval and lead.interval[0] <= 0:
+        yield f"but not significantly more than a moved threshold (lead {points(lead.mean)})"
 
 
-def _obstacles(experiment: PublishedExperiment, stored: Results) -> list[str]:
+def obstacles_to(experiment: PublishedExperiment, stored: Results) -> list[str]:
     protocol, found, terms = stored.protocol, list(experiment.obstacles), stored.protocol.terms
     if protocol.synthetic:
         found.append("its data is synthetic")
-    if not _PAPERS_ENCODER.fullmatch(protocol.encoder):
+    if not protocol.is_bert_base:
         found.append(f"its encoder is {protocol.encoder}, not BERT-base")
     if protocol.train_rows < _LEAST_SHARE_OF_ROWS * (whole := experiment.train_rows or protocol.available_train_rows):
         found.append(f"it trains on {protocol.train_rows:,} rows, not {whole:,}")

@@ -35,10 +35,15 @@ class MadeUp:
         self.store = ScoreStore(out)
         self.store.save_set("whole", {"ids": IDS, "gold": GOLD.tolist(), "clusters": CLUSTERS.tolist()})
         self.store.save_set("part", {"parent": "whole", "positions": list(range(50, 100))})
+        dev = changes.get("in_distribution", test_sets[0])
         sets = {
             name: {"digest": "part", "origin": "rows that a probe misses", "kind": "hard"}
             if name.startswith("hard")
-            else {"digest": "whole", "origin": "my_file.jsonl", "kind": "plain"}
+            else {
+                "digest": "whole",
+                "origin": "my_file.jsonl",
+                "kind": "usual" if name == dev else "challenge",
+            }
             for name in test_sets
         }
         plain = Protocol(

@@ -4,16 +4,18 @@ import pytest
 
 from bench.judging.results import Options, Results
 from bench.judging.summary import summarise
-from bench.report.figures import accuracy
+from bench.judging.verdict import Verdict
+from bench.report.figures import accuracy, verdict
 from tests.bench.report.made_up import MadeUp
 
 
 @pytest.fixture
 def summary_of(out, monkeypatch):
-    monkeypatch.setattr(accuracy, "finish", lambda figure, heading, caption: (figure, caption))
+    for module in (accuracy, verdict):
+        monkeypatch.setattr(module, "finish", lambda figure, heading, caption: (figure, caption))
 
     def made(**changes):
-        stored = MadeUp(out, ("hard", "dev"), train_label_counts=[600, 300], **changes)
+        stored = MadeUp(out, ("hard", "dev", "sym"), train_label_counts=[600, 300], **changes)
         stored.add_all({"bert": [60, 62, 67], "poe": [10, 12, 11], "dfl": [58, 66, 70]})
         results = Results(stored.store, stored.protocol)
         monkeypatch.setattr(results, "collapses", lambda method: {1: ("R", 0.94)} if method == "dfl" else {})
@@ -32,10 +34,10 @@ def test_differences_mark_a_collapsed_row_and_show_the_moved_threshold(summary_o
 
 
 def test_the_trade_off_is_against_the_in_distribution_set_wherever_it_stands(summary_of):
-    figure, caption = accuracy.trade_off(summary_of(in_distribution="dev"))
-    assert ([panel.get_title() for panel in figure.axes], figure.get_supxlabel()) == (["hard"], "Accuracy on dev (%)")
+    figure, caption = verdict.trade_off(Verdict(summary_of(in_distribution="dev")))
+    assert ([panel.get_title() for panel in figure.axes], figure.get_supxlabel()) == (["sym"], "Accuracy on dev (%)")
     assert len(caption.split()) <= 60
 
 
 def test_a_task_with_no_in_distribution_set_has_no_trade_off(summary_of):
-    assert accuracy.trade_off(summary_of(in_distribution=None)) is None
+    assert verdict.trade_off(Verdict(summary_of(in_distribution=None))) is None

@@ -77,7 +77,7 @@ def test_a_case_shows_the_scores_behind_both_answers(stored, texts):
     assert (gained.gold, gained.answer, gained.baseline_answer) == ("S", "S", "R")
     values = {title: [bar.value for bar in bars] for title, bars in gained.charts.items()}
     assert values == {
-        "Pair model (bert)": pytest.approx([0.269, 0.731], abs=1e-3),
+        "Pair model (enc_1)": pytest.approx([0.269, 0.731], abs=1e-3),
         "Claim-only model": pytest.approx([0.731, 0.269], abs=1e-3),
         "Final score": [1, 0],
     }
@@ -133,4 +133,4 @@ def test_a_case_shows_the_methods_own_bias_model(stored, texts):
         record = stored.add(name, [errors] * 3, reference="-only" in name)
         stored.store.save_record(stored.protocol, replace(record, settings=settings))
     case = disagreements(summarise(Results(stored.store, stored.protocol), Options()))[name][0]
-    assert list(case.charts) == ["Pair model (bert)", "Bias model (attribute-only[column=genre])", "Final score"]
+    assert list(case.charts) == ["Pair model (enc_1)", "Bias model (attribute-only[column=genre])", "Final score"]

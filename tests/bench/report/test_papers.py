@@ -113,7 +113,7 @@ def test_a_gain_that_a_threshold_explains_says_so(out):
             scores = logits + offset + rng.normal(0, 0.2, logits.shape)
             made.store.save_scores(made.protocol, made.add(name, []), seed, {"whole": scores})
     found = judged(made, "poe beats bert on symmetric-v1")
-    assert (found.verdict, "not significantly at a matched threshold" in found.reason) == ("holds", True)
+    assert (found.verdict, "not significantly more than a moved threshold" in found.reason) == ("holds", True)
 
 
 def test_the_published_clever_row_stands_beside_the_oracle_and_claims_rest_on_the_fixed_alpha(out, report):

@@ -1,5 +1,6 @@
-"""The controls, the conclusion and the marks, on runs whose skill and threshold are known."""
+"""The controls, the verdict and the marks, on runs whose skill and threshold are known."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -8,8 +9,11 @@ import pytest
 from bench.judging.results import Options, Results
 from bench.judging.strongest import strongest_protocol
 from bench.judging.summary import summarise
+from bench.judging.verdict import Outcome, Verdict
 from bench.report import main_table, overview_html, records
-from bench.report.conclusion import conclude
+from bench.report.figures.canvas import house_style
+from bench.report.figures.verdict import trade_off
+from bench.report.verdict import VerdictText
 from bench.store.scores import MethodRecord, Protocol, ScoreStore
 from tests.bench.report.made_up import TERMS, markdown_cells, summary
 from tests.support import read_csv
@@ -23,7 +27,8 @@ PRIOR = np.log(1 / 4)  # of the second label against the first, in training
 class Runs:
     def __init__(self, out, sets=("dev", "sym"), groups=None, **changes):
         self.store, self.sets, self.rows = ScoreStore(out), sets, 0
-        described = {name: {"digest": name, "origin": "a file", "kind": "plain"} for name in sets}
+        described = {name: {"digest": name, "origin": "a file", "kind": "challenge"} for name in sets}
+        described["dev"]["kind"] = "usual"
         for name in sets:
             self.store.save_set(
                 name, {"ids": [*map(str, range(ROWS))], "gold": GOLD.tolist(), "clusters": [*range(ROWS)]}
@@ -32,7 +37,9 @@ class Runs:
             breakdown = {"columns": ["a"], "slices": [["no"], ["yes"]], "slice_of_row": groups.astype(int).tolist()}
             self.store.save_set("groups", {"breakdowns": [breakdown]})
             described["dev"]["groups"] = "groups"
-        plain = Protocol("p1", "towns", "Towns", False, ["S", "R"], 0, "t", 500, 1000, "enc", TERMS, described, "1")
+        plain = Protocol(
+            "p1", "towns", "Towns", False, ["S", "R"], 0, "t", 500, 1000, "bert-base-cased", TERMS, described, "1"
+        )
         self.protocol = replace(plain, **{"train_label_counts": [400, 100], "in_distribution": sets[0]} | changes)
         self.store.save_protocol(self.protocol)
 
@@ -52,10 +59,14 @@ class Runs:
     def summary(self, **options):
         return summarise(Results(self.store, self.protocol), Options(**options))
 
+    def text(self, **options):
+        return VerdictText(Verdict(self.summary(**options)))
+
     def conclusion(self, **options):
-        sentences = conclude(self.summary(**options))
-        assert 3 <= len(sentences) <= 5
-        return sentences
+        return self.text(**options).sentences()
+
+    def outcomes(self, **options):
+        return {line.method: line.outcome for line in self.text(**options).shown}
 
 
 @pytest.fixture
@@ -73,95 +84,129 @@ def test_prior_shift_is_the_baseline_without_the_training_shares(runs):
 
 
 def test_a_moved_threshold_is_not_recommended(runs):
-    advice, gains, controls, *_ = runs.add("moved", leaning=0, like=1).conclusion()
-    assert advice == "No method is shown to do more than move the threshold of BERT, so none is recommended."
-    assert gains.startswith("1 method is significantly better than BERT on sym (MOVED +")
-    assert controls.endswith("0 of 1 in AUROC; MOVED may only have moved the threshold.")
+    (advice,) = runs.add("moved", leaning=0, like=1).conclusion()
+    assert advice == "No method is recommended: none is shown to gain more on sym than a moved threshold."
+    (line,) = runs.text().shown
+    assert (line.outcome, line.gain.mean > 0.05, line.lead.mean <= 0) == (Outcome.THRESHOLD, True, True)
+
+
+def test_each_kind_of_method_gets_its_verdict(runs):
+    runs.add("real", sym=1.5).add("wasteful", dev=2.6, sym=1.0, leaning=-2).add("same", like=1).add("bad", sym=-0.5)
+    assert runs.add("new", sym=3, seeds=2).add("tuned", sym=3, contaminated=["sym"]).outcomes() == {
+        "real": "better than any threshold",
+        "wasteful": "ranks better, but its threshold wastes it",
+        "same": "no clear gain",
+        "bad": "worse",
+        "new": "too few seeds",
+        "tuned": "not tested",
+    }
+    assert any(note.startswith("Significant losses: BAD loses ") for note in runs.text().table().notes)
 
 
 def test_a_real_gain_is_recommended_with_its_cost(runs):
-    runs.add("moved", leaning=0, like=1).add("real", dev=1.0, sym=1.5, leaning=-0.5)
-    (advice, *_, limits), found = runs.conclusion(), runs.summary()
-    gain, cost = (100 * found.result("real", name).difference.mean for name in ("sym", "dev"))
-    expected = (
-        f"If sym matters most, use REAL: it gains {gain:.1f} points over BERT on sym, but loses {-cost:.1f} on dev"
-    )
-    assert advice.startswith(expected)
-    assert limits.startswith("With 5 seeds and these test rows, a true gain under ")
+    advice, price = runs.add("real", dev=1.0, sym=1.5, leaning=-0.5).conclusion()
+    cost = -100 * runs.summary().result("real", "dev").difference.mean
+    assert advice == "Use REAL: on sym, it gains more over BERT than a moved threshold can."
+    assert price == f"But REAL loses {cost:.1f} on dev."
 
 
-def test_with_a_planted_cue_the_cost_is_measured_against_clean(out):
-    runs = Runs(out, planted={"strength": 0.9}).add("bert", dev=5).add("clean", sym=2, reference=True)
-    advice = runs.add("mine", sym=2, like=2).conclusion()[0]
-    assert advice.endswith("at no clear cost on dev against CLEAN (+0.0).")
-
-
-def test_a_lead_over_clean_where_the_cue_helps_is_no_merit(out):
-    runs = Runs(out, planted={"strength": 0.9}).add("bert", dev=5).add("clean", sym=2, reference=True)
-    assert "but it still uses the cue, as it gains " in runs.add("mine", dev=4, sym=2).conclusion()[0]
-
-
-@pytest.mark.parametrize("others", [0, 1])
-def test_bare_answers_are_not_recommended_nor_said_to_fail_in_auroc(runs, others):
+def test_every_recommended_method_is_named_and_so_is_a_loss_with_two_seeds(out):
+    runs = Runs(out, ["dev", "sym", "seen"]).add("bert")
+    for name in "abcdef":
+        runs.add(name, sym=2)
     record = MethodRecord("llm", "LLM", {}, 9, "f", "1", imported=True)
     for seed in (1, 2, 3):
-        runs.store.save_scores(runs.protocol, record, seed, {"sym": np.eye(2)[GOLD ^ (np.arange(ROWS) < 10 * seed)]})
-    advice, _, controls, *_ = (runs.add("same", like=1) if others else runs).conclusion()
-    assert advice.endswith("none is recommended.")
-    assert "; LLM could not be tested in AUROC" in controls
+        answers = {"sym": GOLD ^ (np.arange(ROWS) < 10 * seed), "seen": (1 - GOLD) ^ (np.arange(ROWS) < seed)}
+        scores = {name: np.eye(2)[labels] for name, labels in answers.items() if seed < 3 or name == "sym"}
+        runs.store.save_scores(runs.protocol, record, seed, scores)
+    advice, price = runs.conclusion()
+    assert sorted(advice[4:].partition(":")[0].replace(" or", ",").split(", ")) == [*"ABCDEF", "LLM"]
+    assert re.fullmatch(r"But LLM loses \S+ on seen; LLM could not be judged on dev\.", price)
 
 
-def test_figures_that_tuning_saw_neither_choose_the_leader_nor_show_its_cost(out):
-    runs = Runs(out, ["dev", "sym", "seen"]).add("bert").add("fair", sym=1.6, contaminated=["dev"])
-    advice, *_, cost, _ = runs.add("tuned", sym=1.4, seen=9, contaminated=["seen"]).conclusion()
-    assert advice.startswith("Use FAIR: ")
-    assert "but its cost on dev could not be tested" in advice
-    assert "no fair figure for FAIR" in cost
+@pytest.mark.parametrize(("dev", "price"), [(2, "It has no significant loss."), (4, "But MINE still uses the cue, ")])
+def test_with_a_planted_cue_the_cost_is_measured_against_clean(out, dev, price):
+    runs = Runs(out, planted={"strength": 0.9}).add("bert", dev=5).add("clean", sym=2, reference=True)
+    assert runs.add("mine", dev=dev, sym=2, like=2).conclusion()[1].startswith(price)
+    assert "Cost: points lost on dev against CLEAN." in runs.text().table().caption
 
 
-def test_a_gain_that_stays_below_the_majority_class_says_so(out):
-    advice = Runs(out).add("bert", sym=-3).add("mine", sym=-0.3).conclusion()[0]
-    assert advice.endswith("; on sym, always giving the majority class still does as well.")
-
-
-def test_a_new_method_with_one_seed_is_not_passed_over_in_silence(runs):
-    limits = runs.add("old").add("new", sym=3, seeds=1).conclusion()[-1]
-    assert "NEW cannot be judged with fewer than 3 seeds" in limits
+def test_a_gain_that_stays_below_the_majority_class_is_not_recommended(out):
+    assert Runs(out).add("bert", sym=-3).add("mine", sym=-0.3).outcomes() == {"mine": Outcome.BELOW_MAJORITY}
 
 
 def test_snlis_hard_set_does_not_count_under_any_name(runs):
     sets = runs.protocol.test_sets | {"sym": {"digest": "sym", "origin": "snli_1.0_test_hard.jsonl"}}
     runs.store.save_protocol(replace(runs.protocol, test_sets=sets))  # without a kind, as before format 4
     (runs.protocol,) = runs.store.protocols()
-    assert runs.add("real", sym=2).conclusion()[0].startswith("No method is recommended")
-
-
-def test_no_winner_is_named_among_equals(runs):
-    advice = runs.add("one", sym=2).add("two", sym=2).conclusion()[0]
-    assert "ONE" in advice
-    assert "TWO" in advice
-    assert "may be as good" in advice
+    assert runs.add("real", sym=2).conclusion()[0].startswith("There is no verdict")
 
 
 @pytest.mark.parametrize(
     ("method", "start"),
     [
-        ({}, "No method is significantly better than BERT on sym"),
-        ({"sym": 3, "seeds": 1}, "With 1 seed, no method can be shown to beat BERT."),
-        ({"sym": 3, "seeds": 2}, "With 2 seeds, no method can be shown to beat BERT."),
+        ({}, "No method is recommended: none is significantly better than BERT on sym."),
+        ({"sym": 3, "seeds": 1}, "A verdict takes 3 seeds, and these runs have 1"),
+        ({"sym": 3, "seeds": 2}, "A verdict takes 3 seeds, and these runs have 2"),
         ({"sym": 3, "contaminated": ["sym"]}, "No method could be tested on sym"),
         ({"sym": 3, "oracle": True}, "No method has results to compare with BERT"),
     ],
 )
-def test_without_support_nothing_is_recommended(runs, method, start):
-    assert runs.add("mine", **method).conclusion()[0].startswith(start)
+def test_without_support_one_sentence_says_why_nothing_is_recommended(runs, method, start):
+    (sentence,) = runs.add("mine", **method).conclusion()
+    assert sentence.startswith(start)
 
 
 def test_without_a_baseline_or_a_challenge_set_it_says_so(out):
     runs = Runs(out, ["dev"]).add("mine", dev=4)
-    assert runs.conclusion()[0] == "The baseline, bert, has no results yet."
-    assert "add a challenge set, or use --plant" in runs.add("bert").conclusion()[0]
-    assert "add a challenge set, or use --plant" in runs.conclusion(against="mine")[-1]
+    assert runs.conclusion()[0].startswith("The baseline, bert, has no results yet")
+    assert "add a challenge set with --also-test, or use --plant" in runs.add("bert").conclusion()[0]
+
+
+def test_the_baselines_title_names_its_encoder(out):
+    assert Runs(out, encoder="lab/MiniLM").add("bert").summary().title("bert") == "MiniLM"
+
+
+def test_the_verdicts_files_agree_and_its_paragraph_gives_no_advice(runs, report):
+    runs.add("real", sym=2).add("moved", leaning=0, like=1)
+    real, moved = read_csv((folder := report()) / "verdict.csv")
+    assert list(real) == ["method", "test_set", "gain", "cost", "lead", "verdict", "recommended"]
+    assert (real["recommended"], moved["recommended"], moved["verdict"]) == ("True", "False", Outcome.THRESHOLD)
+    assert float(real["gain"]) == float(summary(folder, "sym")["real"]["delta"]) > float(real["lead"]) > 0
+    assert float(moved["cost"]) == -float(summary(folder)["moved"]["delta"])
+    paragraph = (folder / "verdict.tex").read_text().splitlines()[0]
+    assert f"REAL gained {float(real['gain']):.1f} points (95\\% interval " in paragraph
+    assert not re.search("Use |recommend|--", paragraph)
+
+
+def test_several_tasks_and_encoders_get_one_verdict_and_a_scorecard(out, report):
+    Runs(out, task="a").add("bert").add("poe", sym=2).add("dfl", sym=-1)
+    Runs(out, task="b").add("bert").add("poe", sym=1.5).add("rubi", seeds=3)
+    gains = [float(summary(report(folder=task), "sym")["poe"]["delta"]) for task in "ab"]
+    assert not (out / "across-tasks").exists()
+    folder = report("--task", "a,b", "--scorecard", folder="across-tasks")
+    count, gain, _, words = markdown_cells(folder / "verdict.md", "POE")
+    assert (count, words) == ("2", "better than any threshold on a (sym) and b (sym)")
+    assert gain.startswith(f"+{np.mean(gains):.1f}\\* [")
+    assert markdown_cells(folder / "verdict.md", "DFL")[-1] == "loses on a (sym)"
+    assert (folder / "figures/across.pdf").is_file()
+    source, published, on_a, *_ = markdown_cells(out / "README.md", "poe")
+    assert (source, published[:4], on_a.partition(" / ")[0]) == ("authors' code", "+4.3", f"+{gains[0]:.1f}")
+    assert markdown_cells(out / "README.md", "rubi")[-1] == "not measured"
+    Runs(out, task="a", id="p2", encoder="lab/big", terms=TERMS | {"lr": 1}).add("bert").add("poe", like=1)
+    words = markdown_cells(report("--task", "a", folder="across-tasks") / "verdict.md", "POE")[-1]
+    assert words == "better than any threshold on a with bert-base-cased (sym); no clear gain on a with big"
+
+
+def test_published_figures_are_drawn_only_in_the_papers_set_up(out):
+    def is_drawn(**changes):
+        runs = Runs(out, task="fever", **{"train_rows": 142_420} | changes).add("bert")
+        runs.protocol.test_sets["symmetric-v1"] = runs.protocol.test_sets.pop("sym")
+        return "hollow: published" in trade_off(Verdict(runs.summary())).svg
+
+    with house_style():
+        assert is_drawn()
+        assert not is_drawn(train_rows=4000)
 
 
 def test_a_collapsed_run_is_marked_never_bold_and_never_the_winner(runs):
@@ -171,13 +216,13 @@ def test_a_collapsed_run_is_marked_never_bold_and_never_the_winner(runs):
     assert (cells["stuck"].value, cells["stuck"].marks, cells["stuck"].rank) == ("100.0", "¶", None)
     assert cells["bert"].rank == "best"
     assert any(note.startswith("¶ Collapsed") and "STUCK: 5 runs" in note for note in table.notes)
-    assert sentences[0].startswith("No method is significantly better than BERT")
-    assert "STUCK collapsed" in sentences[-1]
+    assert sentences[0].startswith("No method is recommended")
+    assert runs.outcomes() == {"stuck": Outcome.COLLAPSED}
 
 
 def test_the_conclusion_comes_first_in_every_form(runs, cli, out):
     printed = cli("report", "--out", runs.add("real", sym=2).store.sets.parent).out
-    assert printed.split("\n")[3].startswith("- Use real: it gains ")
+    assert printed.split("\n")[3].startswith("- Use real: on sym, ")
     assert max(map(len, printed.partition("\nWrote")[0].splitlines())) <= 80
     pages = [(out / "towns" / name).read_text() for name in ("table.md", "report.html")]
     for text in (*pages, overview_html(runs.summary())):
@@ -216,8 +261,7 @@ def test_the_worst_group_is_taken_for_each_seed_and_leads_where_there_is_no_chal
     assert [row.title for row in table.entries[-2:]] == ["DRO◊◊", "DFR◊"]
     assert "◊◊ Used the group labels of training rows." in table.notes
     assert not any("uncertain" in note for note in table.notes)
-    assert runs.conclusion()[0].startswith("Use DRO: it gains ")
-    assert "on the worst group of dev" in runs.conclusion()[0]
+    assert runs.conclusion()[0].startswith("Use DRO or DFR: on the worst group of dev, each gains ")
 
 
 def test_a_tiny_group_is_warned_of_and_not_tested(out):

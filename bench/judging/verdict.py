@@ -1,0 +1,145 @@
+"""What the tests support: each method's gain, cost, lead and outcome, and whom to recommend."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from typing import TypeVar
+
+from bench.judging.leads import THRESHOLD_FREE, Leads, metric_inside
+from bench.judging.stats import FEWEST_SEEDS, LEVEL, Difference, holm
+from bench.judging.summary import Measure, Summary, main_measures
+from bench.names import CLEAN, MAJORITY
+
+Key = TypeVar("Key")
+
+
+class Outcome(StrEnum):
+    LEADS = "better than any threshold"
+    MAY_LEAD = "may lead, but that is not certain"
+    RANKS = "ranks better, but its threshold wastes it"
+    THRESHOLD = "only moves the threshold"
+    BELOW_MAJORITY = "no better than the majority class"
+    NO_GAIN = "no clear gain"
+    WORSE = "worse"
+    COLLAPSED = "collapsed to one label"
+    FEW_SEEDS = "too few seeds"
+    UNTESTED = "not tested"
+
+
+@dataclass(frozen=True)
+class Line:
+    """One method on one target."""
+
+    method: str
+    target: Measure
+    gain: Difference
+    lead: Difference | None
+    outcome: Outcome
+    gains_significantly: bool  # by the main table's stars
+
+    @property
+    def is_judged(self) -> bool:
+        return self.outcome not in (Outcome.FEW_SEEDS, Outcome.UNTESTED)
+
+
+class Verdict:
+    """To lead, a method's gain must be significant among all methods on all targets, and its lead among such gains."""
+
+    def __init__(self, summary: Summary) -> None:
+        self.summary, stored, options = summary, summary.stored, summary.options
+        self.methods = [
+            entry.name for entry in summary.methods if not entry.method.oracle and entry.name != options.against
+        ]
+        self.measures = main_measures(summary)
+        targets = (m for m in self.measures if m.metric == "worst_group" or m.kind in ("challenge", "neutral"))
+        self.targets = sorted(targets, key=lambda measure: measure.kind == "neutral")
+        self.leads = [Leads(stored, measure.test_set, measure.summary.options) for measure in self.targets]
+        # Where a planted cue helps, a method that ignores it must fall behind the baseline. That is no cost.
+        basis = CLEAN if stored.protocol.planted and CLEAN in stored.methods else options.against
+        dev = stored.protocol.in_distribution
+        self.inside = summary.measure(dev, metric=metric_inside(options.metric), against=basis) if dev else None
+        self.lines = self._judge()
+
+    @property
+    def recommended(self) -> list[str]:
+        """The methods that lead on any target: by the first such target, and the largest lead first."""
+        leading = [line for line in self.lines if line.outcome == Outcome.LEADS]
+        leading.sort(key=lambda line: (self.targets.index(line.target), -(line.lead or line.gain).mean))
+        return list(dict.fromkeys(line.method for line in leading))
+
+    def on(self, target: Measure) -> list[Line]:
+        return [line for line in self.lines if line.target is target]
+
+    def cost(self, method: str) -> Difference | None:
+        """The points that it loses in distribution."""
+        result = self.inside.results.get(method) if self.inside else None
+        if not (found := result and result.difference):
+            return None
+        return replace(found, mean=-found.mean, interval=found.interval and (-found.interval[1], -found.interval[0]))
+
+    def losses(self, method: str) -> list[Measure]:
+        """Every column of the main table in which it is significantly worse."""
+        inside = self.inside
+        same = (inside.test_set, inside.metric) if inside else None
+        columns = (inside if inside and (m.test_set, m.metric) == same else m for m in self.measures)
+        return [measure for measure in columns if _has_lost(measure, method)]
+
+    def _judge(self) -> list[Line]:
+        gains = {
+            (method, index): result.difference
+            for index, target in enumerate(self.targets)
+            for method in self.methods
+            if (result := target.results.get(method)) and result.difference
+        }
+        leads = {(method, index): self.leads[index].of(method) for method, index in gains}
+        tested = [place for place in gains if not _why_unjudged(self.targets[place[1]], place[0])]
+        gained = significant_gains({place: gains[place] for place in tested})
+        leading = significant_gains({place: leads[place] for place in gained})
+        ranking = significant_gains({place: self._auroc_gain(*place) for place in tested})
+        lines = []
+        for place, gain in gains.items():
+            method, target, lead = place[0], self.targets[place[1]], leads[place]
+            results = target.results
+            is_gain = results[method].is_significant and gain.mean > 0
+            rules = {
+                Outcome.COLLAPSED: results[method].collapsed_runs,
+                Outcome.WORSE: _has_lost(target, method),
+                # Where the shortcut misleads, a model that has learned nothing beats the baseline too.
+                Outcome.BELOW_MAJORITY: is_gain and results[method].mean <= results[MAJORITY].mean,
+                Outcome.LEADS: place in leading,
+                Outcome.MAY_LEAD: is_gain and (not lead or lead.mean > gain.mean / 2 or _is_positive(lead, lead.p)),
+                Outcome.RANKS: place in ranking,
+                Outcome.THRESHOLD: is_gain,
+                Outcome.NO_GAIN: True,
+            }
+            outcome = _why_unjudged(target, method) or next(outcome for outcome, applies in rules.items() if applies)
+            lines.append(Line(method, target, gain, lead, outcome, is_gain))
+        return lines
+
+    def _auroc_gain(self, method: str, index: int) -> Difference | None:
+        target, options = self.targets[index], self.summary.options
+        if target.metric in (*THRESHOLD_FREE, "worst_group"):
+            return None
+        return self.summary.stored.difference(method, options.against, target.test_set, options.test, "auroc")
+
+
+def _why_unjudged(target: Measure, method: str) -> Outcome | None:
+    if target.compared_seeds(method) < FEWEST_SEEDS:
+        return Outcome.FEW_SEEDS
+    return None if method in target.family else Outcome.UNTESTED
+
+
+def _has_lost(measure: Measure, method: str) -> bool:
+    """By the main table's stars, which are easier to earn than a recommendation."""
+    result = measure.results.get(method)
+    return bool(result and result.is_significant and result.difference and result.difference.mean < 0)
+
+
+def _is_positive(difference: Difference | None, p: float | None) -> bool:
+    return bool(difference and difference.mean > 0 and p is not None and p < LEVEL)
+
+
+def significant_gains(family: Mapping[Key, Difference | None]) -> list[Key]:
+    """Name the differences that are significantly above 0 after Holm's correction."""
+    p_values = holm([1.0 if not found or found.p is None else found.p for found in family.values()])
+    return [key for (key, found), p in zip(family.items(), p_values, strict=True) if _is_positive(found, p)]
