@@ -8,7 +8,6 @@ import typer
 from typer import Argument, Option
 
 from bench.cli import options
-from bench.wording import printable
 from tasks import InputError
 from tasks.spec import Columns
 
@@ -45,8 +44,8 @@ def predict(
         if count := sum(marks[name]):
             typer.echo(f"Note: {count:,} of the rows {happened}. The column {name!r} marks them.", err=True)
     written, renamed = prediction_table(rows, records, predictor, marks)
-    for name, new_name in renamed:
-        typer.echo(printable(f"Note: the input's column {name!r} is kept as {new_name!r}."), err=True)
+    for note in renamed:
+        typer.echo(note, err=True)
     if not predictor.has_probabilities:
         typer.echo(f"Note: the scores of {card.method} rank the labels, but give no probabilities.", err=True)
     if to:
