@@ -10,7 +10,7 @@ from bench.execution.launch import describe, execute, note_time_limit, prepare, 
 from bench.execution.scheduler import Outcome
 from bench.judging.decisions import Decider
 from bench.planning.experiments import experiments, heading
-from bench.planning.neutral import with_neutral_sets
+from bench.planning.neutral import sets_in_words, with_neutral_sets
 from bench.planning.plan import Plan
 from bench.planning.planting import parse_strengths, planted_experiments
 from bench.report import write_report, write_suite_report
@@ -39,6 +39,7 @@ def run_request(request: Request, machine: Machine) -> Finished:
             if len(plans) > 1:
                 console.print(f"\n{task.title if request.place else heading(task)}", style="bold")
             if machine.dry_run:
+                console.print(sets_in_words(plan.experiment.data))
                 describe(plan, machine)
             elif machine.prepare_only:
                 finished.outcomes.append(prepare(plan, machine))

@@ -16,6 +16,7 @@ from tasks.groups import cut_groups, group_notes, group_rows, require_groups
 from tasks.linear import Array
 from tasks.neutral import FEWEST_ROWS, NEUTRAL, neutral_positions
 from tasks.reading.readers import NO_EVIDENCE, to_rows
+from tasks.reading.records import Record
 from tasks.reading.split_column import SplitColumnFinder
 from tasks.related import Relations
 from tasks.rows import Row, sample, sample_clusters, seen_rows, training_digest
@@ -102,15 +103,15 @@ class SetReader:
         self.notes = list(task.notes)
         self.left_out: dict[str, dict[str, int]] = {}  # by set and reason
 
-    def read_train(self) -> tuple[list[Row], str]:
-        rows, origin = self.read("train", self.task.train)
+    def read_train(self, by_id: dict[str, Record] | None = None) -> tuple[list[Row], str]:
+        rows, origin = self.read("train", self.task.train, by_id)
         _require_every_label(self.task, rows, f"{self.task.name} needs rows of every label, and {origin} lacks them.")
         if isinstance(self.task.attribute, str):
             require_groups(self.task, rows)
         return rows, origin
 
-    def read(self, name: str, spec: SplitSpec) -> tuple[list[Row], str]:
-        """The rows, and words for where they came from."""
+    def read(self, name: str, spec: SplitSpec, by_id: dict[str, Record] | None = None) -> tuple[list[Row], str]:
+        """The rows, and words for where they came from. `by_id` gains the record of each."""
         home, folders = self.task.home_of(spec), split_folders(self.task, spec, self.data_dir)
         records, origin = open_split(name, spec, folders, self.notes, download=self.download)
         if self.data_dir and folders == [home.folder] and not home.before_data_dir:
@@ -119,7 +120,10 @@ class SetReader:
         if self.task.file and home.folder and spec is self.task.train and not spec.where:
             records = finder.watch(records)
         firsts: dict[str, str] = {}
-        rows, self.left_out[name] = to_rows(records, spec, self.task, firsts)
+        kept: list[Record] = []
+        rows, self.left_out[name] = to_rows(records, spec, self.task, firsts, None if by_id is None else kept)
+        if by_id is not None:
+            by_id.update(zip((row.id for row in rows), kept, strict=True))
         if column := finder.found():
             self.notes.append(f"{name}: {column.unused_note()}")
         # Only users' own files are theirs to mend.

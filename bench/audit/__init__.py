@@ -11,10 +11,11 @@ from bench.audit.features import Texts
 from bench.audit.models import Model, bag_of_words, label_shares, word_overlap
 from bench.audit.overlap import Finding, conflicts, duplicates, leaks, plain_rows
 from bench.audit.phrases import GiveAway, give_aways
-from bench.audit.probes import FEWEST_TEXTS, Grade, Probe, run_probe
+from bench.audit.probes import FEWEST_TEXTS, Grade, Probe, held_out_logits, measure
 from tasks import InputError, Row, Task
 from tasks.data import SetReader
 from tasks.linear import Array
+from tasks.reading.records import Record
 from tasks.related import Relations
 from tasks.rows import sample
 from tasks.sources.folders import NotAtHand
@@ -68,10 +69,24 @@ class Audit:
         return {name: by_value.get(name, probe.strength) for name, probe in self.shortcuts.items()}
 
 
-def audit_task(task: Task, data_dir: Path | None = None) -> Audit:
-    reader = SetReader(task, data_dir, download=False)
-    rows, origin = reader.read_train()
-    train = plain = plain_rows(rows)
+@dataclass(frozen=True)
+class Examined:
+    """The rows behind an audit."""
+
+    task: Task
+    rows: Sequence[Row]
+    records: Sequence[Record]  # of `rows`, if each row was asked for
+    train: Sequence[Row]  # those of `rows` that `run` would not hold out
+    tests: dict[str, list[Row]]
+    probed: Sequence[int]  # positions in `rows`
+    logits: dict[str, Array]  # by bias model, of the probed rows: out of fold, and with the labels counting equally
+
+
+def audit_task(task: Task, data_dir: Path | None = None, *, each_row: bool = False) -> tuple[Audit, Examined]:
+    """`each_row` keeps the rows' records, and probes as many rows as memory allows."""
+    reader, records = SetReader(task, data_dir, download=False), dict[str, Record]()
+    rows, origin = reader.read_train(records if each_row else None)
+    plain, train = plain_rows(rows), list(range(len(rows)))
     as_published = task.is_builtin(task.train) and not any(spec.held_out for spec in task.test.values())
     related, tests = Relations(rows, task, near_copies=not as_published), {}
     sets = related.sets(np.arange(len(rows)))[0]
@@ -82,24 +97,27 @@ def audit_task(task: Task, data_dir: Path | None = None) -> Audit:
             except InputError as reason:
                 reader.notes.append(f"{name}: not checked. {reason}")
             else:
-                train, tests[name] = [plain[position] for position in rest], plain_rows(held)
+                train, tests[name] = rest.tolist(), held
                 reader.notes.append(f"{name}: {described}.")
         elif spec.sources:
             try:
-                tests[name] = plain_rows(reader.read(name, spec)[0])
+                tests[name] = reader.read(name, spec)[0]
             except NotAtHand as reason:
                 reader.notes.append(f"{name}: not checked. {reason}")
 
-    probed = sample(range(len(rows)), min(MOST_PROBED_ROWS, MOST_ROWS_TIMES_LABELS // len(task.labels)))
+    probed = sample(
+        range(len(rows)), min(len(rows) if each_row else MOST_PROBED_ROWS, MOST_ROWS_TIMES_LABELS // len(task.labels))
+    )
     if len(probed) < len(rows):
         reader.notes.append(f"Accuracies and phrases come from a fixed random sample of {len(probed):,} rows.")
-    probes, phrases = _probes([plain[position] for position in probed], sets[probed], task)
+    probes, logits, phrases = _probes([plain[position] for position in probed], sets[probed], task)
     attribute = examine_attribute(task.attribute_name, plain, task.labels) if task.attribute else None
     if attribute and (overall := probes["attribute"]):
         grade = attribute.values[0].grade
         probes["attribute"] = replace(overall, shortcut=grade != "none", grade=grade)
     counts = np.bincount([row.label for row in rows], minlength=len(task.labels))
-    return Audit(
+    trained = [plain[position] for position in train]
+    audit = Audit(
         task=task.name,
         origin=origin,
         rows_read=len(rows) + sum(reader.left_out["train"].values()),
@@ -112,38 +130,49 @@ def audit_task(task: Task, data_dir: Path | None = None) -> Audit:
         duplicates=duplicates(plain),
         conflicts=conflicts(plain),
         test_sets={
-            name: TestSet(len(test), duplicates(test), conflicts(test), leaks(train, test))
-            for name, test in tests.items()
+            name: TestSet(len(test), duplicates(test), conflicts(test), leaks(trained, test))
+            for name, test in zip(tests, map(plain_rows, tests.values()), strict=True)
         },
         notes=reader.notes,
         single_text=task.single_text,
         attribute=attribute,
         related_rows=int((np.bincount(sets)[sets] > 1).sum()),
     )
+    kept = [records[row.id] for row in rows] if each_row else []
+    return audit, Examined(task, rows, kept, [rows[position] for position in train], tests, probed, logits)
 
 
-def _probes(rows: Sequence[Row], sets: Array, task: Task) -> tuple[dict[str, Probe | None], dict[str, _Phrases]]:
-    """The probes by the bias model's name, and the give-away phrases by side."""
+def _probes(
+    rows: Sequence[Row], sets: Array, task: Task
+) -> tuple[dict[str, Probe | None], dict[str, Array], dict[str, _Phrases]]:
+    """The probes and their logits by the bias model's name, and the give-away phrases by side."""
     labels, classes = np.array([row.label for row in rows]), len(task.labels)
     claims, evidence = [row.claim for row in rows], [row.evidence_text for row in rows]
     sides = {"claim": Texts(claims, classes), "evidence": Texts(evidence, classes)}
-    sets = np.unique(sets, return_inverse=True)[1]
+    sets, logits = np.unique(sets, return_inverse=True)[1], {}
 
-    def probe(model: Model, texts: Texts = sides["claim"]) -> Probe | None:
+    def probe(name: str, model: Model, texts: Texts = sides["claim"]) -> Probe | None:
         """Measure it with related rows in one fold, and in any case those with the same of these texts."""
         parts_none = len(np.unique(texts.of_row * len(sets) + sets)) == texts.count
         clusters = sets if parts_none and sets.max() + 1 >= FEWEST_TEXTS else texts.of_row
-        return run_probe(model, clusters, labels, classes)
+        if clusters.max() + 1 < FEWEST_TEXTS or len(set(labels)) < 2:
+            return None
+        found = held_out_logits(model, clusters, labels, classes)
+        logits[name] = found[:, 1]
+        return measure(found, clusters, labels)
 
-    probes = {side: probe(bag_of_words(texts, labels, classes), texts) for side, texts in sides.items()}
-    probes |= {"words": None, "overlap": None}
+    probes: dict[str, Probe | None]
     if task.single_text:
-        probes = {"words": (words := probes["claim"]) and replace(words, shortcut=False, grade=None)}
-    elif sides["evidence"].count > 1:
+        words = probe("words", bag_of_words(sides["claim"], labels, classes))
+        probes = {"words": words and replace(words, shortcut=False, grade=None)}
+    else:
+        probes = {side: probe(side, bag_of_words(texts, labels, classes), texts) for side, texts in sides.items()}
+        probes |= {"words": None, "overlap": None}
+    if sides["evidence"].count > 1:
         both = Texts([f"{row.claim} {row.evidence_text}" for row in rows], classes)
-        probes["words"] = probe(bag_of_words(both, labels, classes))
-        probes["overlap"] = probe(word_overlap(rows, labels, classes))
+        probes["words"] = probe("words", bag_of_words(both, labels, classes))
+        probes["overlap"] = probe("overlap", word_overlap(rows, labels, classes))
     if task.attribute:
-        probes["attribute"] = probe(label_shares(rows, labels, classes))
+        probes["attribute"] = probe("attribute", label_shares(rows, labels, classes))
     phrases = {side: give_aways(texts, labels, classes) for side, texts in sides.items()}
-    return probes, {side: dict(zip(task.labels, found, strict=True)) for side, found in phrases.items()}
+    return probes, logits, {side: dict(zip(task.labels, found, strict=True)) for side, found in phrases.items()}

@@ -39,16 +39,19 @@ class Probe:
     grade: Grade | None  # None where being right is no sign of a shortcut
 
 
-def run_probe(model: Model, clusters: Array, labels: Array, classes: int) -> Probe | None:
-    """The rows of a cluster, which are related, stay in one fold. None if there are too few clusters."""
-    if (texts := int(clusters.max()) + 1) < FEWEST_TEXTS or len(set(labels)) < 2:
-        return None
+def held_out_logits(model: Model, clusters: Array, labels: Array, classes: int) -> Array:
+    """Each row's logits with and without the labels' shares. The rows of a cluster stay in one fold."""
 
     def with_and_without_shares(seen: Array, held: Array) -> Array:
         logits = model(seen, held)
         return np.stack([logits, logits - log_shares(labels[seen], classes)], axis=1)
 
-    logits = out_of_fold(even_folds(clusters.tolist(), FOLDS, 0), with_and_without_shares)
+    return out_of_fold(even_folds(clusters.tolist(), FOLDS, 0), with_and_without_shares)
+
+
+def measure(logits: Array, clusters: Array, labels: Array) -> Probe:
+    """Grade what `held_out_logits` gave."""
+    texts = int(clusters.max()) + 1
     critical = float(stdtrit(texts - 1, 0.975))
     right, is_majority = logits[:, 0].argmax(axis=1) == labels, labels == np.bincount(labels).argmax()
     gains = right.astype(float) - is_majority

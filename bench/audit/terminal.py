@@ -32,7 +32,8 @@ def _paragraphs(audit: Audit, verdict: Conclusion) -> Iterator[str]:
     yield from _repeats(audit)
     graded = f" ({verdict.grade})" if verdict.verdict == "shortcut" else ""
     yield f"\nVerdict: {verdict.verdict}{graded}. {verdict.explanation}"
-    yield f"Next:\n  {verdict.next_command}"
+    yield f"\nNext: {verdict.on_next}".rstrip()
+    yield f"  {verdict.next_command}"
 
 
 def _probes(audit: Audit) -> Iterator[str]:

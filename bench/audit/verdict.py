@@ -5,11 +5,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from bench.audit import Audit
+from bench.audit import Audit, Examined
 from bench.audit.probes import FEWEST_TEXTS, GRADES, SLIGHT, STRONG, Grade
+from bench.audit.suggestion import suggest
+from bench.names import BASELINE
 
 _FEWEST_ROWS = 100
-_GROUP_METHODS = "group-balance,group-dro"
+# One changes the training, and one the prediction. Each further method costs time, and makes a verdict harder to reach.
+_METHODS, _GROUP_METHOD = ("poe", "clever"), "group-dro"
 _READS = {
     "claim": "only the claim",
     "evidence": "only the evidence",
@@ -29,16 +32,22 @@ class Conclusion:
     next_command: str
     grade: Grade | None = None
     bias: Sequence[str] = ()  # the bias models that the command names
+    next_seconds: float | None = None  # the estimated time of a run
+    on_next: str = ""  # that in words, after any warning
 
 
-def judge(audit: Audit, task: str, flags: Sequence[str]) -> Conclusion:
+def judge(audit: Audit, examined: Examined, task: str, flags: Sequence[str]) -> Conclusion:
     """`task` and `flags` name the data as the user did."""
 
     def conclusion(verdict: Literal["shortcut", "none found", "cannot tell"], sentences: Sequence[str]) -> Conclusion:
-        methods = "bert" if not bias else f"all,{_GROUP_METHODS}" if "attribute" in audit.shortcuts else "all"
-        choices = [*(["--bias", ",".join(bias)] if bias else []), "--methods", methods]
+        offered = [*_METHODS, *[_GROUP_METHOD] * ("attribute" in audit.shortcuts)] if bias else []
+        methods = [name for name in offered if name not in examined.task.skip_methods] or [BASELINE]
+        run = suggest(examined, methods, bias)
+        choices = [*(["--bias", ",".join(bias)] if bias else []), "--methods", ",".join(methods), *run.flags]
         command = "python -m bench run " + shlex.join(["--task", task, *flags, *choices])
-        return Conclusion(verdict, " ".join(sentences), command, grade if audit.grades else None, bias)
+        on_next = f"{run.warning if bias else ''} {run.time}".strip()
+        graded = grade if audit.grades else None
+        return Conclusion(verdict, " ".join(sentences), command, graded, bias, round(run.seconds), on_next)
 
     grade = max(audit.grades.values(), key=GRADES.index, default=GRADES[0])
     bias = _strongest(audit, grade) if grade != "none" else []

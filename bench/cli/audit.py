@@ -3,6 +3,7 @@
 import json
 import math
 from dataclasses import asdict
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -23,6 +24,10 @@ def audit(
     text: options.Text = None,
     attribute: options.Attribute = None,
     data_dir: options.DataDir = None,
+    rows: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="Write each row to this CSV, with its bias probability, a weight and its faults."),
+    ] = None,
     as_json: Annotated[bool, Option("--json", help="Print one JSON object, for scripts.")] = False,
     fail_above: Annotated[
         float | None,
@@ -38,13 +43,21 @@ def audit(
     spec = load_task(task, columns)
 
     from bench.audit import audit_task
+    from bench.audit.rows_file import require_new_file, write_rows
     from bench.audit.terminal import audit_lines
     from bench.audit.verdict import judge
 
-    result = audit_task(spec, data_dir and data_dir.expanduser())
+    folder, rows = data_dir and data_dir.expanduser(), rows and rows.expanduser()
+    if rows:
+        require_new_file(rows, spec, folder)
+    result, examined = audit_task(spec, folder, each_row=bool(rows))
     given = {**columns._asdict(), "data-dir": data_dir}
     flags = [part for flag, value in given.items() if value for part in (f"--{flag}", str(value))]
-    verdict = judge(result, task, flags)
+    verdict = judge(result, examined, task, flags)
+    if rows:
+        model = max(verdict.bias, key=result.strengths.__getitem__, default="words" if spec.single_text else "claim")
+        for note in write_rows(rows, result, examined, model):
+            typer.echo(note, err=True)
     if as_json:
         found = asdict(verdict) | asdict(result)
         found["shared_evidence"] = None  # documented, so scripts may read it

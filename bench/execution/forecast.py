@@ -1,13 +1,14 @@
 """Estimate a sweep's time before it starts: its stages' arithmetic, at the rate that the device reaches."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from statistics import mean
 from typing import Any
 
 import torch
 
+from bench.execution.limits import usable_cores
 from bench.models.cost import EVALUATION_FLOPS, TRAINING_FLOPS, weights_per_token, width_of
 from bench.models.devices import device_name, has_bf16
 from bench.planning.pending import PendingStages
@@ -18,6 +19,7 @@ from bench.wording import counted
 from methods import Generation, Method
 from methods.bias.base import WithoutFold
 from methods.heads import views_of
+from methods.pretrained.devices import best_device
 from tasks import Row
 from tasks.rows import sample
 
@@ -42,6 +44,14 @@ def measure_hardware(device: torch.device) -> Hardware:
     precisions = ["fp32", "bf16"] if has_bf16(device) else ["fp32"]
     rates = {precision: best_rate(device, bf16=precision == "bf16", quick=True) for precision in precisions}
     return Hardware(device.type, device_name(device), rates)
+
+
+def local_hardware(machine: Machine) -> Hardware:
+    """This machine's, with as many GPUs or cores as the executor would use."""
+    hardware, inline = measure_hardware(best_device()), machine.executor == "inline"
+    if hardware.kind == "cuda":
+        return replace(hardware, count=1 if inline else torch.cuda.device_count())
+    return replace(hardware, count=machine.threads * (1 if inline else max(1, usable_cores() // machine.threads)))
 
 
 def slowdown(config: Mapping[str, Any], kind: str, precision: str) -> float:
@@ -108,12 +118,17 @@ class Forecast:
 
         return {stage.key: self.flops[stage.key] * per_flop(stage) for stage in self.work.todo}
 
+    def total_seconds(self, hardware: Hardware) -> float:
+        """The sweep takes at least as long as its longest stage, however many GPUs or cores there are."""
+        seconds, each = self.seconds(hardware).values(), self.machine.threads if hardware.kind == "cpu" else 1
+        return max(1, max(seconds) / each, sum(seconds) / hardware.count)
+
     def in_words(self, hardware: Hardware) -> str:
         seconds, on_cpu = self.seconds(hardware), hardware.kind == "cpu"
         each = self.machine.threads if on_cpu else 1  # the cores or GPUs that one stage takes
         count, longest = min(hardware.count, len(seconds) * each), max(self.work.todo, key=lambda s: seconds[s.key])
         alone = seconds[longest.key] / each
-        total = duration(max(1, alone, sum(seconds.values()) / count))
+        total = duration(self.total_seconds(hardware))
         where = f"{counted(count, 'CPU core' if on_cpu else 'GPU')} ({hardware.name})"
         words = f"Estimated time: {total} on {where} in {self._precision(hardware)}."
         if on_cpu and alone > _SLOW_SECONDS:

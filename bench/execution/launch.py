@@ -12,8 +12,7 @@ from rich.console import Console
 from bench.console import plain_console
 from bench.execution.command import command_scope, kept
 from bench.execution.executor import Executor, InlineExecutor
-from bench.execution.forecast import Forecast, measure_hardware
-from bench.execution.limits import usable_cores
+from bench.execution.forecast import Forecast, local_hardware
 from bench.execution.progress import Display
 from bench.execution.ray.executor import ray_executor
 from bench.execution.ray.jobs import cluster_address, require_lasting
@@ -27,7 +26,7 @@ from bench.store.stages import file_name
 from bench.store.sweeps import StageState, journal
 from bench.training.fast.encoder import Inspection
 from bench.training.inspection import inspect_experiment, inspect_on_rows
-from methods.pretrained.devices import best_device, gpu_problem
+from methods.pretrained.devices import gpu_problem
 from tasks.network import NotFetched, downloads_off
 
 
@@ -60,12 +59,7 @@ def describe(plan: Plan, machine: Machine) -> None:
             console.print(f"  {label}: {f'seeds {seeds}' if seeds else 'once for all seeds'}")
     if not work.todo:
         return
-    hardware, inline = measure_hardware(best_device()), machine.executor == "inline"
-    if hardware.kind == "cuda":
-        count = 1 if inline else torch.cuda.device_count()
-    else:
-        count = machine.threads * (1 if inline else max(1, usable_cores() // machine.threads))
-    words = Forecast(plan.experiment, work, machine).in_words(replace(hardware, count=count))
+    words = Forecast(plan.experiment, work, machine).in_words(local_hardware(machine))
     console.print(words + (" That is this machine, not the cluster." if cluster_address(machine.address) else ""))
 
 

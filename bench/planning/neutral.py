@@ -32,6 +32,11 @@ def with_neutral_sets(experiment: Experiment, entries: Sequence[Entry], note: Ca
     return experiment if data.subsets == experiment.data.subsets else replace(experiment, data=data)
 
 
+def sets_in_words(data: TaskData) -> str:
+    sets = (f"{name} {len(data.rows_of(name)):,} ({data.kind_of(name)})" for name in data.tests | data.subsets)
+    return f"Test sets, with their rows and kind: {', '.join(sets)}."
+
+
 def _logits(model: FittedBias, experiment: Experiment, notes: list[str], split: Split) -> Array:
     """The logits that the model's stage will give. They are needed now, to count the rows before any training."""
 

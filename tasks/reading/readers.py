@@ -78,9 +78,16 @@ class Ids:
 
 
 def to_rows(
-    records: Iterable[Record], split: SplitSpec, task: Task, firsts: dict[str, str] | None = None
+    records: Iterable[Record],
+    split: SplitSpec,
+    task: Task,
+    firsts: dict[str, str] | None = None,
+    kept: list[Record] | None = None,
 ) -> tuple[list[Row], dict[str, int]]:
-    """The rows, and how many records were left out for each reason. `firsts` is told where each fault first is."""
+    """The rows, and how many records were left out for each reason.
+
+    `firsts` is told where each fault first is, and `kept` gains each row's record.
+    """
     spellings, names = _label_spellings(task, split), task.labels_of(split)
     labels = {name_key(spelling): index for index, name in enumerate(names) for spelling in spellings[name]}
     skipped_labels = {name_key(name): name for name in task.skip_labels}
@@ -123,6 +130,8 @@ def to_rows(
             cluster = group or _cluster(split.cluster or task.first, given_id, claim, evidence)
             further = _weight(record), attribute.of(record, claim), columns.of(record)
             rows.append(Row(ids.unique(given_id), claim, evidence, labels[label], cluster, *further))
+            if kept is not None:
+                kept.append(record)
             if not evidence:
                 firsts.setdefault(NO_EVIDENCE, record.where)
             continue

@@ -9,8 +9,9 @@ import pytest
 from bench.audit.features import Texts
 from bench.audit.models import bag_of_words
 from bench.audit.phrases import give_aways
-from bench.audit.probes import grade, run_probe, strength
-from tests.support import SHARED_DATA, json_lines, needs_shared_data, run_python
+from bench.audit.probes import grade, held_out_logits, measure, strength
+from bench.execution.forecast import Hardware
+from tests.support import SHARED_DATA, json_lines, needs_shared_data, read_csv, run_python
 
 WORDS = [f"w{number}" for number in range(60)]
 
@@ -62,6 +63,10 @@ def test_random_labels_show_nothing_even_if_every_row_is_repeated(audit, save):
     found = audit(save(records(500) * 3))
     assert (found["verdict"], found["give_aways"]) == ("none found", {"REFUTES": [], "SUPPORTS": []})
     assert found["duplicates"]["rows"] == 1000
+
+
+def run_probe(model, clusters, labels, classes):
+    return measure(held_out_logits(model, clusters, labels, classes), clusters, labels)
 
 
 def test_random_labels_raise_few_false_alarms():
@@ -164,7 +169,7 @@ def test_a_rare_value_that_gives_the_label_away_is_strong_and_its_groups_are_cou
     assert found["attribute_only"]["strength"] < 10
     assert cli("audit", *arguments, "--fail-above", 20).status == 1
     command = shlex.split(cli("audit", *arguments).out.splitlines()[-1])
-    assert command[6:] == [*arguments[1:], "--bias", "attribute", "--methods", "all,group-balance,group-dro"]
+    assert command[6:14] == [*arguments[1:], "--bias", "attribute", "--methods", "poe,clever,group-dro"]
 
 
 def test_an_attribute_drawn_at_random_is_no_shortcut(audit, save):
@@ -236,7 +241,54 @@ def test_the_report_ends_with_a_command_and_keeps_the_users_text_as_text(cli, sa
     assert "\x1b" not in out
     assert r"\x1b[2J[b]REFUTES" in out
     command = shlex.split(out.splitlines()[-1])
-    assert command[3:] == ["run", "--task", str(path), "--claim", "my text", "--bias", "claim", "--methods", "all"]
+    assert command[3:10] == ["run", "--task", str(path), "--claim", "my text", "--bias", "claim"]
+
+
+@pytest.mark.parametrize(
+    ("kind", "rate", "flags"),
+    [
+        ("cuda", 1e13, "--seeds 5"),
+        ("cuda", 1e9, "--seeds 3"),
+        ("cpu", 1e13, "--seeds 5"),
+        ("cpu", 1e11, "--preset laptop --epochs 4 --seeds 5"),
+        ("cpu", 1e8, "--preset laptop --seeds 3"),
+    ],
+)
+def test_the_suggested_run_is_the_fullest_that_takes_under_an_hour(audit, save, monkeypatch, kind, rate, flags):
+    monkeypatch.setattr("bench.audit.suggestion.local_hardware", lambda machine: Hardware(kind, "X", {"fp32": rate}))
+    found = audit(save(records(3000, "claim")))
+    assert found["next_command"].endswith(f"--bias claim --methods poe,clever {flags}")
+    assert (found["next_seconds"] < 3600) == flags.endswith("5")
+    assert found["on_next"].startswith("Estimated time")
+
+
+def test_the_suggestion_warns_if_the_neutral_set_would_be_too_small(audit, save):
+    assert "may give no verdict" in audit(save(records(300, "claim")))["on_next"]
+
+
+def test_each_row_is_written_with_a_weight_and_its_faults(audit, save, task_file, tmp_path):
+    train = [row | {"weight": -1.5, "note": "=1+1"} for row in records(400, "claim")]
+    other = {"SUPPORTS": "REFUTES", "REFUTES": "SUPPORTS"}[train[1]["label"]]
+    train += [train[0] | {"id": "copy"}, train[1] | {"id": "other", "label": other}, train[2] | {"label": "-"}]
+    save(train, "data/train.jsonl")
+    save([train[3], *records(9, seed=1)], "data/dev.jsonl")
+    found = audit(task_file, "--rows", tmp_path / "rows.csv")
+    rows = read_csv(tmp_path / "rows.csv")
+    assert len(rows) == found["rows_used"] == 402
+    marked = {mark: [row["id"] for row in rows if row[mark] == "true"] for mark in ("duplicate", "conflict", "leak")}
+    assert marked == {"duplicate": ["copy"], "conflict": ["1", "other"], "leak": ["3"]}
+    assert {(row["note"], row["input_weight"]) for row in rows} == {("'=1+1", "-1.5")}
+    assert all(float(row["bias_prob"]) + float(row["weight"]) == pytest.approx(1) for row in rows)
+    refuted = [row for row in rows if row["label"] == "REFUTES"]
+    weights = [np.median([float(r["weight"]) for r in refuted if ("did not" in r["claim"]) == cue]) for cue in (1, 0)]
+    assert weights[0] < 0.1 < 0.6 < weights[1]
+
+
+def test_the_rows_file_never_takes_the_inputs_place(cli, tmp_path):
+    (data := tmp_path / "data.csv").write_text(text := "claim,evidence,label\n" + "a,b,yes\nc,d,no\n" * 3)
+    (link := tmp_path / "link.csv").symlink_to(data)
+    assert [cli("audit", data, "--rows", to).status for to in (data, link, tmp_path / "rows.txt")] == [2, 2, 2]
+    assert data.read_text() == text
 
 
 def test_an_audit_downloads_nothing(cli, audit, save, server, task_file):
@@ -248,11 +300,11 @@ def test_an_audit_downloads_nothing(cli, audit, save, server, task_file):
     assert not server.asked
 
 
-def test_an_audit_imports_no_torch():
+def test_an_audit_imports_no_model_and_no_ray():
     result = run_python("-X", "importtime", "-m", "bench", "audit", "demo")
     imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
     assert "Verdict: shortcut" in result.stdout
-    assert not imported & {"torch", "transformers", "ray", "datasets", "rensa"}
+    assert not imported & {"transformers", "ray", "datasets", "rensa"}
 
 
 @needs_shared_data

@@ -46,6 +46,7 @@ def test_a_cheap_bias_model_adds_a_set_that_lasts_as_long_as_its_line(run, out, 
 def test_a_dry_run_says_that_no_set_can_give_a_verdict(run):
     said = " ".join(run("--methods", "poe", "--bias", "overlap", "--dry-run").out.split())
     assert "neutral-overlap: left out, because it needs 50 rows" in said
+    assert "rows and kind: dev 40 (usual), hard 5 (hard)." in said
     assert "This run can give no verdict" in said
 
 

@@ -5,7 +5,7 @@ import re
 import pytest
 import torch
 
-from bench.execution import forecast, launch
+from bench.execution import forecast
 from bench.execution.forecast import Hardware
 
 T4 = Hardware("cuda", "Tesla T4", {"fp32": 1e3})
@@ -17,7 +17,7 @@ def estimate(run, monkeypatch):
     monkeypatch.setattr(forecast, "duration", lambda seconds: f"{seconds} s")
 
     def seconds(*flags, hardware=T4):
-        monkeypatch.setattr(launch, "measure_hardware", lambda device: hardware)
+        monkeypatch.setattr(forecast, "measure_hardware", lambda device: hardware)
         return float(re.search(r"Estimated time: (\S+) s on", run("--methods", "bert", *flags, "--dry-run").out)[1])
 
     return seconds
@@ -52,6 +52,6 @@ def test_stored_stages_are_not_counted(estimate, run):
 
 
 def test_a_long_sweep_on_a_cpu_is_told_of_the_preset(run, monkeypatch):
-    monkeypatch.setattr(launch, "measure_hardware", lambda device: Hardware("cpu", "Acme", {"fp32": 1e3}))
+    monkeypatch.setattr(forecast, "measure_hardware", lambda device: Hardware("cpu", "Acme", {"fp32": 1e3}))
     said = run("--methods", "bert", "--dry-run").out
     assert re.search(r"on 1 CPU core \(Acme\) in fp32. Without a GPU, bert alone takes .* add --preset laptop", said)
