@@ -9,15 +9,24 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from bench.api import RunFailed, StoredResults, load_results, run
+    from bench.api import RunFailed, StoredResults, evaluate, load_results, run
     from bench.export.predictor import Predictor
     from tasks import InputError
 
 __version__ = "0.4.0"
-__all__ = ["InputError", "RunFailed", "StoredResults", "__version__", "load_predictor", "load_results", "run"]
+__all__ = [
+    "InputError",
+    "RunFailed",
+    "StoredResults",
+    "__version__",
+    "evaluate",
+    "load_predictor",
+    "load_results",
+    "run",
+]
 NOT_ON_WINDOWS = "debias-bench needs Linux, so on Windows install and run it inside WSL (wsl --install)."
 _IMPORTED_AT_FIRST_USE = {  # so that --help starts at once
-    **dict.fromkeys(("run", "RunFailed", "load_results", "StoredResults"), "bench.api"),
+    **dict.fromkeys(("run", "evaluate", "RunFailed", "load_results", "StoredResults"), "bench.api"),
     "InputError": "tasks",
 }
 
@@ -25,7 +34,7 @@ _IMPORTED_AT_FIRST_USE = {  # so that --help starts at once
 def __getattr__(name: str) -> Any:
     if name not in _IMPORTED_AT_FIRST_USE:
         raise AttributeError(f"module 'bench' has no attribute {name!r}")
-    if name == "run" and sys.platform == "win32":
+    if name in ("run", "evaluate") and sys.platform == "win32":
         raise import_module("tasks").InputError(NOT_ON_WINDOWS)
     return getattr(import_module(_IMPORTED_AT_FIRST_USE[name]), name)
 

@@ -1,24 +1,29 @@
-"""`bench.run` and `bench.load_results`, for scripts and notebooks."""
+"""`bench.run`, `bench.evaluate` and `bench.load_results`, for scripts and notebooks."""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack
 
 import pandas as pd
 
+from bench.console import plain_console
 from bench.judging.results import Options, Results
 from bench.judging.stored import one_protocol
 from bench.judging.summary import Summary, checked_summary
 from bench.judging.verdict import Verdict
 from bench.report import overview_html, records
 from bench.report.verdict import VerdictText
-from bench.request import Precision, read_keywords, several
+from bench.request import EVALUATE_KEYWORDS, Precision, read_keywords, several
 from bench.store.scores import Protocol, ScoreStore
+from tasks.errors import unknown
 from tasks.schema import from_table
 from tasks.sources.frames import as_file
 from tasks.spec import ArchitectureName, BiasHead, Place, PresetName, Selection
+
+if TYPE_CHECKING:
+    from bench.evaluating.report import Evaluation
 
 Named = str | Path | type
 """A built-in name, a file, or a class of the user's."""
@@ -156,10 +161,34 @@ def run(
 
     keywords: dict[str, Any] = {**options, **class_names(methods=methods, bias=options.get("bias"))}
     if task is not None:
-        keywords["task"] = [data if isinstance(data, str | Path) else as_file(data) for data in several(task)]
+        keywords["task"] = _as_files(task)
     request, machine = read_keywords(keywords)
     protocols, outcomes = run_request(request, machine)
     results = StoredResults(machine.out, protocols, Options())
     if failures := [failure for outcome in outcomes for failure in outcome.failures]:
         raise RunFailed("\n".join(failures), results)
     return results
+
+
+def evaluate(models: Any, task: Any, **options: Any) -> "Evaluation":
+    """Do what `python -m bench evaluate` does, and return its `verdict` and `records`.
+
+    `models` is one or a list: a Hub name, a folder, or a function. A function gets a list of `batch_size` texts or
+    (claim, evidence) pairs, and returns for each a label, or a dict with each label's score. Its answers are stored
+    and reused only if it has the attribute `revision`. Flags are keywords, as for `run`, and `labels` takes a dict.
+    """
+    from bench import evaluating
+
+    if isinstance(labels := options.get("labels"), Mapping):
+        options["labels"] = [f"{theirs}={ours}" for theirs, ours in labels.items()]
+    own = {name: options.pop(name, None) for name in vars(evaluating.Options())}
+    if strange := options.keys() - (known := {*EVALUATE_KEYWORDS, "batch_size"}):
+        raise unknown("keyword", min(strange), sorted([*known, *own]))
+    flags = {name: ",".join(map(str, several(value))) for name, value in own.items() if value is not None}
+    request, machine = read_keywords(options | {"task": _as_files(task)})
+    asked = from_table(evaluating.Options, flags)
+    return evaluating.evaluate(several(models), request, machine, asked, plain_console(stderr=True))[0]
+
+
+def _as_files(task: Any) -> list[str | Path]:
+    return [data if isinstance(data, str | Path) else as_file(data) for data in several(task)]

@@ -123,6 +123,7 @@ class Machine:
 
 
 KEYWORDS = {name: hint for cls in (Request, Machine) for name, hint in get_type_hints(cls).items() if name != "started"}
+EVALUATE_KEYWORDS = {"task", "also_test", "data_dir", *Columns._fields, "max_test", "max_length", "out", "precision"}
 
 
 def read_keywords(keywords: Mapping[str, Any]) -> tuple[Request, Machine]:

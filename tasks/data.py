@@ -105,7 +105,7 @@ class SetReader:
 
     def read_train(self, by_id: dict[str, Record] | None = None) -> tuple[list[Row], str]:
         rows, origin = self.read("train", self.task.train, by_id)
-        _require_every_label(self.task, rows, f"{self.task.name} needs rows of every label, and {origin} lacks them.")
+        require_every_label(self.task, rows, f"{self.task.name} needs rows of every label, and {origin} lacks them.")
         if isinstance(self.task.attribute, str):
             require_groups(self.task, rows)
         return rows, origin
@@ -160,17 +160,17 @@ def load_data(
             whole_train, rows, origin = _held_out(task, whole_train, spec.held_out, train_origin, reader.notes)
             if coarse := task.coarse_labels_of(spec):
                 rows = [row._replace(label=coarse.of_training_label[row.label]) for row in rows]
-            tests[name] = _test_set(task, spec, rows, origin)
+            tests[name] = as_test_set(task, spec, rows, origin)
     train = sample(whole_train, max_train)
-    _require_every_label(task, train, "Raise --max-train.")
+    require_every_label(task, train, "Raise --max-train.")
     if not (task.is_builtin(task.train) or train[0].related):
         train = Relations(train, task).training_rows(reader.notes)
     validation = _read_validation(reader, task.validation) if task.validation else None
     known = {"train": whole_train} | ({task.validation: validation.rows} if task.validation and validation else {})
-    tests = {name: _sampled(task, name, split, max_test) for name, split in _unseen(reader, known, tests).items()}
+    tests = {name: sampled(task, name, split, max_test) for name, split in _unseen(reader, known, tests).items()}
     if not task.synthetic:  # generated rows repeat by design
         tests |= _counting_seen(reader, [*train, *(validation.rows if validation else ())], tests)
-    subsets = _filtered_sets(task, tests, reader.notes) | _hard_sets(task, whole_train, tests, reader.notes)
+    subsets = filtered_sets(task, tests, reader.notes) | _hard_sets(task, whole_train, tests, reader.notes)
     training_set = Split(train, training_digest(train), train_origin)
     data = TaskData(task, training_set, whole_train, tests, subsets, reader.notes, max_test, validation)
     if task.attribute:
@@ -207,10 +207,10 @@ def _read_validation(reader: SetReader, name: str) -> Split:
 
 
 def _read_test_set(reader: SetReader, name: str, spec: SplitSpec) -> Split:
-    return _test_set(reader.task, spec, *reader.read(name, spec))
+    return as_test_set(reader.task, spec, *reader.read(name, spec))
 
 
-def _test_set(task: Task, spec: SplitSpec, rows: Sequence[Row], origin: str) -> Split:
+def as_test_set(task: Task, spec: SplitSpec, rows: Sequence[Row], origin: str) -> Split:
     content = [task.labels, [(row.id, row.claim, row.evidence, row.label, row.cluster) for row in rows]]
     for test in (test for test in task.test.values() if task.whole_set(test) is spec):
         for columns in test.breakdowns:
@@ -220,7 +220,7 @@ def _test_set(task: Task, spec: SplitSpec, rows: Sequence[Row], origin: str) -> 
     return Split(rows, digest(content), origin)
 
 
-def _sampled(task: Task, name: str, split: Split, limit: int | None) -> Split:
+def sampled(task: Task, name: str, split: Split, limit: int | None) -> Split:
     if limit is None or limit >= len(split.rows):
         return split
     spec = task.test[name]
@@ -234,7 +234,7 @@ def _sampled(task: Task, name: str, split: Split, limit: int | None) -> Split:
         )
     if not rows:
         raise InputError(f"Every cluster of the {name} set has more than {limit:,} rows. Raise --max-test.")
-    return _test_set(task, spec, rows, f"{_SAMPLED} {len(split.rows):,}; {split.origin}")
+    return as_test_set(task, spec, rows, f"{_SAMPLED} {len(split.rows):,}; {split.origin}")
 
 
 def _held_out(
@@ -245,7 +245,7 @@ def _held_out(
     rest, test, described = related.hold_out(share, origin)
     notes.append(f"{len(test):,} test rows are {described}. That leaves {len(rest):,} training rows.")
     train = related.training_rows(notes, rest)
-    _require_every_label(task, train, "All of them are related to the test rows. Add rows with it.")
+    require_every_label(task, train, "All of them are related to the test rows. Add rows with it.")
     return train, test, described
 
 
@@ -273,7 +273,7 @@ def _without(reader: SetReader, name: str, split: Split, seen: set[int]) -> Spli
         )
     left_out = f"{len(seen):,} of {len(split.rows):,} rows are not scored, as training or tuning has their texts"
     reader.notes.append(f"{name}: {left_out} (first: id {split.rows[min(seen)].id[:40]!r}).")
-    return _test_set(reader.task, reader.task.test[name], rows, f"{split.origin}; {left_out}")
+    return as_test_set(reader.task, reader.task.test[name], rows, f"{split.origin}; {left_out}")
 
 
 def _counting_seen(reader: SetReader, trained: Sequence[Row], tests: dict[str, Split]) -> dict[str, Split]:
@@ -288,7 +288,7 @@ def _counting_seen(reader: SetReader, trained: Sequence[Row], tests: dict[str, S
     return counted
 
 
-def _filtered_sets(task: Task, tests: dict[str, Split], notes: list[str]) -> dict[str, Subset]:
+def filtered_sets(task: Task, tests: dict[str, Split], notes: list[str]) -> dict[str, Subset]:
     subsets = {}
     for name, spec in task.test.items():
         if not (parent := spec.subset_of):
@@ -380,7 +380,7 @@ def with_neutral_set(data: TaskData, logits: Callable[[Split], Array], model: st
     return replace(data, subsets=data.subsets | {name: subset})
 
 
-def _require_every_label(task: Task, rows: Sequence[Row], fix: str) -> None:
+def require_every_label(task: Task, rows: Sequence[Row], fix: str) -> None:
     present = {row.label for row in rows}
     if absent := [name for index, name in enumerate(task.labels) if index not in present]:
         raise InputError(f"None of the {len(rows):,} training rows is labelled {' or '.join(absent)}. {fix}")

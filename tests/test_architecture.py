@@ -11,7 +11,7 @@ ORDER = [
     *("tasks.spec", "tasks.reading", "tasks.sources", "tasks", "methods", "bench.names", "bench.wording"),
     *("bench.console", "bench.request", "bench.models", "bench.store", "bench.planning", "bench.training"),
     *("bench.stages", "bench.execution", "bench.judging", "bench.report", "bench.audit", "bench.tuning"),
-    *("bench.running", "bench.export", "bench.check", "bench.api", "bench.cli", "bench.__main__"),
+    *("bench.running", "bench.export", "bench.evaluating", "bench.check", "bench.api", "bench.cli", "bench.__main__"),
 ]
 SOURCES = {
     ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): path

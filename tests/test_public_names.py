@@ -6,7 +6,7 @@ from pkgutil import resolve_name
 import pytest
 
 MEMBERS = {
-    "bench": "run load_results load_predictor StoredResults InputError RunFailed __version__",
+    "bench": "run evaluate load_results load_predictor StoredResults InputError RunFailed __version__",
     "bench:StoredResults": "summary scores predictions",
     "tasks": "Row Task InputError",
     "methods": """
@@ -34,6 +34,7 @@ MEMBERS = {
 }
 PARAMETERS = {  # in their order
     "bench:run": "task methods",
+    "bench:evaluate": "models task",
     "bench:load_results": "folder task protocol",
     "bench:load_predictor": "folder method_file bias_file",
     "methods:register": "name title",

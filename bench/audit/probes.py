@@ -61,7 +61,7 @@ def measure(logits: Array, clusters: Array, labels: Array) -> Probe:
     graded = grade(measured, strength(balanced - float(stdtrit(texts - 1, _SURE)) * error, chance))
     return Probe(
         accuracy=in_percent(right.mean()),
-        accuracy_interval=_wilson(right, clusters, critical),
+        accuracy_interval=wilson_interval(right, clusters, critical),
         majority=in_percent(is_majority.mean()),
         gain=in_percent(gain),
         gain_interval=(in_percent(gain - margin), in_percent(gain + margin)),
@@ -91,7 +91,7 @@ def _standard_error(values: Array, clusters: Array) -> float:
     return math.sqrt(np.square(sums).sum() * len(sums) / (len(sums) - 1)) / len(values)
 
 
-def _wilson(right: Array, clusters: Array, critical: float) -> tuple[float, float]:
+def wilson_interval(right: Array, clusters: Array, critical: float) -> tuple[float, float]:
     """Wilson's interval, for as many independent rows as would give the clustered standard error."""
     share, error = float(right.mean()), _standard_error(right.astype(float), clusters)
     rows = min(len(right), share * (1 - share) / error**2) if error else clusters.max() + 1

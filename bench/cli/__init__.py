@@ -12,6 +12,7 @@ from typer.core import TyperCommand
 from bench.cli.audit import audit
 from bench.cli.check import check
 from bench.cli.compare import compare
+from bench.cli.evaluate import evaluate
 from bench.cli.import_predictions import import_predictions
 from bench.cli.listing import list_offers
 from bench.cli.predict import predict
@@ -44,7 +45,7 @@ class _Command(TyperCommand):
         return super().parse_args(ctx, args)
 
 
-for command in (run, check, report, compare, status, tune, audit, export, predict, submit):
+for command in (run, check, report, compare, status, tune, audit, evaluate, export, predict, submit):
     app.command(cls=_Command)(command)
 app.command("import", cls=_Command)(import_predictions)
 app.command("list")(list_offers)

@@ -5,16 +5,20 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from bench.cli.stored import OneProtocol, OneTask, Out
+from bench.cli import options
+from bench.cli.stored import OneProtocol, Out
 from bench.console import plain_console
 from bench.names import MAJORITY
 from tasks.errors import InputError
+from tasks.spec import Columns
 
 
 def import_predictions(
-    file: Annotated[Path, Argument(help="CSV, TSV, JSON Lines, JSON, Parquet or xlsx.")],
+    file: Annotated[Path, Argument(help="CSV, TSV, JSON Lines, JSON, Parquet or xlsx, or a folder of such files.")],
     name: Annotated[str | None, Option("--as", help="The row's name in the tables.")] = None,
-    task: OneTask = None,
+    task: Annotated[
+        str | None, Option(help="A task's name or file, or a data file. Needed unless just one has results.")
+    ] = None,
     protocol: OneProtocol = None,
     out: Out = Path("results"),
     test_set: Annotated[str | None, Option(help="Which test set, if neither a column nor the ids tell.")] = None,
@@ -34,6 +38,11 @@ def import_predictions(
     write_set: Annotated[
         str | None, Option(help="Instead, write these test sets (a,b or all) to FILE, as .csv or .jsonl.")
     ] = None,
+    data_dir: options.DataDir = None,
+    claim: options.Claim = None,
+    evidence: options.Evidence = None,
+    text: options.Text = None,
+    label: options.Label = None,
 ) -> None:
     """Add another system's predictions to the tables, or write a test set for it to read.
 
@@ -43,10 +52,9 @@ def import_predictions(
     from bench.judging import importing
     from bench.judging.answers import AnswerReader, which_column
     from bench.judging.label_order import require_order
-    from bench.judging.prediction_files import read_predictions, write_sets
+    from bench.judging.prediction_files import prediction_files, read_predictions, write_sets
     from bench.judging.predictions import is_right
     from bench.judging.results import Results
-    from bench.judging.stored import one_protocol
     from bench.models.labels import read_order
     from bench.report import write_report
     from bench.report.captions import merged_labels
@@ -56,7 +64,8 @@ def import_predictions(
     if (name is None) == (write_set is None):
         raise InputError("Give either --as NAME to import predictions, or --write-set SET to write a test set.")
     console, out, file = plain_console(), out.expanduser(), file.expanduser()
-    stored = Results(ScoreStore(out), one_protocol(out, task, protocol))
+    columns = Columns(claim, evidence, label, text=text)
+    stored = Results(ScoreStore(out), importing.table_for(out, task, protocol, columns, data_dir, console))
     labels = stored.protocol.labels
     if name is None:
         names = [set_name for set_name, gold in stored.sets.items() if not gold.is_subset]
@@ -78,7 +87,8 @@ def import_predictions(
     readers = {key: AnswerReader(labels, gold, prediction, order) for key, gold in stored.sets.items()}
     own_ids = (described.get("id_column") for described in stored.protocol.test_sets.values())
     id_columns = [id_column] if id_column else list(dict.fromkeys([*filter(None, own_ids), "id"]))
-    matched = importing.match(read_predictions(file, known, prediction, id_columns), readers, test_set, seed)
+    files = (read_predictions(path, known, prediction, id_columns) for path in prediction_files(file))
+    matched = importing.match(files, readers, test_set, seed)
     if not unusable_as_wrong:
         importing.refuse_unusable(matched)
     if not keep_order:

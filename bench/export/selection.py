@@ -66,7 +66,8 @@ def select_task(request: Request, out: Path) -> Task:
 
 def select_experiment(request: Request, task: Task, out: Path, console: Console) -> tuple[Experiment, Protocol | None]:
     flags = {name: getattr(task.recipe, name, value) for name, value in settled_flags(request, task).items()}
-    protocol = next((protocol for protocol in ScoreStore(out).protocols(task.name) if _agrees(protocol, flags)), None)
+    trained = (protocol for protocol in ScoreStore(out).protocols(task.name) if protocol.encoder)
+    protocol = next((protocol for protocol in trained if _agrees(protocol, flags)), None)
     if protocol is None:
         console.print(f"Note: {out} has no table of {task.name} with this recipe, so the method has not been scored.")
         return load_experiment(request, task, console), None
@@ -91,7 +92,7 @@ def select_experiment(request: Request, task: Task, out: Path, console: Console)
 
 
 def _last_task(out: Path) -> str:
-    protocols = [protocol for protocol in ScoreStore(out).protocols() if not protocol.planted]
+    protocols = [protocol for protocol in ScoreStore(out).protocols() if protocol.encoder and not protocol.planted]
     if not protocols:
         raise InputError(f"There are no stored runs in {out}. Use the run command first, or pass --out or --task.")
     if protocols[0].task not in builtin_names():

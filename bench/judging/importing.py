@@ -3,22 +3,30 @@
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from rich.console import Console
 
 from bench.judging.answers import AnswerReader, Unusable
 from bench.judging.prediction_files import PredictionRow
 from bench.judging.predictions import predicted_labels
+from bench.judging.protocols import describe_data, save_sets
 from bench.judging.results import Results
+from bench.judging.stored import one_protocol
 from bench.store.formats import Arrays
 from bench.store.scales import SCALE, with_scales
-from bench.store.scores import GoldSet, MethodRecord
+from bench.store.scores import GoldSet, MethodRecord, Protocol, ScoreStore
 from bench.store.spreadsheets import as_text
 from bench.wording import counted, listed
 from tasks.errors import InputError, unknown
 from tasks.files import digest
+from tasks.loading import load_task
+from tasks.own_data import task_name
+from tasks.spec import Columns
+from tasks.untrained import load_test_data
 from tasks.words import name_key
 
 
@@ -37,6 +45,23 @@ _LAST_POSITION = 10_000
 _EXAMPLES = 3
 
 
+def table_for(
+    out: Path, task: str | None, choice: str | None, columns: Columns, data_dir: Path | None, console: Console
+) -> Protocol:
+    """The stored protocol to add to. If no run has made one, the task's test sets alone make it."""
+    store = ScoreStore(out)
+    stored = [protocol for protocol in store.protocols() if task and protocol.task in (task, task_name(task))]
+    is_stored = any(protocol.encoder for protocol in stored) or (stored and task == stored[0].task and not data_dir)
+    if task is None or choice or is_stored:
+        return one_protocol(out, task, choice)
+    data = load_test_data(load_task(task, columns), data_dir and data_dir.expanduser())
+    for note in data.notes:
+        console.print(f"Note: {note}")
+    save_sets(data, store)
+    store.save_protocol(protocol := describe_data(data))
+    return protocol
+
+
 def find_set(name: str, sets: Collection[str]) -> str:
     spellings = {name_key(spelling): known for known in sets for spelling in (known, as_text(known))}
     if name_key(name) not in spellings:
@@ -45,20 +70,24 @@ def find_set(name: str, sets: Collection[str]) -> str:
 
 
 def match(
-    predictions: Iterable[PredictionRow], readers: Mapping[str, AnswerReader], test_set: str | None, seed: int | None
+    files: Iterable[Iterable[PredictionRow]],
+    readers: Mapping[str, AnswerReader],
+    test_set: str | None,
+    seed: int | None,
 ) -> Matched:
     """`readers` are by test set. `test_set` and `seed` stand in for columns that the file lacks."""
     sets = {name: reader.gold for name, reader in readers.items()}
-    groups: dict[tuple[str, str], list[PredictionRow]] = defaultdict(list)
-    for prediction in predictions:
-        groups[prediction.test_set, prediction.seed].append(prediction)
+    groups: dict[tuple[str, str, int], list[PredictionRow]] = defaultdict(list)
+    for file, predictions in enumerate(files):
+        for prediction in predictions:
+            groups[prediction.test_set, prediction.seed, file].append(prediction)
     if not groups:
         raise InputError("The file holds no predictions.")
     test_set = test_set and find_set(test_set, sets)
     merged: dict[tuple[str, int], list[PredictionRow]] = defaultdict(list)
-    for (own_set, own_seed), rows in groups.items():
+    for (own_set, own_seed, file), rows in groups.items():
         for column, own, others in (("test_set", own_set, 0), ("seed", own_seed, 1)):
-            if not own and any(key[others] for key in groups):
+            if not own and any(key[others] for key in groups if key[2] == file):
                 raise InputError(f"{rows[0].record.where}: the {column} is blank, where other rows have one.")
         name = find_set(own_set, sets) if own_set else test_set or _recognise(rows, sets)
         number = _seed(own_seed, rows[0].record.where) if own_seed else 1 if seed is None else seed

@@ -14,6 +14,7 @@ from tasks.files import write_text
 from tasks.reading.fields import listed_fields, optional_text
 from tasks.reading.readers import read_records
 from tasks.reading.records import Record
+from tasks.spec import is_saved_folder, names_data
 from tasks.words import name_key
 
 
@@ -40,6 +41,13 @@ def write_sets(path: Path, sets: Mapping[str, GoldSet], text_columns: Sequence[s
     else:
         write_text(path, "".join(json.dumps(dict(zip(columns, row, strict=True))) + "\n" for row in rows))
     return len(rows)
+
+
+def prediction_files(path: Path) -> list[Path]:
+    """The file, or a folder's data files."""
+    if not path.is_dir() or is_saved_folder(path):
+        return [path]
+    return sorted(file for file in path.glob("[!.]*") if names_data(str(file)))
 
 
 def read_predictions(

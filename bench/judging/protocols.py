@@ -19,17 +19,30 @@ from tasks.files import digest
 
 def describe_protocol(experiment: Experiment, data: TaskData) -> Protocol:
     """`data` is the experiment's, with whichever derived test sets are known by now."""
+    return replace(
+        describe_data(data),
+        id=experiment.protocol_id,
+        encoder=experiment.encoder.name,
+        terms=DEFAULT_TERMS | experiment.training_terms,
+        preset=experiment.preset,
+        inputs=experiment.keys.data_inputs,
+        planted=experiment.planted.description if experiment.planted else {},
+    )
+
+
+def describe_data(data: TaskData) -> Protocol:
+    """The protocol of a table for which nothing is trained. Without training rows, the first set gives the shares."""
     task = data.task
     sets: dict[str, Split | Subset] = {**data.tests, **data.subsets}
-    described = {name: _described(sets[name], data.kind_of(name)) for name in task.test | sets if name in sets}
+    described = {name: _described(sets[name], kind_of(data, name)) for name in task.test | sets if name in sets}
     for (name, kind), content in _breakdowns(data).items():
         described[name][kind] = digest(content)
     for name, spec in task.test.items():
         if name in described and (column := (task.train if spec.held_out else spec).id):
             described[name]["id_column"] = column
-    counts = Counter(row.label for row in data.train.rows)
+    counts = Counter(row.label for row in data.train.rows or next(iter(data.tests.values())).rows)
     return Protocol(
-        id=experiment.protocol_id,
+        id=digest([split.digest for split in data.tests.values()])[:8],
         task=task.name,
         title=task.title or task.name,
         synthetic=task.synthetic,
@@ -38,24 +51,24 @@ def describe_protocol(experiment: Experiment, data: TaskData) -> Protocol:
         train_origin=data.train.origin,
         train_rows=len(data.train.rows),
         available_train_rows=len(data.whole_train),
-        encoder=experiment.encoder.name,
-        terms=DEFAULT_TERMS | experiment.training_terms,
+        encoder="",
+        terms={"architecture": "cls", **DEFAULT_TERMS},
         test_sets=described,
         last_run=datetime.now(UTC).isoformat(timespec="microseconds"),
         train_label_counts=[counts[label] for label in range(len(task.labels))],
         max_test=data.max_test,
-        preset=experiment.preset,
         caption=task.caption,
         coarse_rule=task.coarse_rule,
         in_distribution=task.in_distribution if task.in_distribution in sets else None,
         single_text=task.single_text,
-        inputs=experiment.keys.data_inputs,
-        planted=experiment.planted.description if experiment.planted else {},
     )
 
 
+def kind_of(data: TaskData, name: str) -> SetKind:
+    return "hard" if name in data.tests and PUBLISHED_HARD_SET in data.tests[name].origin else data.kind_of(name)
+
+
 def _described(test_set: Split | Subset, kind: SetKind) -> dict[str, str]:
-    kind = "hard" if PUBLISHED_HARD_SET in test_set.origin else kind
     described = {"digest": test_set.digest, "origin": test_set.origin, "kind": kind}
     if isinstance(test_set, Subset) and test_set.bias_model:
         described["bias_model"] = test_set.bias_model

@@ -29,15 +29,20 @@ def known_labels(task: Task, typed: str | None = None) -> dict[str, str]:
     return known | read_order(typed, list(dict.fromkeys([*task.labels, *coarse.values()])), "--labels")
 
 
-def match_labels(model: str, labels: Sequence[str], task: Task, typed: str | None = None) -> list[str | None]:
+def match_labels(
+    model: str, labels: Sequence[str], task: Task, typed: str | None = None, *, shared: bool = False
+) -> list[str | None]:
     """Our label for each of a classifier's, or None. Several may share one.
 
     Without --labels, it refuses labels that are left over on both sides, since they may be two names for one thing.
+    If the flag is `shared` with other models, this one takes only its own part.
     """
     names, positions = list(map(name_key, labels)), list(map(str, range(len(labels))))
     by_name, known = known_labels(task), known_labels(task, typed)
     given = read_order(typed, list(known.values()), "--labels")
     keys = positions if given.keys() - set(names) and given.keys() <= set(positions) else names
+    if shared and (keys is names or by_name.keys() & names):
+        keys, given = names, {key: ours for key, ours in given.items() if key in names}
     if strange := [key for key in given if key not in keys]:
         raise unknown(f"label of {model} in --labels", strange[0], labels)
     matched = [given.get(key) or by_name.get(name) for key, name in zip(keys, names, strict=True)]

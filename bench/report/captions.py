@@ -56,6 +56,8 @@ def heading(protocol: Protocol) -> str:
 
 
 def describe_training(protocol: Protocol) -> str:
+    if not protocol.encoder:
+        return "Imported predictions only"
     terms = protocol.terms
     reader = ARCHITECTURES[protocol.terms["architecture"]].title
     head_rate = f" (heads {terms['head_lr']:g})" if terms["head_lr"] != terms["lr"] else ""
@@ -136,7 +138,7 @@ def score_caption(summary: Summary, measures: Sequence[Measure], style: Style) -
     seeds = f"mean{deviation} over {span(counts, 'seed')} (n)" if max(counts) > 1 else "from 1 seed"
     described = [
         f"{heading(protocol)}: {metrics} in percent, {seeds}.",
-        f"Encoder: {protocol.encoder}{preset}{stopping}.",
+        f"Encoder: {protocol.encoder}{preset}{stopping}." if protocol.encoder else "",
     ]
     sentences = [style.caption] if style.caption else [*described, protocol.caption]
     compared = f"Δ: difference from {baseline}." if style.differences else ""
@@ -169,7 +171,8 @@ def setup_notes(summary: Summary, measures: Sequence[Measure]) -> list[str]:
     test_sets = list(dict.fromkeys(measure.test_set for measure in measures))
     origins = {name: described["origin"] for name, described in protocol.test_sets.items()}
     rows = (f"{titles[name]} {len(stored.sets[name].gold):,} ({origins[name]})" for name in test_sets)
-    data = f"{training_rows(protocol)} with {describe_training(protocol)}. Test rows: {', '.join(rows)}."
+    trained = f"{training_rows(protocol)} with {describe_training(protocol)}. " if protocol.encoder else ""
+    data = f"{trained}Test rows: {', '.join(rows)}."
     return [
         f"{data} {coarse_scoring(stored, test_sets)}".strip(),
         *metric_notes(stored, [measure.metric for measure in measures]),

@@ -115,7 +115,9 @@ def metrics_table(summary: Summary) -> Table:
 def data_table(stored: Results) -> Table:
     """Rows by split and label. Older results did not record the training labels, or what was truncated."""
     protocol = stored.protocol
-    counts = {"train": dict(zip(protocol.labels, protocol.train_label_counts, strict=False))}
+    counts = (
+        {"train": dict(zip(protocol.labels, protocol.train_label_counts, strict=False))} if protocol.encoder else {}
+    )
     for name, gold in stored.sets.items():
         own = stored.labels(name)
         counts[name] = dict(zip(own, np.bincount(gold.gold, minlength=len(own)).tolist(), strict=True))
@@ -127,7 +129,8 @@ def data_table(stored: Results) -> Table:
         texts += [f"{sum(by_label.values()) or protocol.train_rows:,}", percent(protocol.truncated.get(split))]
         cells = {group: [Cell(text)] for group, text in zip(groups, texts, strict=False)}
         entries.append(TableEntry(split, split, cells))
-    sentences = [f"{captions.heading(protocol)}: rows by split and label.", f"{captions.training_rows(protocol)}."]
+    sentences = [f"{captions.heading(protocol)}: rows by split and label."]
+    sentences += [f"{captions.training_rows(protocol)}."] if protocol.encoder else []
     sentences += captions.merged_labels(stored, stored.sets)
     if protocol.truncated:
         too_long = "its text exceeds" if protocol.single_text else "claim and evidence exceed"

@@ -35,7 +35,7 @@ class Protocol:
     train_origin: str
     train_rows: int
     available_train_rows: int
-    encoder: str
+    encoder: str  # empty if nothing is trained, as for a table that `import` began
     terms: dict[str, Any]  # what determines a training, recipe included
     test_sets: dict[str, dict[str, str]]  # in order: digest, origin, kind, and any slices' or groups' digest
     last_run: str
@@ -55,9 +55,9 @@ class Protocol:
         return {described["digest"] for described in self.test_sets.values()}
 
     def shares_methods_with(self, other: "Protocol") -> bool:
-        """Whether both train alike and have a test set in common. Each one's table then shows the other's methods."""
-        alike = all(getattr(self, name) == getattr(other, name) for name in ("task", "terms", "planted", "max_test"))
-        return alike and bool(self.digests & other.digests)
+        """Whether this table shows the other's methods: they have a test set in common, and none trains otherwise."""
+        alike = all(getattr(self, name) == getattr(other, name) for name in ("task", "planted", "max_test"))
+        return alike and (self.terms == other.terms or not other.encoder) and bool(self.digests & other.digests)
 
     @property
     def is_bert_base(self) -> bool:

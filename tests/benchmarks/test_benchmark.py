@@ -6,13 +6,16 @@ import pytest
 import torch
 from transformers import BertForSequenceClassification, Trainer
 
+from bench.cli import exit_status
 from bench.console import plain_console
 from bench.models.tokens import TokenCache
 from bench.planning.experiments import load_experiment, requested_task
 from bench.request import Request
 from bench.training.fast.encoder import Packing
+from benchmarks import pipeline
 from benchmarks.__main__ import main
 from benchmarks.contenders import Contenders
+from tests.support import save_classifier
 
 
 def test_every_contender_gets_a_row(task_file, capsys):
@@ -77,3 +80,9 @@ def test_every_contender_trains_on_the_same_batches(task_file, monkeypatch, name
     contenders.by_name(compiled_peer=False)[name]([1, 2], lambda: None)
     batches = [contenders.examples[start : start + 16] for start in (0, 0, 16)]
     assert seen == [sorted(token for example, _ in batch for token in example[0]) for batch in batches]
+
+
+def test_scoring_is_timed_against_the_pipeline(task_file, tmp_path, capsys):
+    flags = ["--task", str(task_file), "--test-set", "dev", "--rows", "8", "--batch-sizes", "4", "--rounds", "1"]
+    assert exit_status([str(save_classifier(tmp_path / "model")), *flags], pipeline.app) == 0
+    assert "pipeline, float32, batch 4" in capsys.readouterr().out

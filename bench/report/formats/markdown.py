@@ -22,7 +22,11 @@ def paragraph(text: str) -> str:
 
 
 def conclusion(heading: str, sentences: Sequence[str]) -> str:
-    return f"### {escape(heading)}: conclusion\n\n" + "".join(f"- {escape(sentence)}\n" for sentence in sentences)
+    return as_list(f"{heading}: conclusion", sentences)
+
+
+def as_list(heading: str, sentences: Sequence[str]) -> str:
+    return f"### {escape(heading)}\n\n" + "".join(f"- {escape(sentence)}\n" for sentence in sentences)
 
 
 def render(table: Table) -> str:

@@ -16,7 +16,11 @@ _WIDEST_TEXT = 100
 
 
 def show_conclusion(heading: str, sentences: Sequence[str], console: Console) -> None:
-    console.print(Text(f"\n{heading}: conclusion\n", style="bold"))
+    show_list(f"{heading}: conclusion", sentences, console)
+
+
+def show_list(heading: str, sentences: Sequence[str], console: Console) -> None:
+    console.print(Text(f"\n{heading}\n", style="bold"))
     for sentence in sentences:  # wrapped here, so that a name with a hyphen stays whole
         lines = textwrap.wrap(sentence, min(console.width, _WIDEST_TEXT) - 2, break_on_hyphens=False)
         console.print(Text("- " + "\n  ".join(lines)))

@@ -57,7 +57,8 @@ class PublishedExperiment:
         return self.task + (f"-{self.architecture}" if self.architecture != "cls" else "")
 
     def is_run_by(self, protocol: Protocol) -> bool:
-        return (protocol.task, protocol.terms["architecture"]) == (self.task, self.architecture)
+        is_alike = (protocol.task, protocol.terms["architecture"]) == (self.task, self.architecture)
+        return is_alike and bool(protocol.encoder)
 
     def gain(self, claim: Claim) -> float:
         """The published gain as a share, like every accuracy here."""

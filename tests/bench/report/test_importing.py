@@ -240,3 +240,19 @@ def test_written_sets_keep_cells_as_text_and_come_back_as_predictions(bring, cli
         csv.writer(file).writerows([[*rows[0], "prediction"], *([*row.values(), "R"] for row in rows)])
     assert "dev (1 seed), other (1 seed)" in bring(None, file="answers.csv").out
     assert [summary(out / "towns", name)["mine"]["mean"] for name in ("dev", "other")] == ["25.0000", "66.6667"]
+
+
+def test_a_folder_is_imported_before_any_run_and_joins_a_later_one(cli, run, task_file, tmp_path, out):
+    (folder := tmp_path / "answers").mkdir()
+    (folder / "README.md").write_text("Two runs")
+    for seed in (1, 2):
+        answers = ({"id": row["id"], "seed": seed, "prediction": "SUPPORTS"} for row in town_records(40, start=100))
+        (folder / f"{seed}.jsonl").write_text(json_lines(answers))
+    assert (
+        "Imported mine: dev (2 seeds)." in cli("import", folder, "--as", "mine", "--task", task_file, "--out", out).out
+    )
+    assert (summary(out / "towns")["mine"]["mean"], list(out.glob("runs/stages/*"))) == ("67.5000", [])
+    assert "Trained on" not in (out / "towns/report.html").read_text()
+    assert cli("report", "--out", out, "--bundle", tmp_path / "bundle.zip").status == 0
+    assert run("--methods", "bert").status == 0
+    assert summary(out / "towns")["mine"]["delta"]

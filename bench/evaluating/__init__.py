@@ -1,0 +1,159 @@
+"""Test finished models for shortcuts: open each, score it, measure, and write the answer. Nothing is trained."""
+
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+import torch
+from rich.console import Console
+from tqdm.auto import tqdm
+
+from bench.evaluating.measures import Evaluated, Swap, answers_on, tested_on, with_other_evidence
+from bench.evaluating.models import Export, Function
+from bench.evaluating.report import Evaluation
+from bench.export.card import CARD_FILE, read_card
+from bench.models.devices import prepare_process
+from bench.models.labels import known_labels, match_labels, read_order
+from bench.request import Machine, Request, listed
+from bench.stages.score import FinishedClassifier, Scoring
+from bench.store.own_files import write_files
+from bench.store.stages import StageStore
+from methods.pretrained.checkpoints import find_checkpoint
+from tasks import InputError, Task
+from tasks.data import TaskData
+from tasks.loading import load_task
+from tasks.untrained import load_test_data
+from tasks.words import name_key
+
+_BATCH = 32  # rows for a function
+_LOGGED_SECONDS = 60  # between two lines of progress, where there is no terminal
+
+
+@dataclass(frozen=True)
+class Options:
+    """The flags that `evaluate` has besides a request's. Commas separate several values."""
+
+    labels: str | None = None
+    first: Literal["claim", "evidence"] | None = None
+    words: str = ""
+    test_set: str = ""
+    method_file: str | None = None
+    bias_file: str | None = None
+
+
+class _Opened(NamedTuple):
+    model: FinishedClassifier | Export | Function
+    matched: Mapping[str, str]  # our label for the key of each of its own
+    note: str = ""
+
+
+def evaluate(
+    models: Sequence[Any], request: Request, machine: Machine, options: Options, console: Console
+) -> tuple[Evaluation, Path]:
+    """Return the evaluation, and the folder that it was written to. Notes go to the `console`."""
+    machine.require_here()
+    task, only = _task(request, options), listed([options.test_set])
+    opened = [_open(model, task, request, machine, options, shared=len(models) > 1) for model in models]
+    opened = _named_apart(opened)
+    data = load_test_data(task, request.data_dir, request.max_test, only)
+    for note in data.notes:
+        console.print(f"Note: {note}", soft_wrap=False)
+    names = [name for name in data.task.test | data.subsets if name in data.tests | data.subsets]
+    if not (names := [name for name in names if name in only or not only]):
+        raise InputError(f"There are no rows in {', '.join(only)}. Choose another --test-set.")
+    store = StageStore(machine.out, lambda text: console.print(f"Note: {text}"))
+    for model in (own.model for own in opened):
+        if isinstance(model, Function) and not (model.terms and store.has(Scoring(model, store), ())):
+            model.try_on(data.rows_of(names[0]))
+    prepare_process(torch.get_num_threads())
+    evaluation = Evaluation(task, [_evaluated(own, data, names, store) for own in opened])
+    for note in write_files(folder := machine.out / task.name / "evaluation", evaluation.files()):
+        console.print(note)
+    return evaluation, folder
+
+
+def _task(request: Request, options: Options) -> Task:
+    if len(request.task) != 1:
+        raise InputError("Give one --task: a built-in one (see list), a task file, or a data file with labels.")
+    if options.words and request.attribute:
+        raise InputError("--words and --attribute both say what the groups are. Give one of them.")
+    task = load_task(request.task[0], request.columns, request.also_test)
+    if options.first and task.single_text:
+        raise InputError(f"--first is for pairs, and {task.name} has single texts.")
+    return replace(task, attribute=tuple(listed([options.words])) or task.attribute)
+
+
+def _open(given: Any, task: Task, request: Request, machine: Machine, options: Options, *, shared: bool) -> _Opened:
+    """Check all that can be checked without its weights."""
+    if callable(given):
+        known = known_labels(task, options.labels)
+        columns = list(read_order(options.labels, list(known.values()), "--labels")) or task.labels
+        name, first = getattr(given, "__name__", type(given).__name__), options.first or "claim"
+        first = "text" if task.single_text else first
+        return _Opened(Function(given, name, first, known, columns, request.batch_size or _BATCH), known)
+    model: FinishedClassifier | Export
+    checkpoint = find_checkpoint(str(given))
+    if (Path(checkpoint.location) / CARD_FILE).is_file():
+        card = read_card(folder := Path(checkpoint.location))
+        if card.single_text != task.single_text:
+            raise InputError(f"One of {checkpoint.name} and {task.name} has single texts, and the other has pairs.")
+        method_file, bias_file = (file and Path(file).expanduser() for file in (options.method_file, options.bias_file))
+        model, labels = (
+            Export(folder, checkpoint.name, card.first, (method_file or None, bias_file or None)),
+            card.labels,
+        )
+    else:
+        model = FinishedClassifier.of(checkpoint, task)
+        model = replace(model, first=options.first or model.first, max_length=request.max_length)
+        model, labels = replace(model, precision=machine.precision), model.labels
+    pairs = list(zip(labels, match_labels(model.name, labels, task, options.labels, shared=shared), strict=True))
+    renamed = [f"{own} counts as {ours or 'wrong'}" for own, ours in pairs if name_key(own) != name_key(ours or "")]
+    matched = {name_key(own): ours for own, ours in pairs if ours}
+    return _Opened(model, matched, f"Of its labels, {', '.join(renamed)}." if renamed else "")
+
+
+def _named_apart(opened: Sequence[_Opened]) -> list[_Opened]:
+    """Number the models that share a name, as two folders called `final` do."""
+    names = [own.model.name for own in opened]
+    if any(isinstance(own.model, Function) and own.model.terms and names.count(own.model.name) > 1 for own in opened):
+        raise InputError("A function with a revision is stored under its __name__, so each needs its own.")
+    return [
+        own._replace(model=replace(own.model, name=f"{name} ({number})")) if names.count(name) > 1 else own
+        for number, (own, name) in enumerate(zip(opened, names, strict=True), 1)
+    ]
+
+
+def _evaluated(opened: _Opened, data: TaskData, names: Sequence[str], store: StageStore) -> Evaluated:
+    (model, matched, note), task = opened, data.task
+    read = list(dict.fromkeys(data.subsets[name].parent if name in data.subsets else name for name in names))
+    swapped_on = task.in_distribution if task.in_distribution in read else read[0]
+    positions, swapped = with_other_evidence(data.tests[swapped_on])  # single texts give none
+    stage, splits = Scoring(model, store), [*map(data.tests.__getitem__, read), *[swapped] * bool(positions)]
+    total, pause = (
+        sum(len(split.rows) for split in stage.pending(splits)),
+        0.2 if sys.stderr.isatty() else _LOGGED_SECONDS,
+    )
+    with tqdm(
+        total=total,
+        desc=model.name.rpartition("/")[2][:30],
+        unit="row",
+        disable=not total,
+        mininterval=pause,
+        smoothing=0,
+    ) as bar:
+        scored = stage.run(splits, bar.update)
+    answers = dict(zip(read, scored, strict=False))
+    sets, swap = {name: tested_on(name, data, answers, matched) for name in names}, None
+    if positions:
+        before = tested_on(swapped_on, data, answers, matched)
+        stays = np.zeros(len(before.rows), bool)
+        stays[positions] = answers_on(swapped, scored[-1], matched, data)[0] == before.answers[positions]
+        same = before.right._replace(terms=stays).where(np.array(positions))
+        swap = Swap(swapped_on, same, same.where(np.array(before.labels)[before.answers[positions]] == task.supports))
+    notes = [note] if task.single_text else [f"It reads the {model.first} first.", note]
+    if cut := [f"{own.cut:,} of {name}" for name, own in answers.items() if own.cut]:
+        notes.append(f"Rows that were too long for it, and were cut: {', '.join(cut)}.")
+    return Evaluated(model.name, sets, sets.get(task.in_distribution or ""), swap, list(filter(None, notes)))
