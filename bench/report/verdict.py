@@ -70,10 +70,11 @@ class VerdictText:
         groups: dict[str, list[Column]] = {title: [column] for title, column in columns.items()}
         entries = [replace(entry, seeds="") for entry in table_entries(shown.entries, groups)]
         sentences = [
-            f"Gain: points of {target.summary.metric_title} over {self.baseline} on {target.test_set}.",
+            f"{captions.heading(self.summary.stored.protocol)}. Gain: points of {target.summary.metric_title} over the "
+            f"baseline, {self.baseline}, on {target.test_set}.",
             f"Cost: points lost on {self._place(inside)}." if inside else "",
-            f"Lead: the gain over {self.baseline}'s best threshold that costs no more.",
-            f"*: significant after Holm's correction; for a lead, over all {counted(len(self.judged), 'comparison')}.",
+            "Lead: the gain over the baseline's best threshold that costs no more.",
+            "*: significant after Holm's correction, which for a lead covers all test sets.",
             "Brackets: uncorrected 95% intervals." * intervals,
         ]
         notes = [*self._notes(), *captions.mark_notes(shown, in_cells=False)]

@@ -25,24 +25,33 @@ CASES = {
 VERDICT_CASES = {
     "A coin, on 19 sets with random labels": {"sets": 19, "coin": True},
     "An equal method, on 19 sets": {"sets": 19, "row_noise": 0.5},
-    "A moved threshold": {"shift": -1.0},
-    "A moved threshold, with row noise": {"shift": -1.0, "row_noise": 0.5},
-    "A small move, with row noise": {"shift": -0.3, "row_noise": 0.5},
-    "A moved threshold, with much seed noise": {"shift": -1.0, "seed_noise": 0.2},
-    "A moved threshold, three labels": {"shift": -1.0, "row_noise": 0.5, "shares": (0.6, 0.25, 0.15)},
+    "A moved threshold": {"lean": 1.5},
+    "The same, with row noise": {"lean": 1.5, "row_noise": 0.5},
+    "The same, with much seed noise": {"lean": 1.5, "row_noise": 0.5, "seed_noise": 0.2},
+    "The same, moved too far": {"lean": 1.5, "row_noise": 0.5, "shift": -0.7},
+    "The same, with three labels": {"lean": 1.5, "row_noise": 0.5, "shares": (0.6, 0.25, 0.15)},
     "A true gain": {"row_noise": 0.5, "gain": 0.4},
 }
 
 
 def simulated(
-    random, seed_noise=0.04, row_noise=0.0, shares=(0.6, 0.4), shift=0.0, gain=0.0, sets=1, coin=False, grouped=True
+    random,
+    seed_noise=0.04,
+    row_noise=0.0,
+    shares=(0.6, 0.4),
+    shift=0.0,
+    gain=0.0,
+    lean=0.0,
+    sets=1,
+    coin=False,
+    grouped=True,
 ):
     """Five seeds of two methods, which are equally good unless `gain` says otherwise, on dev and on harder `sets`."""
     harder = [("test" + "s" * more, 0.0 if coin else 1.0, shares[::-1]) for more in range(sets)]
     labels, sets, groups, scores = len(shares), {}, {}, {}
     skill = random.normal(0, seed_noise, (2, 5, 1, 1)) + np.reshape([0, gain], (2, 1, 1, 1))
     leaning = random.normal(0, seed_noise, (2, 5, 1, labels))
-    leaning[1, ..., 0] += shift
+    leaning[..., 0] += np.reshape([lean, shift], (2, 1, 1))  # of the baseline and the method, to the first label
     for name, ease, label_shares in (("dev", 2.0, shares), *harder):
         clusters = np.repeat(np.arange(240), random.integers(1, 6, 240))
         rows = np.arange(len(clusters))

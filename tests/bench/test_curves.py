@@ -53,7 +53,7 @@ def test_with_three_labels_the_search_does_as_well_as_a_grid(rule, are_logits):
     assert max(missed) <= 1 / ROWS + 1e-9
 
 
-@pytest.mark.parametrize("case", [{"sets": 19, "coin": True}, {"shift": -1.0}])
+@pytest.mark.parametrize("case", [{"sets": 19, "coin": True}, {"lean": 1.5}])
 def test_a_coin_and_a_moved_threshold_are_rarely_recommended(case):
     assert verdict_rates(20, **case)[1] <= 0.05
 

@@ -37,7 +37,9 @@ def trade_off(verdict: Verdict) -> Drawing | None:
             colour, marker = (INK, "X") if entry.name == against else look(index)
             if entry.name in target.results:
                 point = (100 * measure.results[entry.name].mean for measure in (inside, target))
-                (keys[label(entry)],) = panel.plot(*point, color=colour, marker=marker, **_POINT)
+                (keys[label(entry) + " (baseline)" * (entry.name == against)],) = panel.plot(
+                    *point, color=colour, marker=marker, **_POINT
+                )
             for x, y in _published(entry.name, inside, target):
                 panel.plot(x, y, marker=marker, **_POINT | {"color": "none", "markeredgecolor": colour})
                 keys["hollow: published"] = Line2D([], [], color=GREY, marker="o", markerfacecolor="none", linestyle="")

@@ -80,7 +80,7 @@ def _texts(cell: Cell) -> tuple[str, str]:
     """What follows a figure has a column of its own, so that decimal points line up."""
     value = f"${escape(cell.value)}$" if re.match(r"[+-]", cell.value) else escape(cell.value)
     marks = cell.marks and f"$^{{{cell.marks.translate(str.maketrans(MARKS))}}}$"
-    interval = cell.words and f"~${escape(cell.words)}$"
+    interval = cell.words and f"~${cell.words}$"
     return _EMPHASIS[cell.rank] % value, (cell.std and rf"\,$\pm$\,{cell.std}") + marks + interval
 
 
