@@ -367,6 +367,9 @@ def with_neutral_set(data: TaskData, logits: Callable[[Split], Array], model: st
     except InputError as error:
         data.notes.append(f"{name}: left out. {error}")
         return data
+    if not np.ptp(scores, axis=0).any():  # as when the set lacks the column that the model reads
+        data.notes.append(f"{name}: left out, because {shown} gives every {tested_on} row the same scores.")
+        return data
     positions = among[neutral_positions(scores, np.array(split.gold)[among])].tolist()
     if len(positions) < FEWEST_ROWS:
         more = "Raise --max-test" if data.max_test and split.origin.startswith(_SAMPLED) else "Add rows"

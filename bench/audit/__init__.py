@@ -81,6 +81,11 @@ class Examined:
     probed: Sequence[int]  # positions in `rows`
     logits: dict[str, Array]  # by bias model, of the probed rows: out of fold, and with the labels counting equally
 
+    @property
+    def simplest_bias(self) -> str:
+        """The bias model that reads what the probe of `hard` and `neutral` does."""
+        return "words" if self.task.single_text else "claim"
+
 
 def audit_task(task: Task, data_dir: Path | None = None, *, each_row: bool = False) -> tuple[Audit, Examined]:
     """`each_row` keeps the rows' records, and probes as many rows as memory allows."""

@@ -77,7 +77,8 @@ def _forecast(examined: Examined, methods: Sequence[str], bias: Sequence[str], f
     """Plan the run as `run` would, but with nothing stored."""
     task, flags = examined.task, _settled(examined, flags)
     changes = {name: value for name, value in flags.items() if name in vars(task.recipe)}
-    recipe = replace(task.recipe, **changes, **({} if task.states_length else {"max_length": _LONGEST_ROW}))
+    length = task.recipe.max_length if task.states_length else _LONGEST_ROW
+    recipe = replace(task.recipe, **changes, max_length=length, select="last-epoch")  # which needs no validation rows
     encoder = checkpoint_at_hand(recipe.model) or Checkpoint(recipe.model, "", "", _SIZES.get(recipe.model, _BERT_BASE))
     unread = sample(examined.train, _UNREAD_ROWS)
     tests = {
@@ -89,6 +90,7 @@ def _forecast(examined: Examined, methods: Sequence[str], bias: Sequence[str], f
     experiment = Experiment(
         TaskData(task, train, examined.train, tests, {}, []), recipe, encoder, flags.get("preset", "")
     )
+    bias = bias or [examined.simplest_bias]  # the task's own may be a user's code, or need a download
     entries = with_references(with_biases(choose_methods(methods, task), bias, task), bias, task)
     trials = plan_trials(experiment, [entry.method for entry in entries], flags["seeds"])
     return Forecast(experiment, pending(experiment, trials, is_stored=lambda stage, sets: False), Machine())
@@ -99,7 +101,7 @@ def _warning(examined: Examined, flags: Flags) -> str:
     task = examined.task
     if task.attribute or {"challenge", "neutral"} & set(map(task.kind_of, task.test)):
         return ""
-    logits = examined.logits.get("words" if task.single_text else "claim")
+    logits = examined.logits.get(examined.simplest_bias)
     if logits is None or (tested_on := examined.tests.get(task.in_distribution or "")) is None:
         return ""
     share = len(neutral_positions(logits, [examined.rows[row].label for row in examined.probed])) / len(logits)

@@ -55,7 +55,7 @@ def audit(
     flags = [part for flag, value in given.items() if value for part in (f"--{flag}", str(value))]
     verdict = judge(result, examined, task, flags)
     if rows:
-        model = max(verdict.bias, key=result.strengths.__getitem__, default="words" if spec.single_text else "claim")
+        model = max(verdict.bias, key=result.strengths.__getitem__, default=examined.simplest_bias)
         for note in write_rows(rows, result, examined, model):
             typer.echo(note, err=True)
     if as_json:

@@ -43,6 +43,12 @@ def test_a_cheap_bias_model_adds_a_set_that_lasts_as_long_as_its_line(run, out, 
     assert kinds(out) == usual
 
 
+def test_a_test_set_without_the_bias_models_column_gives_no_set(run, task_file, enough_rows):
+    (task_file.parent / "dev.jsonl").write_text(json_lines(town_records(300, start=100)))
+    said = " ".join(run("--methods", "bert", "--bias", "attribute:site", "--dry-run").out.split())
+    assert "gives every dev row the same scores" in said
+
+
 def test_a_dry_run_says_that_no_set_can_give_a_verdict(run):
     said = " ".join(run("--methods", "poe", "--bias", "overlap", "--dry-run").out.split())
     assert "neutral-overlap: left out, because it needs 50 rows" in said

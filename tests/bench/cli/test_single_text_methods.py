@@ -33,7 +33,8 @@ def test_methods_that_know_the_groups_raise_the_worst_groups_accuracy(run, out, 
     write_reviews(task_file, encoder_folder, 2000)
     result = run("--methods", "group-dro,group-balance,dfr")
     assert result.status == 0, result.err
-    worst = {row["method"]: float(row["worst_group"]) for row in read_csv(out / "towns/scores.csv")}
+    on_dev = (row for row in read_csv(out / "towns/scores.csv") if row["test_set"] == "dev")
+    worst = {row["method"]: float(row["worst_group"]) for row in on_dev}
     assert worst["bert"] < 20
     assert min(worst["group-dro"], worst["group-balance"], worst["dfr"]) > 70
     assert [record["steps"] for record in run_records(out).values() if record["name"] == "dfr"] == [0]
