@@ -59,7 +59,8 @@ class Leads:
         on_dev = np.stack([inside[seed] for seed in own_seeds]), self._terms(dev, self._inside, seeds, offsets)
         noise = stored.tested(method, options.against, dev, on_dev, options.test, "accuracy").standard_error
         reach = max(2 * (noise or 0), 1 / on_dev[0].shape[1])
-        slope = -np.diff(curve.challenge[curve.best(level + np.array([-reach, reach]))])[0] / (2 * reach)
+        ends = np.array([level - reach, min(level + reach, curve.inside[-1])])
+        slope = -np.diff(curve.challenge[curve.best(ends)])[0] / np.diff(ends)[0]
         both = _joined(sides[0], slope * on_dev[0]), _joined(sides[1], slope * on_dev[1])
         return stored.tested(method, options.against, self.test_set, both, options.test, options.metric)
 
