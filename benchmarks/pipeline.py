@@ -40,10 +40,10 @@ def speed(
     chosen = sample(load_test_data(spec, data_dir, only=[test_set]).rows_of(test_set), rows)
     ours = Classifier.load(checkpoint, first_text(classifier_labels(checkpoint), spec), None, "auto")
     inputs = [dict(zip(("text", "text_pair"), segments_of(row, ours.first), strict=False)) for row in chosen]
-    device, limits = ours.model.device, {"truncation": True, "max_length": ours.max_length}
+    device, limit = ours.model.device, ours.max_length
     contenders: dict[str, Callable[[], object]] = {"ours": lambda: (ours.logits(chosen), ours.cut(chosen))}
     for dtype in dict.fromkeys((torch.float32, ours.model.dtype)):
-        peer = pipeline("text-classification", model, dtype=dtype, device=device, **limits)
+        peer = pipeline("text-classification", model, dtype=dtype, device=device, truncation=True, max_length=limit)
         for size in map(int, batch_sizes.split(",")):
             contenders[f"pipeline, {str(dtype)[6:]}, batch {size}"] = partial(peer, inputs, batch_size=size)
     clock, seconds = time.process_time if device.type == "cpu" else time.perf_counter, dict[str, float]()

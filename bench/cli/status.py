@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from bench.console import plain_console
+from bench.names import SCORED
 from bench.wording import counted
 from tasks.errors import InputError
 
@@ -22,7 +23,8 @@ def status(out: Annotated[Path, Option(help="The results folder.")] = Path("resu
     console, runs = plain_console(), out.expanduser() / "runs"
     if not runs.is_dir():
         raise InputError(f"There are no runs in {out}. Use the run command first, or pass --out.")
-    console.print(f"{counted(len(list(runs.glob('stages/[!.]*/run.json'))), 'training')} stored in {out}.")
+    trainings = [path for path in runs.glob("stages/[!.]*/run.json") if not path.match(f"{SCORED}-seed0-*/*")]
+    console.print(f"{counted(len(trainings), 'training')} stored in {out}.")
     failures = {log.stem: _failure(log) for log in sorted(runs.glob("failures/*.log"))}
     earlier = set(failures)
     for record, alive in sweeps(runs):

@@ -6,8 +6,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-import numpy as np
-import torch
 from rich.console import Console
 from tqdm.auto import tqdm
 
@@ -15,15 +13,14 @@ from bench.evaluating.measures import Evaluated, Swap, answers_on, tested_on, wi
 from bench.evaluating.models import Export, Function
 from bench.evaluating.report import Evaluation
 from bench.export.card import CARD_FILE, read_card
-from bench.models.devices import prepare_process
 from bench.models.labels import known_labels, match_labels, read_order
 from bench.request import Machine, Request, listed
-from bench.stages.score import FinishedClassifier, Scoring
+from bench.stages.score import Answers, FinishedClassifier, Scoring
 from bench.store.own_files import write_files
 from bench.store.stages import StageStore
 from methods.pretrained.checkpoints import find_checkpoint
 from tasks import InputError, Task
-from tasks.data import TaskData
+from tasks.data import Split, TaskData
 from tasks.loading import load_task
 from tasks.untrained import load_test_data
 from tasks.words import name_key
@@ -47,13 +44,15 @@ class Options:
 class _Opened(NamedTuple):
     model: FinishedClassifier | Export | Function
     matched: Mapping[str, str]  # our label for the key of each of its own
-    note: str = ""
+    renaming: str = ""  # a sentence on those that have another name, or no match
 
 
 def evaluate(
     models: Sequence[Any], request: Request, machine: Machine, options: Options, console: Console
 ) -> tuple[Evaluation, Path]:
     """Return the evaluation, and the folder that it was written to. Notes go to the `console`."""
+    if not models:
+        raise InputError("Give one or more models.")
     machine.require_here()
     task, only = _task(request, options), listed([options.test_set])
     opened = [_open(model, task, request, machine, options, shared=len(models) > 1) for model in models]
@@ -68,7 +67,6 @@ def evaluate(
     for model in (own.model for own in opened):
         if isinstance(model, Function) and not (model.terms and store.has(Scoring(model, store), ())):
             model.try_on(data.rows_of(names[0]))
-    prepare_process(torch.get_num_threads())
     evaluation = Evaluation(task, [_evaluated(own, data, names, store) for own in opened])
     for note in write_files(folder := machine.out / task.name / "evaluation", evaluation.files()):
         console.print(note)
@@ -89,10 +87,13 @@ def _task(request: Request, options: Options) -> Task:
 def _open(given: Any, task: Task, request: Request, machine: Machine, options: Options, *, shared: bool) -> _Opened:
     """Check all that can be checked without its weights."""
     if callable(given):
+        is_pipeline = type(given).__module__.startswith("transformers.pipelines")
+        if is_pipeline and not task.single_text:  # it would read a pair as two texts, and drop one
+            raise InputError("A pipeline takes no (claim, evidence) pairs. Give its model's name or folder instead.")
         known = known_labels(task, options.labels)
         columns = list(read_order(options.labels, list(known.values()), "--labels")) or task.labels
-        name, first = getattr(given, "__name__", type(given).__name__), options.first or "claim"
-        first = "text" if task.single_text else first
+        name = getattr(given, "__name__", type(given).__name__)
+        first: str = "text" if task.single_text else options.first or "claim"
         return _Opened(Function(given, name, first, known, columns, request.batch_size or _BATCH), known)
     model: FinishedClassifier | Export
     checkpoint = find_checkpoint(str(given))
@@ -100,16 +101,14 @@ def _open(given: Any, task: Task, request: Request, machine: Machine, options: O
         card = read_card(folder := Path(checkpoint.location))
         if card.single_text != task.single_text:
             raise InputError(f"One of {checkpoint.name} and {task.name} has single texts, and the other has pairs.")
-        method_file, bias_file = (file and Path(file).expanduser() for file in (options.method_file, options.bias_file))
-        model, labels = (
-            Export(folder, checkpoint.name, card.first, (method_file or None, bias_file or None)),
-            card.labels,
-        )
+        code_files = [Path(file).expanduser() if file else None for file in (options.method_file, options.bias_file)]
+        model = Export(folder, checkpoint.name, card.labels, card.first, code_files)
     else:
         model = FinishedClassifier.of(checkpoint, task)
-        model = replace(model, first=options.first or model.first, max_length=request.max_length)
-        model, labels = replace(model, precision=machine.precision), model.labels
-    pairs = list(zip(labels, match_labels(model.name, labels, task, options.labels, shared=shared), strict=True))
+        first = options.first or model.first
+        model = replace(model, first=first, max_length=request.max_length, precision=machine.precision)
+    found = match_labels(model.name, model.labels, task, options.labels, shared=shared)
+    pairs = list(zip(model.labels, found, strict=True))
     renamed = [f"{own} counts as {ours or 'wrong'}" for own, ours in pairs if name_key(own) != name_key(ours or "")]
     matched = {name_key(own): ours for own, ours in pairs if ours}
     return _Opened(model, matched, f"Of its labels, {', '.join(renamed)}." if renamed else "")
@@ -127,33 +126,25 @@ def _named_apart(opened: Sequence[_Opened]) -> list[_Opened]:
 
 
 def _evaluated(opened: _Opened, data: TaskData, names: Sequence[str], store: StageStore) -> Evaluated:
-    (model, matched, note), task = opened, data.task
+    (model, matched, renaming), task = opened, data.task
     read = list(dict.fromkeys(data.subsets[name].parent if name in data.subsets else name for name in names))
     swapped_on = task.in_distribution if task.in_distribution in read else read[0]
     positions, swapped = with_other_evidence(data.tests[swapped_on])  # single texts give none
-    stage, splits = Scoring(model, store), [*map(data.tests.__getitem__, read), *[swapped] * bool(positions)]
-    total, pause = (
-        sum(len(split.rows) for split in stage.pending(splits)),
-        0.2 if sys.stderr.isatty() else _LOGGED_SECONDS,
-    )
-    with tqdm(
-        total=total,
-        desc=model.name.rpartition("/")[2][:30],
-        unit="row",
-        disable=not total,
-        mininterval=pause,
-        smoothing=0,
-    ) as bar:
-        scored = stage.run(splits, bar.update)
-    answers = dict(zip(read, scored, strict=False))
-    sets, swap = {name: tested_on(name, data, answers, matched) for name in names}, None
+    scored = _scored(Scoring(model, store), [data.tests[name] for name in read] + ([swapped] if positions else []))
+    answers, swap = dict(zip(read, scored, strict=False)), None
+    sets = {name: tested_on(name, data, answers, matched) for name in names}
     if positions:
-        before = tested_on(swapped_on, data, answers, matched)
-        stays = np.zeros(len(before.rows), bool)
-        stays[positions] = answers_on(swapped, scored[-1], matched, data)[0] == before.answers[positions]
-        same = before.right._replace(terms=stays).where(np.array(positions))
-        swap = Swap(swapped_on, same, same.where(np.array(before.labels)[before.answers[positions]] == task.supports))
-    notes = [note] if task.single_text else [f"It reads the {model.first} first.", note]
+        after, _ = answers_on(swapped, scored[-1], matched, task)
+        swap = Swap.of(tested_on(swapped_on, data, answers, matched), positions, after, task.supports)
+    notes = ["" if task.single_text else f"It reads the {model.first} first.", renaming]
     if cut := [f"{own.cut:,} of {name}" for name, own in answers.items() if own.cut]:
         notes.append(f"Rows that were too long for it, and were cut: {', '.join(cut)}.")
     return Evaluated(model.name, sets, sets.get(task.in_distribution or ""), swap, list(filter(None, notes)))
+
+
+def _scored(stage: Scoring, splits: Sequence[Split]) -> list[Answers]:
+    """Run the stage, and show the time left."""
+    rows, name = sum(len(split.rows) for split in stage.pending(splits)), str(stage).rpartition("/")[2][:30]
+    pause = 0.2 if sys.stderr.isatty() else _LOGGED_SECONDS
+    with tqdm(total=rows, desc=name, unit="row", disable=not rows, mininterval=pause, smoothing=0) as bar:
+        return stage.run(splits, bar.update)

@@ -14,7 +14,7 @@ from bench.judging import metrics, stats
 from bench.judging.predictions import Scores, predicted_labels
 from bench.judging.protocols import kind_of
 from bench.stages.score import Answers
-from tasks import Row
+from tasks import Row, Task
 from tasks.coarse import CoarseLabels
 from tasks.data import Split, TaskData
 from tasks.linear import Array
@@ -111,11 +111,9 @@ class Tested:
         return sorted(map(Part, values, masks, map(self.right.where, masks)), key=lambda part: part.right.mean)
 
 
-def answers_on(
-    split: Split, answers: Answers, matched: Mapping[str, str], data: TaskData
-) -> tuple[Array, Array | None]:
+def answers_on(split: Split, answers: Answers, matched: Mapping[str, str], task: Task) -> tuple[Array, Array | None]:
     """Each row's answer among the set's labels and NO_LABEL, and the log-odds of each of these."""
-    task, coarse = data.task, split.coarse
+    coarse = split.coarse
     labels = [*(coarse.names if coarse else task.labels), NO_LABEL]
     position = dict(zip(task.labels, coarse.of_training_label, strict=True)) if coarse else {}
     position |= {label: index for index, label in enumerate(labels)}
@@ -135,7 +133,7 @@ def tested_on(name: str, data: TaskData, answers: Mapping[str, Answers], matched
     """`answers` are by test set. A subset takes its rows of its parent's."""
     subset = data.subsets.get(name)
     parent, rows = (subset.parent, subset.positions) if subset else (name, slice(None))
-    predicted, margins = answers_on(data.tests[parent], answers[parent], matched, data)
+    predicted, margins = answers_on(data.tests[parent], answers[parent], matched, data.task)
     labels = data.task.labels_of(data.task.test[parent])
     return Tested(
         name=name,
@@ -169,6 +167,11 @@ class Swap:
     test_set: str
     same: Sample  # whether each answer stays
     supported: Sample  # the same, where the answer was that the evidence supports the claim
+
+    @classmethod
+    def of(cls, before: Tested, positions: list[int], after: Array, supports: str | None) -> "Swap":
+        same = Sample(before.answers[positions] == after, before.right.clusters[positions])
+        return cls(before.name, same, same.where(np.array(before.labels)[before.answers[positions]] == supports))
 
 
 @dataclass(frozen=True)

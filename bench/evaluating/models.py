@@ -29,8 +29,9 @@ class Export:
 
     folder: Path
     name: str
+    labels: list[str]
     first: str
-    code_files: tuple[Path | None, Path | None]  # of its method and its bias model
+    code_files: Sequence[Path | None]  # of its method and its bias model
 
     @property
     def terms(self) -> dict[str, Any]:

@@ -1,11 +1,10 @@
 """An evaluation as text, tables and records."""
 
 import json
-import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from rich.console import Console
@@ -25,6 +24,11 @@ _FIGURES = ["Rows", "Accuracy", "95% interval"]
 _UNKNOWN_TRAINING = "We do not know what a model was trained on. If it has seen these rows, its figures are too high."
 
 
+class _List(NamedTuple):
+    heading: str
+    sentences: list[str]
+
+
 @dataclass(frozen=True, repr=False)
 class Evaluation:
     """What `bench.evaluate` returns."""
@@ -35,7 +39,7 @@ class Evaluation:
     @cached_property
     def verdict(self) -> list[str]:
         """The sentences that the command prints first."""
-        return [sentence for sentences in self._verdicts.values() for sentence in sentences]
+        return [sentence for part in self._verdicts for sentence in part.sentences]
 
     @cached_property
     def records(self) -> list[dict[str, Any]]:
@@ -46,55 +50,48 @@ class Evaluation:
         return "\n".join(self.verdict)
 
     def show(self, console: Console) -> None:
-        for heading, sentences in self._verdicts.items():
-            terminal.show_list(heading, sentences, console)
-        for heading, content in self._details:
-            terminal.show(content, console) if isinstance(content, Table) else terminal.show_list(
-                heading, content, console
-            )
+        for part in (*self._verdicts, *self._details):
+            if isinstance(part, Table):
+                terminal.show(part, console)
+            else:
+                terminal.show_list(*part, console)
 
     def files(self) -> dict[str, str]:
-        parts = [*self._verdicts.items(), *self._details]
-        text = (
-            markdown.render(part) if isinstance(part, Table) else markdown.as_list(name, part) for name, part in parts
-        )
+        parts = (*self._verdicts, *self._details)
+        text = (markdown.render(part) if isinstance(part, Table) else markdown.as_list(*part) for part in parts)
         answers = (
-            map(as_text, (model.name, tested.name, row.id, tested.labels[row.label], tested.labels[answer]))
+            list(map(as_text, (model.name, tested.name, row.id, tested.labels[row.label], tested.labels[answer])))
             for model in self._models
             for tested in model.sets.values()
-            if not tested.is_subset
             for row, answer in zip(tested.rows, tested.answers, strict=True)
         )
         return {
             "evaluation.md": markdown.document(*text),
             "evaluation.json": json.dumps(self.records, indent=2) + "\n",
-            "predictions.csv": render(("model", "test_set", "id", "gold", "prediction"), map(list, answers)),
+            "predictions.csv": render(("model", "test_set", "id", "gold", "prediction"), answers),
         }
 
     @cached_property
-    def _verdicts(self) -> dict[str, list[str]]:
+    def _verdicts(self) -> list[_List]:
         title = (self._task.title or self._task.name) + " (synthetic data)" * self._task.synthetic
-        found = {f"{model.name} on {title}": judge(model, self._task) for model in self._models}
+        found = [_List(f"{model.name} on {title}", judge(model, self._task)) for model in self._models]
         if len(self._models) > 1:
-            found["Head to head"] = list(judge_pairs(self._models))
-        found[next(reversed(found))].append(_UNKNOWN_TRAINING)
+            found.append(_List("Head to head", list(judge_pairs(self._models))))
+        found[-1].sentences.append(_UNKNOWN_TRAINING)
         return found
 
     @cached_property
-    def _details(self) -> list[tuple[str, Table | list[str]]]:
-        found: list[tuple[str, Table | list[str]]] = []
+    def _details(self) -> list[Table | _List]:
+        found: list[Table | _List] = []
         for model in self._models:
-            found += [("", table) for table in _tables(model, self._task)]
-            found += [(heading, errors) for heading, errors in [_errors(model, self._task)] if errors]
-        for model in self._models[1:]:
-            lines = (
-                [own.test_set, points(own.difference.mean), interval(own.difference), f"{own.p_holm:.2g}"]
-                for own in compare(self._models)
-                if own.model == model.name
-            )
-            caption = "Accuracy, paired over clusters of rows. p has Holm's correction over all sets and models."
-            heading = f"{model.name} minus {self._models[0].name}"
-            found.append(("", _table(heading, ["Test set", "Points", "95% interval", "p"], lines, caption)))
+            found += [*_tables(model, self._task), *_errors(model, self._task)]
+        lines = [
+            [f"{own.model}: {own.test_set}", points(own.difference.mean), interval(own.difference), f"{own.p_holm:.2g}"]
+            for own in compare(self._models)
+        ]
+        if lines:
+            caption = "Points of accuracy, paired over clusters of rows. p has Holm's correction over all lines."
+            found.append(_table(f"Against {self._models[0].name}", ["Model", "Δ", "95% interval", "p"], lines, caption))
         return found
 
 
@@ -127,10 +124,9 @@ def _figures(right: Sample) -> list[str]:
 def _tables(model: Evaluated, task: Task) -> Iterator[Table]:
     lines, parts = [], []
     for name, tested in model.sets.items():
-        fall = (
-            f"{in_percent(found.mean):z.1f} {interval(found).replace('+', '')}" if (found := model.fall(tested)) else ""
-        )
-        lines.append([name, *_figures(tested.right), percent(tested.auroc), fall])
+        fall = model.fall(tested)
+        fallen = f"{points(fall.mean)} {interval(fall)}".replace("+", "") if fall else ""
+        lines.append([name, *_figures(tested.right), percent(tested.auroc), fallen])
         for breakdown in () if tested.is_subset else (tested.groups, *tested.slices):
             worst = tested.parts(breakdown)[: _CHALLENGE_PARTS if tested.kind == "challenge" else _PARTS]
             parts += [[f"{name}: {BETWEEN_VALUES.join(own.values.values())}", *_figures(own.right)] for own in worst]
@@ -143,8 +139,8 @@ def _tables(model: Evaluated, task: Task) -> Iterator[Table]:
     if parts:
         kinds = (own for tested in model.sets.values() for own in (tested.groups, *tested.slices) if own)
         by = ", and by ".join(dict.fromkeys(BETWEEN_VALUES.join(breakdown.columns) for breakdown in kinds))
-        caption = [f"By {by}. A small part may be the worst by chance."]
-        yield _table("Its worst groups and slices", ["Part", *_FIGURES], parts, *caption)
+        warning = "A small part may be the worst by chance."
+        yield _table("Its worst groups and slices", ["Part", *_FIGURES], parts, f"By {by}. {warning}")
 
 
 def _table(heading: str, headers: Sequence[str], lines: Iterable[Sequence[str]], caption: str) -> Table:
@@ -157,7 +153,7 @@ def _table(heading: str, headers: Sequence[str], lines: Iterable[Sequence[str]],
     return Table(heading, [column[0] for column in columns], [""], entries, caption, corner=corner, compact=True)
 
 
-def _errors(model: Evaluated, task: Task) -> tuple[str, list[str]]:
+def _errors(model: Evaluated, task: Task) -> list[_List]:
     """Its surest errors, from where it does worst."""
     found = signs(model, task)
     tested = found[0].tested if found else model.usual or next(iter(model.sets.values()))
@@ -167,10 +163,12 @@ def _errors(model: Evaluated, task: Task) -> tuple[str, list[str]]:
     _, firsts = np.unique(tested.right.clusters[wrong], return_index=True)  # related rows would repeat one error
     lines = []
     for position in wrong[np.sort(firsts)[:_ERRORS]]:
-        row = tested.rows[position]
-        claim, evidence = (textwrap.shorten(text, _SHOWN_CHARACTERS) for text in (row.claim, row.evidence_text))
+        row, answer = tested.rows[position], tested.labels[tested.answers[position]]
+        claim, evidence = (_shortened(text) for text in (row.claim, row.evidence_text))
         texts = claim if task.single_text else f"Claim: {claim} Evidence: {evidence}"
-        lines.append(
-            f"{tested.labels[tested.answers[position]]}, not {tested.labels[row.label]} (id {row.id}). {texts}"
-        )
-    return f"Some of its errors on {tested.name}", lines
+        lines.append(f"Row {row.id} is {tested.labels[row.label]}, and it answers {answer}. {texts}")
+    return [_List(f"Some of its errors on {tested.name}", lines)] if lines else []
+
+
+def _shortened(text: str) -> str:
+    return f'"{text[:_SHOWN_CHARACTERS]}{"..." * (len(text) > _SHOWN_CHARACTERS)}"'

@@ -66,7 +66,12 @@ def judge(model: Evaluated, task: Task) -> list[str]:
         accuracy += " That is worse than guessing, so check --labels and --first."
     if (unmatched := np.mean(first.answers == len(first.labels) - 1)) >= _MANY_UNMATCHED:
         accuracy += f" {unmatched:.0%} of its answers there match no label, and count as wrong."
-    return [opening, *(check.sentence for check in (found or [])[:_MOST_SIGNS]), *swapped, accuracy]
+    sentences = [opening, *(check.sentence for check in (found or [])[:_MOST_SIGNS]), *swapped, accuracy]
+    grouped = [tested for tested in model.sets.values() if tested.groups]
+    if grouped and not any(check for tested in grouped for check in _group_checks(tested)):
+        reason = f"no label has {FEWEST_ROWS} rows in each of two groups"
+        sentences.append(f"The attribute {task.attribute_name} is not checked, as {reason}.")
+    return sentences
 
 
 def _checks(model: Evaluated, tested: Tested, task: Task) -> Iterator[Check]:
@@ -81,11 +86,15 @@ def _checks(model: Evaluated, tested: Tested, task: Task) -> Iterator[Check]:
         yield Check(min(fall.mean, balanced.mean), max(_p(fall), _p(balanced)), sentence, tested, tested.gold >= 0)
     if tested.is_subset:
         return
-    for group in tested.parts(tested.groups):
-        yield from _against(group, tested.gold == tested.gold[group.rows][0], tested)
+    yield from _group_checks(tested)
     for breakdown in tested.slices if tested.kind == "challenge" else ():  # a hard genre is no shortcut
         for part in tested.parts(breakdown):
             yield from _against(part, tested.gold >= 0, tested)
+
+
+def _group_checks(tested: Tested) -> Iterator[Check]:
+    for group in tested.parts(tested.groups):
+        yield from _against(group, tested.gold == tested.gold[group.rows][0], tested)
 
 
 def _against(part: Part, among: Array, tested: Tested) -> Iterator[Check]:
@@ -96,7 +105,7 @@ def _against(part: Part, among: Array, tested: Tested) -> Iterator[Check]:
     values = [f"{column} is {value}" for column, value in part.values.items() if name_key(column) != LABEL_COLUMN]
     where = f"rows of {tested.name}" + (f" in which {listed(values)}" if values else "")
     if len(wrong) and not np.ptp(gold := tested.gold[part.rows]):
-        answer, label = np.bincount(wrong).argmax(), tested.labels[gold[0]]
+        answer, label = int(np.bincount(wrong).argmax()), tested.labels[gold[0]]
         here, elsewhere = (np.mean(tested.answers[rows] == answer) for rows in (part.rows, others))
         sentence = f"It answers {tested.labels[answer]} to {here:.0%} of the {label} {where}"
         sentence += "." if np.ptp(tested.gold[among]) else f", against {elsewhere:.0%} of the other {label} rows."
@@ -114,10 +123,11 @@ def _swap(model: Evaluated, task: Task) -> tuple[list[str], bool]:
         f"With another row's evidence, its answer stays the same on {swap.same.mean:.0%} of {swap.same.size} rows of "
         f"{swap.test_set}"
     )
-    if swap.supported.size < FEWEST_ROWS:
-        return [f"{sentence}."], swap.same.interval[0] > _MOST_KEPT
-    sentence += f", and on {swap.supported.mean:.0%} of those that it had called {task.supports}."
-    return [sentence], swap.supported.interval[0] > _MOST_KEPT_SUPPORT
+    is_sign = swap.same.interval[0] > _MOST_KEPT
+    if swap.supported.size >= FEWEST_ROWS:
+        sentence += f", and on {swap.supported.mean:.0%} of those that it had called {task.supports}"
+        is_sign = swap.supported.interval[0] > _MOST_KEPT_SUPPORT
+    return [f"{sentence}.{' So it often ignores the evidence.' * is_sign}"], is_sign
 
 
 def compare(models: Sequence[Evaluated]) -> list[Comparison]:

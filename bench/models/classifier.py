@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from bench.models.devices import uses_bf16
+from bench.models.devices import prepare_process, uses_bf16
 from bench.models.tokens import Segments, segments_of
 from bench.wording import listed
 from methods.base import Array
@@ -60,6 +60,7 @@ class Classifier:
         """Load it on the best device. Without `max_length`, it reads as many tokens as it was made for."""
         from transformers import AutoModelForSequenceClassification
 
+        prepare_process(torch.get_num_threads())
         dtype = "bfloat16" if uses_bf16(precision, device := best_device()) else "float32"
         with checkpoint.naming_load_errors():
             tokenizer, positions = checkpoint.tokenizer(), checkpoint.most_tokens()

@@ -121,6 +121,8 @@ class VerdictText:
     def _why_unjudged(self) -> str:
         verdict = self.verdict
         if not self.summary.entry(self.summary.options.against):
+            if not self.summary.stored.protocol.encoder:
+                return "There is no baseline to compare with: run bert, or name an import with report --against."
             return f"The baseline, {self.baseline}, has no results yet: finish the run, or choose one with --against."
         if not verdict.targets:
             return (

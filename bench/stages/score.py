@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Protocol, cast
 import numpy as np
 
 from bench.models.classifier import Advance, Classifier, classifier_labels, first_text
+from bench.names import SCORED
 from bench.planning.keys import scoring_key
 from bench.store.formats import read_arrays
 from bench.store.provenance import software
@@ -55,7 +56,8 @@ class FinishedClassifier:
 
     @property
     def terms(self) -> dict[str, Any]:
-        return {"revision": self.checkpoint.revision, "first": self.first, "max_length": self.max_length}
+        terms = {"revision": self.checkpoint.revision, "first": self.first, "max_length": self.max_length}
+        return terms | ({} if self.precision == "auto" else {"precision": self.precision})
 
     def answering(self) -> Callable[[Sequence[Row], Advance], Answers]:
         loaded = Classifier.load(self.checkpoint, self.first, self.max_length, self.precision)
@@ -78,7 +80,7 @@ class Scoring:
 
     @cached_property
     def identity(self) -> dict[str, Any]:
-        return {"key": scoring_key(self.model.terms), "name": "scored", "seed": 0, "terms": self.model.terms}
+        return {"key": scoring_key(self.model.terms), "name": SCORED, "seed": 0, "terms": self.model.terms}
 
     def pending(self, splits: Sequence[Split]) -> list[Split]:
         unique = {split.text_digest: split for split in splits}

@@ -77,14 +77,17 @@ def test_a_model_that_follows_the_cue_is_told_from_one_that_reads(data, out):
     assert "speaks of these checkpoints, and not of their methods" in text
     assert "We do not know what a model was trained on" in text
     assert json.loads((out / "pairs/evaluation/evaluation.json").read_text()) == found.records
-    assert len(read_csv(out / "pairs/evaluation/predictions.csv")) == 800
+    assert len(read_csv(out / "pairs/evaluation/predictions.csv")) == sum(record["n"] for record in found.records)
     assert not (out / "runs").exists()
 
 
 def test_a_preference_for_the_commoner_label_is_no_sign(tmp_path, out):
     records = [{"claim": f"p{n} lives", "evidence": f"e{n}", "label": "no" if n % 5 else "yes"} for n in range(500)]
     (path := tmp_path / "skewed.jsonl").write_text(json_lines(records))
-    found = bench.evaluate(lambda batch: ["no" if int(text[1:]) % 10 else "yes" for _, text in batch], path, out=out)
+    found = bench.evaluate(
+        lambda batch: ["no" if int(text[1:]) % 10 else "yes" for _, text in batch], path, words="absent", out=out
+    )
+    assert "The attribute absent is not checked" in found.verdict[-2]
     assert found.records[1]["fall"] > 10
     assert "no clear sign" in found.verdict[0]
 
@@ -163,6 +166,8 @@ def test_the_command_gives_what_transformers_gives_and_sets_the_exit_status(cli,
     auroc = 100 * roc_auc_score([row["label"] == "SUPPORTS" for row in rows], entailed)
     assert None in answers
     assert accuracy > 1
+    with pytest.raises(InputError, match="name or folder"):
+        bench.evaluate(pipeline("text-classification", nli_folder), toml, out=out)
 
     command = "evaluate", nli_folder, "--task", toml, "--out", out, "--labels", MAP, "--test-set", "dev"
     result = cli(*command, "--json", "--fail-below", accuracy)
