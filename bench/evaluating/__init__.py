@@ -81,6 +81,8 @@ def _task(request: Request, options: Options) -> Task:
     task = load_task(request.task[0], request.columns, request.also_test)
     if options.first and task.single_text:
         raise InputError(f"--first is for pairs, and {task.name} has single texts.")
+    if options.words or request.attribute:  # a cut names groups of the task's own attribute
+        task = replace(task, train=replace(task.train, cut_groups={}))
     return replace(task, attribute=tuple(listed([options.words])) or task.attribute)
 
 

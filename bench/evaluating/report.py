@@ -19,7 +19,8 @@ from bench.store.spreadsheets import as_text, render
 from bench.wording import in_percent
 from tasks import Task
 
-_PARTS, _CHALLENGE_PARTS, _ERRORS, _SHOWN_CHARACTERS = 4, 6, 3, 150
+_ERRORS, _SHOWN_CHARACTERS = 3, 150
+_FEW_PARTS, _MANY_PARTS = 2, 6  # many for a challenge set's slices, and if there is just one set
 _FIGURES = ["Rows", "Accuracy", "95% interval"]
 _UNKNOWN_TRAINING = "We do not know what a model was trained on. If it has seen these rows, its figures are too high."
 
@@ -122,13 +123,14 @@ def _figures(right: Sample) -> list[str]:
 
 
 def _tables(model: Evaluated, task: Task) -> Iterator[Table]:
-    lines, parts = [], []
+    lines, parts, is_one_set = [], [], sum(not tested.is_subset for tested in model.sets.values()) == 1
     for name, tested in model.sets.items():
         fall = model.fall(tested)
         fallen = f"{points(fall.mean)} {interval(fall)}".replace("+", "") if fall else ""
         lines.append([name, *_figures(tested.right), percent(tested.auroc), fallen])
         for breakdown in () if tested.is_subset else (tested.groups, *tested.slices):
-            worst = tested.parts(breakdown)[: _CHALLENGE_PARTS if tested.kind == "challenge" else _PARTS]
+            has_room = is_one_set or (tested.kind == "challenge" and breakdown is not tested.groups)
+            worst = tested.parts(breakdown)[: _MANY_PARTS if has_room else _FEW_PARTS]
             parts += [[f"{name}: {BETWEEN_VALUES.join(own.values.values())}", *_figures(own.right)] for own in worst]
     caption = ["In percent, with intervals over clusters of related rows."]
     if model.usual and any(line[-1] for line in lines):

@@ -15,7 +15,6 @@ from tasks.spec import LABEL_COLUMN
 from tasks.words import name_key
 
 _SMALLEST_GAP = 0.02  # that counts as a sign, however many rows make it significant
-_MOST_SIGNS = 4
 # In percent. Unrelated evidence supports no claim. Where no label says "supports", many answers stay by chance.
 _MOST_KEPT_SUPPORT, _MOST_KEPT = 50, 90
 _MANY_UNMATCHED = 0.05
@@ -24,6 +23,7 @@ _MANY_UNMATCHED = 0.05
 class Check(NamedTuple):
     """A test of whether the model does worse where a shortcut fails."""
 
+    kind: str  # of a group, a slice, or the fall to a set of that kind
     gap: float
     p: float
     sentence: str
@@ -39,10 +39,10 @@ class Comparison(NamedTuple):
 
 
 def signs(model: Evaluated, task: Task) -> list[Check] | None:
-    """The checks that it fails after Holm's correction: each set's fall and worst part. None if there is no check."""
+    """The checks that it fails after Holm's correction: the widest gap of each kind. None if there is no check."""
     checks = [check for tested in model.sets.values() for check in _checks(model, tested, task)]
     failed = [check for check, p in zip(checks, holm([check.p for check in checks]), strict=True) if p < LEVEL]
-    widest = {(check.tested.name, check.rows.all()): check for check in sorted(failed, key=lambda check: check.gap)}
+    widest = {check.kind: check for check in sorted(failed, key=lambda check: check.gap)}
     found = sorted((check for check in widest.values() if check.gap >= _SMALLEST_GAP), key=lambda check: -check.gap)
     return found if checks else None
 
@@ -66,7 +66,7 @@ def judge(model: Evaluated, task: Task) -> list[str]:
         accuracy += " That is worse than guessing, so check --labels and --first."
     if (unmatched := np.mean(first.answers == len(first.labels) - 1)) >= _MANY_UNMATCHED:
         accuracy += f" {unmatched:.0%} of its answers there match no label, and count as wrong."
-    sentences = [opening, *(check.sentence for check in (found or [])[:_MOST_SIGNS]), *swapped, accuracy]
+    sentences = [opening, *(check.sentence for check in found or ()), *swapped, accuracy]
     grouped = [tested for tested in model.sets.values() if tested.groups]
     if grouped and not any(check for tested in grouped for check in _group_checks(tested)):
         reason = f"no label has {FEWEST_ROWS} rows in each of two groups"
@@ -75,6 +75,7 @@ def judge(model: Evaluated, task: Task) -> list[str]:
 
 
 def _checks(model: Evaluated, tested: Tested, task: Task) -> Iterator[Check]:
+    every_row = np.ones(len(tested.rows), bool)
     # The words of a single text should decide its label, so a fall on its neutral set is no sign.
     if (usual := model.usual) and (fall := model.fall(tested)) and not (task.single_text and tested.kind == "neutral"):
         balanced = usual.balanced.minus(tested.balanced)  # other shares of the labels must not explain the fall
@@ -83,21 +84,22 @@ def _checks(model: Evaluated, tested: Tested, task: Task) -> Iterator[Check]:
             f"Its accuracy falls from {percent(usual.right.mean)} on {usual.name} "
             f"to {percent(tested.right.mean)} on {tested.name}, {where}."
         )
-        yield Check(min(fall.mean, balanced.mean), max(_p(fall), _p(balanced)), sentence, tested, tested.gold >= 0)
+        gap, p = min(fall.mean, balanced.mean), max(_p(fall), _p(balanced))
+        yield Check(tested.kind, gap, p, sentence, tested, every_row)
     if tested.is_subset:
         return
     yield from _group_checks(tested)
     for breakdown in tested.slices if tested.kind == "challenge" else ():  # a hard genre is no shortcut
         for part in tested.parts(breakdown):
-            yield from _against(part, tested.gold >= 0, tested)
+            yield from _against("slice", part, every_row, tested)
 
 
 def _group_checks(tested: Tested) -> Iterator[Check]:
     for group in tested.parts(tested.groups):
-        yield from _against(group, tested.gold == tested.gold[group.rows][0], tested)
+        yield from _against("group", group, tested.gold == tested.gold[group.rows][0], tested)
 
 
-def _against(part: Part, among: Array, tested: Tested) -> Iterator[Check]:
+def _against(kind: str, part: Part, among: Array, tested: Tested) -> Iterator[Check]:
     """Compare a part with the other rows `among` which it lies, if both have enough."""
     others, wrong = among & ~part.rows, tested.answers[part.rows & ~tested.right.terms]
     if min(part.right.size, others.sum()) < FEWEST_ROWS:
@@ -112,7 +114,7 @@ def _against(part: Part, among: Array, tested: Tested) -> Iterator[Check]:
     else:
         sentence = f"It is right on {part.right.mean:.0%} of the {where}, against {tested.right.mean:.0%} of all."
     gap = tested.right.where(others).minus(part.right)
-    yield Check(gap.mean, _p(gap), sentence, tested, part.rows)
+    yield Check(kind, gap.mean, _p(gap), sentence, tested, part.rows)
 
 
 def _swap(model: Evaluated, task: Task) -> tuple[list[str], bool]:

@@ -242,3 +242,10 @@ def test_the_test_over_clusters_is_students_on_independent_rows_and_ignores_copi
         assert sides[0].interval == pytest.approx(Sample(ours, np.arange(200)).interval)
     apart = Sample(ours, np.arange(200)).minus(Sample(theirs, np.arange(200, 400)))
     assert apart.p == pytest.approx(stats.ttest_ind(1.0 * ours, 1.0 * theirs).pvalue, rel=0.05)
+
+
+def test_words_replace_an_attribute_by_which_the_training_rows_are_cut(toml, out):
+    cut = "attribute = 'town'\ntrain.cut_groups.REFUTES.avon = 2\ntrain.sources"
+    toml.write_text(toml.read_text().replace("train.sources", cut))
+    records = bench.evaluate(guesser, toml, words="only", out=out).records
+    assert {part["values"]["only"] for part in records[0]["slices"]} == {"absent", "present"}
