@@ -50,17 +50,14 @@ class Run:
 
         def count(part_before: Array, before: Array, part_after: Array, after: Array) -> Array:
             changes = np.zeros((len(steps) + 1, max(part_before.max(), part_after.max(), present[-1]) + 1))
-            for at, change in (
-                ((0, part_before), before),
-                ((turns, part_before), -before),
-                ((turns, part_after), after),
-            ):
-                np.add.at(changes, at, change)
+            np.add.at(changes, (np.zeros_like(turns), part_before), before)
+            np.add.at(changes, (turns, part_before), -before)
+            np.add.at(changes, (turns, part_after), after)
             return changes[:-1, present].cumsum(axis=0)
 
         right = count(self.parts, 1.0 * (first == gold), self.parts, 1.0 * (last == gold))
         if self.metric == "macro_f1":
-            sizes = (sizes + count(first, np.ones(len(gold)), last, np.ones(len(gold)))) / 2
+            return np.mean(2 * right / (sizes + count(first, np.ones(len(gold)), last, np.ones(len(gold)))), axis=1)
         return (np.min if self.metric == "worst_group" else np.mean)(right / sizes, axis=1)
 
 

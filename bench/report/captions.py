@@ -259,7 +259,7 @@ def bias_head_notes(summary: Summary) -> list[str]:
             alone = f"{stored.title(head.model)} has not run"
             if head.alone:
                 alone = f"{summary.title(head.model)} has {in_percent(head.alone.accuracy):.1f}"
-                alone += "" if head.alone.lead else " and is no better than chance"
+                alone += "" if head.alone.above_chance else " and is no better than chance"
             figure = f"{entry.method.title} {in_percent(head.skill.accuracy):.1f}{Mark.IDLE_HEAD * entry.has_idle_head}"
             by_model.setdefault(alone, []).append(figure)
     return [

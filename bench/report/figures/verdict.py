@@ -41,7 +41,7 @@ def trade_off(verdict: Verdict) -> Drawing | None:
                     *point, color=colour, marker=marker, **_POINT
                 )
             for x, y in _published(entry.name, inside, target):
-                panel.plot(x, y, marker=marker, **_POINT | {"color": "none", "markeredgecolor": colour})
+                panel.plot(x, y, color=colour, marker=marker, markersize=6, markerfacecolor="none")
                 keys["hollow: published"] = Line2D([], [], color=GREY, marker="o", markerfacecolor="none", linestyle="")
         if leads.curve:
             keys["a moved threshold"] = _plot_curve(panel, leads.curve)

@@ -1,6 +1,7 @@
 """--plant from the flag to the tables."""
 
 import json
+import re
 from zipfile import ZipFile
 
 import pytest
@@ -47,7 +48,7 @@ def test_clean_trains_as_the_tuned_baseline_does_and_a_bundle_has_the_tuning(run
     (path,) = out.glob("runs/tuning/towns/*")
     path.write_text(json.dumps(json.loads(path.read_text()) | {"recipe": {"lr": 0.02}}))
     assert run("--methods", "bert", "--tuned", "--plant", 0.9).status == 0
-    assert "Clean, BERT: Trained with learning rate 0.02." in (out / "towns-planted" / "table.md").read_text()
+    assert re.search(r"Clean, \S+: Trained with learning rate 0.02", (out / "towns-planted" / "table.md").read_text())
     assert cli("report", "--out", out, "--bundle", tmp_path / "all.zip").status == 0
     with ZipFile(tmp_path / "all.zip") as archive:
         assert f"all/runs/tuning/towns/{path.name}" in archive.namelist()

@@ -26,7 +26,7 @@ def skill(accuracy, shares=(1, 1, 1), strength=1.0, rows=9000):
     ("head", "alone", "has_learned"),
     [(0.366, 0.608, False), (0.422, 0.496, True), (0.335, 0.335, False), (0.366, None, False), (0.5, None, True)],
 )
-def test_a_head_must_have_a_clear_lead_and_a_share_of_the_bias_models(head, alone, has_learned):
+def test_a_head_must_have_clear_skill_and_a_share_of_the_bias_models(head, alone, has_learned):
     assert BiasHead(skill(head), "claim-only", alone and skill(alone), skill(0.82)).has_learned == has_learned
 
 
