@@ -17,6 +17,7 @@ from bench.report.tables import interval, points
 
 _LEAST_SHARE_OF_ROWS = 0.5
 _TERMS = {"epochs": "number of epochs", "lr": "learning rate", "batch_size": "batch size", "max_length": "token limit"}
+_TERMS |= {"warmup": "warm-up", "weight_decay": "weight decay"}
 _STAND_INS = {"crossaug": "crossaug-rules"}  # another method, so its figure is shown and not judged
 _VERDICT_RULE = (
     "A claim holds if the interval lies above 0, and does not hold if it reaches 0 or below and stops short of the "
@@ -205,7 +206,7 @@ def obstacles_to(experiment: PublishedExperiment, stored: Results) -> list[str]:
         found.append("its bias heads read token states, not the pooled vector")
     if not experiment.recipe:
         return found
-    for term, value in experiment.recipe.items():
+    for term, value in ({"warmup": 0, "weight_decay": 0} | experiment.recipe).items():
         if terms[term] != value:
             found.append(f"its {_TERMS[term]} is {terms[term]:g}, not {value:g}")
     if terms["head_lr"] != terms["lr"]:
