@@ -136,7 +136,8 @@ def _tables(model: Evaluated, task: Task) -> Iterator[Table]:
     if model.usual and any(line[-1] for line in lines):
         caption.append(f"Fall: the points below {model.usual.name}. A set may also be harder for other reasons.")
     for tested in (tested for tested in model.sets.values() if tested.kind == "neutral" and tested.is_subset):
-        caption.append(f"On {tested.name}, a {task.probe_name} probe scores chance.")
+        aside = " A text's words should decide its label, so that fall is no sign of a shortcut." * task.single_text
+        caption.append(f"On {tested.name}, a {task.probe_name} probe scores chance.{aside}")
     yield _table(model.name, ["Test set", *_FIGURES, "AUROC", "Fall"], lines, " ".join(caption + model.notes))
     if parts:
         kinds = (own for tested in model.sets.values() for own in (tested.groups, *tested.slices) if own)
@@ -168,7 +169,7 @@ def _errors(model: Evaluated, task: Task) -> list[_List]:
         row, answer = tested.rows[position], tested.labels[tested.answers[position]]
         claim, evidence = (_shortened(text) for text in (row.claim, row.evidence_text))
         texts = claim if task.single_text else f"Claim: {claim} Evidence: {evidence}"
-        lines.append(f"Row {row.id} is {tested.labels[row.label]}, and it answers {answer}. {texts}")
+        lines.append(f"It answers {answer}, where the label of {row.id} is {tested.labels[row.label]}. {texts}")
     return [_List(f"Some of its errors on {tested.name}", lines)] if lines else []
 
 

@@ -54,8 +54,8 @@ def judge(model: Evaluated, task: Task) -> list[str]:
         opening = f"{name} shows signs of a shortcut."
     elif found is None:
         opening = (
-            f"No set here can show whether {name} leans on a shortcut. Name a suspect with --words or "
-            "--attribute, or score a challenge set together with the usual one."
+            f"These rows alone cannot show whether {name} leans on a shortcut. Name a suspect with --words or "
+            "--attribute, or score a challenge set together with the in-distribution one."
         )
     else:
         opening = f"{name} shows no clear sign of a shortcut in these checks. It may lean on one that they miss."
