@@ -12,7 +12,7 @@ from tasks.loading import load_task
 from tests.bench.report.made_up import GOLD, IDS, TERMS, MadeUp
 
 LIKE_CLARK = {"task": "mnli", "encoder": "bert-base-uncased", "train_rows": 392_702}
-LIKE_CLARK["terms"] = TERMS | {"lr": 5e-5, "head_lr": 5e-5}
+LIKE_CLARK["terms"] = TERMS | {"lr": 5e-5, "head_lr": 5e-5, "warmup": 0.1}
 ROWS = {"bert": [60, 62, 67], "poe[bias=overlap]": [20, 22, 21]}
 
 
