@@ -20,7 +20,7 @@ from bench.store.scores import Protocol, ScoreStore
 from tasks.errors import unknown
 from tasks.schema import from_table
 from tasks.sources.frames import as_file
-from tasks.spec import ArchitectureName, BiasHead, Place, PresetName, Selection
+from tasks.spec import ArchitectureName, BiasHead, HeadOrigin, Place, PresetName, Selection
 
 if TYPE_CHECKING:
     from bench.evaluating.report import Evaluation
@@ -41,6 +41,8 @@ class RunOptions(TypedDict, total=False):
     set: Mapping[str, object] | str | Sequence[str]
     tuned: bool
     model: str | Path
+    head: HeadOrigin
+    labels: str
     data_dir: str | Path
     claim: str
     evidence: str

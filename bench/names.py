@@ -12,6 +12,6 @@ CLEAN = "clean"  # the baseline, trained without a planted cue
 PUBLISHED_HARD_SET = "snli_1.0_test_hard"  # known by its file, since any task may add it under any name
 # Recipe terms that came after the first release. At these values they are no part of a key.
 DEFAULT_TERMS: dict[str, Any] = {"lora": None, "select": "last-epoch", "bias_head": "pooled", "claim_length": 64}
-DEFAULT_TERMS |= {"warmup": 0, "weight_decay": 0}
+DEFAULT_TERMS |= {"warmup": 0, "weight_decay": 0, "head": "new"}
 SCORED = "scored"  # the stage of a finished model, which is no training
 OWN = "own"  # the role of a method's own training, beside the names of those that it needs

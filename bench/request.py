@@ -11,7 +11,7 @@ from typing import Any, Literal, get_origin, get_type_hints
 
 from tasks.errors import InputError, unknown
 from tasks.schema import convert
-from tasks.spec import ArchitectureName, BiasHead, Columns, Place, PresetName, Recipe, Selection, Task
+from tasks.spec import ArchitectureName, BiasHead, Columns, HeadOrigin, Place, PresetName, Recipe, Selection, Task
 
 SEEDS, MOST_SEEDS = 5, 1000
 Precision = Literal["auto", "fp32", "bf16"]
@@ -35,6 +35,8 @@ class Request:
     set: tuple[str, ...] = ()
     tuned: bool = False
     model: str | None = None
+    head: HeadOrigin | None = None
+    labels: str | None = None
     data_dir: Path | None = None
     claim: str | None = None
     evidence: str | None = None

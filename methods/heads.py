@@ -20,7 +20,7 @@ Encodings = Mapping[str, Tensor | tuple[Tensor, ...]]
 class View:
     """The encoding of a row's pair, claim or evidence: pooled, or one layer's token states."""
 
-    text: Literal["pair", "claim", "evidence", "sentences"]  # the last is KernelGAT's: a pair for each sentence
+    text: Literal["pair", "claim", "evidence", "no evidence", "sentences"]  # KernelGAT's: a pair for each sentence
     trains_encoder: bool = True
     depth: float | None = None  # None is the pooled encoding
     variant: str = ""  # each has a pass through the encoder of its own
@@ -57,6 +57,7 @@ class View:
 
 
 PAIR, CLAIM, EVIDENCE = View("pair"), View("claim"), View("evidence")
+NO_EVIDENCE = View("no evidence")  # unlike CLAIM, a pair, which is the form that a finished classifier knows
 
 
 @dataclass(frozen=True)

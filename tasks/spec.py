@@ -22,6 +22,7 @@ _DATA_FILE = re.compile(r"(?i).*\.(csv|tsv|txt|jsonl|ndjson|json|parquet|xlsx|xl
 ArchitectureName = Literal["cls", "kernelgat"]
 Selection = Literal["last-epoch", "best-epoch"]
 BiasHead = Literal["pooled", "tokens"]
+HeadOrigin = Literal["kept", "new"]
 PresetName = Literal["laptop"]
 Place = Literal["claim", "evidence"]  # of a planted cue
 # What a test set can show. A usual one is drawn like the training rows. On a challenge set the shortcut should fail,
@@ -56,6 +57,7 @@ class Recipe:
     lora: int | None = None  # the adapters' rank; None trains the whole encoder
     select: Selection = "last-epoch"
     bias_head: BiasHead = "pooled"  # what a joint method's claim or evidence head reads
+    head: HeadOrigin | None = None  # None keeps the head of a classifier whose labels match the task's
 
     def __post_init__(self) -> None:
         for name, (low, high) in _RECIPE_RANGES.items():

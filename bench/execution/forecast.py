@@ -64,9 +64,10 @@ def tokens_in(rows: Sequence[Row], max_length: int) -> dict[str, float]:
     sizes = [(len(row.claim.encode()), len(row.evidence_text.encode())) for row in sample(rows, _SAMPLED_ROWS)]
     claims, evidences = zip(*sizes, strict=True)
     pairs = list(map(sum, sizes))
+    by_text = {"claim": claims, "no evidence": claims, "evidence": evidences, "pair": pairs, "sentences": pairs}
     return {
         text: len(rows) * mean(min(max_length, _SPECIAL_TOKENS + size / _BYTES_PER_TOKEN) for size in found)
-        for text, found in {"claim": claims, "evidence": evidences, "pair": pairs, "sentences": pairs}.items()
+        for text, found in by_text.items()
     }
 
 

@@ -7,6 +7,7 @@ from functools import cache, cached_property
 from typing import Any, Literal
 
 from bench.models.devices import OTHER_GPUS, TRY_PLAIN, is_cuda_error, means_full, prepare_process
+from bench.models.model import KnownEncodings
 from bench.planning.stages import Experiment, Stage
 from bench.request import Machine
 from bench.stages import fit, generate
@@ -53,7 +54,11 @@ class Worker:
 
     @cached_property
     def runner(self) -> TrainingRunner:
-        return TrainingRunner(self.experiment, self.packing, self.machine)
+        return TrainingRunner(self.experiment, self.packing, self.machine, self._known)
+
+    @cached_property
+    def _known(self) -> KnownEncodings:
+        return {}
 
     def _run(self, work: Any, job: Job, report: Report) -> StageResult:
         experiment = self.experiment
@@ -72,7 +77,9 @@ class Worker:
         if stage.encoder:  # a weak learner, which is small enough to train whole
             experiment = replace(experiment, encoder=stage.encoder, recipe=replace(experiment.recipe, lora=None))
             packing = inspect_encoder(stage.encoder, experiment.recipe.max_length).packing
-        return self.runner if experiment is self.experiment else TrainingRunner(experiment, packing, self.machine)
+        if experiment is self.experiment:
+            return self.runner
+        return TrainingRunner(experiment, packing, self.machine, self._known)
 
 
 def failure_of(error: BaseException, *, plain: bool) -> Failure:

@@ -36,6 +36,7 @@ class Card:
     bias_head: str = "pooled"
     claim_length: int | None = 64  # None follows `max_length`
     own_class_token: bool = False  # if not, the heads read an encoder's first token, also XLNet's
+    kept_head: bool = False  # the encoder is then a classifier without its last layer
 
     @property
     def single_text(self) -> bool:

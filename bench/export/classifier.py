@@ -9,6 +9,8 @@ import torch
 from torch import nn
 
 from bench.models.classifier import Classifier
+from bench.models.encoder import Encoder
+from bench.models.kept_head import FIRST_TEXT, with_last_layer
 from bench.models.model import Model
 from bench.models.tokens import TokenCache
 from methods import PAIR, Head, Method, linear_head
@@ -27,25 +29,38 @@ def is_plain(method: Method, architecture: str) -> bool:
 @torch.no_grad()
 def stock_classifier(model: Model, labels: Sequence[str], tokens: TokenCache, rows: Sequence[Row]) -> Any | None:
     """None unless the family has a classifier that is shown to give the model's logits on `rows`."""
+    head = next(layer for layer in model.network.heads["pair"].modules() if isinstance(layer, nn.Linear))
+    if model.encoder.last_layer:
+        stock = with_last_layer(model.encoder.model, head)
+        stock.config.update(_named(labels))
+    elif (stock := _of_its_family(model.encoder, head, labels)) is None:
+        return None
+    stock.config.update({} if tokens.first == "text" else {FIRST_TEXT: tokens.first})
+    ours, theirs = model.predict(rows, tokens)["pair"], classifier_logits(stock, tokens, rows)
+    return stock if np.allclose(ours, theirs, rtol=0, atol=_TOLERANCE) else None
+
+
+def _named(labels: Sequence[str]) -> dict[str, Any]:
+    return {"id2label": dict(enumerate(labels)), "label2id": {label: index for index, label in enumerate(labels)}}
+
+
+def _of_its_family(trained: Encoder, head: nn.Linear, labels: Sequence[str]) -> Any | None:
     from transformers import MODEL_FOR_SEQUENCE_CLASSIFICATION_MAPPING, AutoModelForSequenceClassification
 
-    encoder = model.encoder.model
+    encoder = trained.model
     # A decoder's stock head has no bias, and so cannot hold ours.
-    if model.encoder.is_decoder or type(encoder.config) not in MODEL_FOR_SEQUENCE_CLASSIFICATION_MAPPING:
+    if trained.is_decoder or type(encoder.config) not in MODEL_FOR_SEQUENCE_CLASSIFICATION_MAPPING:
         return None
-    config = copy.deepcopy(encoder.config)
-    config.id2label, config.label2id = dict(enumerate(labels)), {label: index for index, label in enumerate(labels)}
+    (config := copy.deepcopy(encoder.config)).update(_named(labels))
     stock = AutoModelForSequenceClassification.from_config(config).eval()
     stock.base_model.load_state_dict(encoder.state_dict(), strict=False)  # RoBERTa's has its pooler in the head
     body = set(stock.base_model.modules())
     layers = [layer for layer in stock.modules() if isinstance(layer, nn.Linear) and layer not in body]
-    head = next(layer for layer in model.network.heads["pair"].modules() if isinstance(layer, nn.Linear))
     try:
         _fill(layers, head, getattr(getattr(encoder, "pooler", None), "dense", None))
     except (RuntimeError, ValueError, TypeError):  # a head of another shape
         return None
-    ours, theirs = model.predict(rows, tokens)["pair"], classifier_logits(stock, tokens, rows)
-    return stock if np.allclose(ours, theirs, rtol=0, atol=_TOLERANCE) else None
+    return stock
 
 
 def _fill(layers: list[nn.Linear], head: nn.Linear, pooler: nn.Linear | None) -> None:

@@ -36,6 +36,8 @@ def export_request(
         if rows:
             require_rows_file(entry.method, rows := rows.expanduser(), request.task)
         experiment, protocol = select_experiment(request, keeping_columns(task, [entry]), out, console)
+        if experiment.data.task.bias != task.bias:  # a kept head has a default of its own
+            entry = select_method(method, method_file, request, experiment.data.task)
         if request.tuned:
             (entry,) = with_tuned_settings([entry], experiment, out, console, request)
         elif protocol:

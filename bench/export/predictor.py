@@ -14,6 +14,7 @@ from scipy.special import softmax
 from bench.export.card import BIAS_FILE, METHOD_FILE, read_card
 from bench.export.classifier import classifier_logits
 from bench.judging.predictions import predicted_labels
+from bench.models.kept_head import without_last_layer
 from bench.models.model import build_model
 from bench.models.tokens import TokenCache, mostly_unknown
 from bench.names import OWN
@@ -129,7 +130,7 @@ class Predictor:
 
     def _load(self, role: str) -> Callable[[Sequence[Row]], dict[str, Array]]:
         """What gives that training's logits."""
-        from transformers import AutoConfig, AutoModel
+        from transformers import AutoConfig, AutoModel, AutoModelForSequenceClassification
 
         trained, described = self._method if role == OWN else self._method.needs()[role], self.card.trainings[role]
         assert isinstance(trained, Method)
@@ -139,7 +140,9 @@ class Predictor:
         folder, tokenizer = self.folder / described.get("encoder", ""), self._tokenizer
         if "encoder" in described:
             tokenizer = Checkpoint(folder.name, str(folder), "main", {}).tokenizer()
-        encoder = AutoModel.from_config(AutoConfig.from_pretrained(folder)).float().eval()
+        config, kept = AutoConfig.from_pretrained(folder), self.card.kept_head and "encoder" not in described
+        encoder = (AutoModelForSequenceClassification if kept else AutoModel).from_config(config).float().eval()
+        encoder = without_last_layer(encoder, range(len(self.labels))) if kept else encoder
         tokens = self._tokens(tokenizer)
         model = build_model(encoder, trained, len(self.labels), self.card.architecture, self.card.bias_head)
         model.load_weights(weights)

@@ -27,9 +27,10 @@ def describe_order(card: Card) -> str:
 
 def render_readme(card: Card) -> str:
     own_input = "text" if card.single_text else "(claim, evidence)"
+    made = "adapted" if card.kept_head else "fine-tuned"
     parts = [
         f"# {escape(card.method)} on {escape(card.task)}",
-        f"{escape(card.encoder)}, fine-tuned by debias-bench with seed {card.seed}.",
+        f"{escape(card.encoder)}, {made} by debias-bench with seed {card.seed}.",
         f"Its labels are, in order: {escape(', '.join(card.labels))}.",
         f"{escape(describe_order(card))} A row is cut to {card.max_length} tokens.",
         "With debias-bench, which puts a row's texts in that order itself:",

@@ -80,13 +80,16 @@ def select_experiment(request: Request, task: Task, out: Path, console: Console)
         recipe = replace(recipe, model=protocol.encoder)
     sampled = protocol.train_rows < protocol.available_train_rows
     limits = Request(
-        data_dir=request.data_dir, max_train=protocol.train_rows if sampled else None, max_test=protocol.max_test
+        data_dir=request.data_dir,
+        labels=request.labels,
+        max_train=protocol.train_rows if sampled else None,
+        max_test=protocol.max_test,
     )
     experiment = load_experiment(limits, replace(task, recipe=recipe, states_length=True), console)
     if changed := [term for term, value in experiment.training_terms.items() if protocol.terms.get(term) != value]:
         raise InputError(
             f"The table of {task.name} was trained with another {' and '.join(changed)}. "
-            "Give the --task, --data-dir, --preset, --model and columns of that run, or run again first."
+            "Give the --task, --data-dir, --preset, --model, --labels and columns of that run, or run again first."
         )
     return experiment, protocol
 

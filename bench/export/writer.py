@@ -113,6 +113,7 @@ def _write(experiment: Experiment, trial: Trial, store: StageStore, folder: Path
         bias_head=recipe.bias_head,
         claim_length=recipe.claim_length,
         own_class_token=True,
+        kept_head=recipe.head == "kept",
     )
 
 

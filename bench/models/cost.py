@@ -17,4 +17,4 @@ def weights_per_token(config: Mapping[str, Any]) -> int:
 
 def width_of(config: Mapping[str, Any]) -> int:
     config = config.get("text_config") or config
-    return config.get("hidden_size") or config.get("dim") or config.get("n_embd") or 768  # else BERT-base's
+    return next(filter(None, map(config.get, ("hidden_size", "dim", "n_embd", "d_model"))), 768)  # else BERT-base's

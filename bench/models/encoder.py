@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor, nn
 
+from bench.models.kept_head import last_layer_of, without_last_layer
 from methods.pretrained.checkpoints import Checkpoint, class_token_is_last
 
 TokenStates = Callable[[int], tuple[Tensor, Tensor]]
@@ -29,7 +30,8 @@ class Encoder(nn.Module):
         self.config, self.is_decoder = model.config.get_text_config(), is_decoder(model)
         # Only a decoder's last token has seen the whole row.
         self.pools_last = self.is_decoder or class_token_is_last(self.config.to_dict())
-        self.width: int = self.config.hidden_size
+        self.last_layer = last_layer_of(model)  # of a classifier that keeps its head
+        self.width: int = self.last_layer.weight.shape[1] if self.last_layer else self.config.hidden_size
         # GPT-2 takes them too, and would add the embedding of the word with that number.
         self._takes_types = "token_type_ids" in inspect.signature(model.forward).parameters and not self.is_decoder
 
@@ -47,11 +49,14 @@ class Encoder(nn.Module):
         owners = grid[3]
         mask, options = (owners > 0).long(), {"use_cache": False} if self.is_decoder else {}
         output = self.model(**inputs, **options, attention_mask=mask, output_hidden_states=bool(layers))
-        if self.pools_last:
+        if self.last_layer:
+            pooled = output.logits
+        elif self.pools_last:
             pooled = output.last_hidden_state[torch.arange(len(mask), device=mask.device), mask.sum(1) - 1]
         elif (pooled := getattr(output, "pooler_output", None)) is None:
             pooled = output.last_hidden_state[:, 0]
-        return pooled[first // owners.shape[1]], token_states(output.hidden_states, owners, first)
+        states = output.get("hidden_states") or output.get("encoder_hidden_states")
+        return pooled[first // owners.shape[1]], token_states(states, owners, first)
 
 
 def is_decoder(model: nn.Module) -> bool:
@@ -60,8 +65,10 @@ def is_decoder(model: nn.Module) -> bool:
 
 
 def load_model(checkpoint: Checkpoint) -> Any:
-    from transformers import AutoModel
+    from transformers import AutoModel, AutoModelForSequenceClassification
 
+    if checkpoint.kept_outputs:
+        return without_last_layer(checkpoint.model(AutoModelForSequenceClassification), checkpoint.kept_outputs)
     return checkpoint.model(AutoModel)
 
 

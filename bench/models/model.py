@@ -1,6 +1,6 @@
 """An encoder with a method's heads on it."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import nullcontext
 from typing import Any, cast
 
@@ -13,13 +13,15 @@ from bench.models.batches import Batcher, Inputs, layout_of, on_device
 from bench.models.bias_heads import heads_of
 from bench.models.encoder import Encoder
 from bench.models.tokens import TokenCache
-from methods import PAIR, Head, Method, View
+from methods import PAIR, Head, Method, View, linear_head
 from methods.base import Array
-from methods.heads import Encodings, Network, views_of
+from methods.heads import NO_EVIDENCE, Encodings, Network, views_of
 from methods.pretrained.devices import best_device
 from tasks import Row
 
 _CPU_TOKENS, _GPU_TOKENS = 4096, 16384  # in a batch of an evaluation
+KnownEncodings = dict[object, list[Encodings]]
+"""The encodings of each batch, by the text and the rows that were read."""
 
 
 class Model(nn.Module):
@@ -37,6 +39,10 @@ class Model(nn.Module):
         self.views = views_of(heads)
         self._read = [head.reads for head in heads.values() if isinstance(head.reads, View)]
         self.network = Network(heads, encoder.width, classes, seed)
+        for name, head in heads.items():
+            if encoder.last_layer and head.build is linear_head and (name == "pair" or head.reads == NO_EVIDENCE):
+                encoder.last_layer.copy_to(self.network.heads[name])
+        self.known: KnownEncodings | None = None  # shared among models whose encoder is the same, and stays so
         self.to(device)
 
     def encode(self, inputs: Inputs, views: Sequence[View] = ()) -> Encodings:
@@ -91,7 +97,11 @@ class Model(nn.Module):
         self.eval()
         batcher = Batcher(tokens, [view], packed=self.encoder.packed)
         batches, places = batcher.evaluation(rows, _CPU_TOKENS if self.device.type == "cpu" else _GPU_TOKENS)
-        parts = [compute(self.encode(on_device(inputs, self.device), [view])) for inputs in batches]
+        encoded: Iterable[Encodings] = (self.encode(on_device(inputs, self.device), [view]) for inputs in batches)
+        if self.known is not None and not any(read.depth for read in self._read):  # token states would be too large
+            key = view.text, tuple((row.claim, row.evidence) for row in rows)
+            encoded = self.known[key] = self.known.get(key) or list(encoded)
+        parts = list(map(compute, encoded))
         order = torch.from_numpy(places).to(self.device)
         return {name: torch.cat([part[name] for part in parts])[order] for name in parts[0]}
 

@@ -81,8 +81,8 @@ class TokenCache:
     def _inputs(self, row: Row, text: str) -> list[Segments]:
         if text == "sentences":
             return [(row.claim, sentence) for sentence in row.evidence[:MOST_SENTENCES] or [""]]
-        if text == "pair":
-            return [self.pair(row)]
+        if text in ("pair", "no evidence"):
+            return [self.pair(row if text == "pair" else row._replace(evidence=()))]
         return [(row.claim if text == "claim" else row.evidence_text,)]
 
 

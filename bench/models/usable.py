@@ -11,7 +11,13 @@ from tasks import InputError, Row
 
 def require_usable(checkpoint: Checkpoint, model: Any, tokenizer: Any, max_length: int, rows: Iterable[Row]) -> None:
     subject = f"The model {checkpoint.name}"
-    if model.config.is_encoder_decoder or (tokenizer.cls_token is None and not is_decoder(model)):
+    causal = is_decoder(model) and not model.config.is_encoder_decoder
+    if checkpoint.kept_outputs and (causal or tokenizer.cls_token is None or checkpoint.class_token_is_last):
+        raise InputError(
+            f"{subject} is a {checkpoint.tuned_as}. Only a BERT-like model or BART can keep its head. Test it with "
+            "evaluate, or add --head new."
+        )
+    if not (checkpoint.kept_outputs or causal) and (model.config.is_encoder_decoder or tokenizer.cls_token is None):
         raise InputError(
             f"{subject} is not a BERT-like encoder with a classification token, and not a decoder such as Llama."
         )

@@ -13,6 +13,7 @@ from bench.models.architectures import ARCHITECTURES
 from bench.models.tokens import fitting_length
 from bench.planning.biases import keeping_columns, with_biases, with_references
 from bench.planning.entries import Entry, apply_settings, choose_methods
+from bench.planning.kept_head import REPAIRS, settle_head, with_fine_tuned
 from bench.planning.planting import with_cue_bias
 from bench.planning.presets import laptop_flags
 from bench.planning.stages import Experiment
@@ -64,7 +65,8 @@ def requested_task(request: Request, name: str, architecture: str | None = None)
 def load_experiment(request: Request, task: Task, console: Console) -> Experiment:
     flags = settled_flags(request, task)
     try:
-        encoder = find_checkpoint(task.recipe.model)
+        notes: list[str] = []
+        task, encoder = settle_head(request, task, find_checkpoint(task.recipe.model), notes.append)
         data = load_data(task, request.data_dir, flags.get("max_train"), flags.get("max_test"))
     except NotFetched:
         _look_for_every_set(task, request.data_dir)
@@ -76,7 +78,7 @@ def load_experiment(request: Request, task: Task, console: Console) -> Experimen
     for name, split in {"train": data.train, task.validation: data.validation, **data.tests}.items():
         if split and not split.coarse and (sizes := group_sizes(split.rows, task)):
             console.print(f"Groups of {name}: {sizes}.")
-    for note in data.notes:
+    for note in (*data.notes, *notes):
         console.print(f"Note: {note}")
     if not (task.states_length or request.max_length):
         length = fitting_length(encoder, data.train.rows, task.first, ARCHITECTURES[task.recipe.architecture].text)
@@ -84,8 +86,6 @@ def load_experiment(request: Request, task: Task, console: Console) -> Experimen
             console.print(f"Note: the training rows are long, so --max-length is {length}. A lower one trains faster.")
         task = replace(task, recipe=replace(task.recipe, max_length=length))
         data = replace(data, task=replace(data.task, recipe=task.recipe))
-    if head := encoder.dropped_head:
-        console.print(f"Note: {encoder.name} is a {head}. Its head is dropped, and each method trains a new one.")
     changed = ", ".join(flag(name) for name, value in flags.items() if value != laptop_flags(task).get(name))
     preset = f"{request.preset}, changed by {changed}" if request.preset and changed else request.preset or ""
     return Experiment(data, task.recipe, encoder, preset)
@@ -109,16 +109,30 @@ def _tables(request: Request) -> list[tuple[Task, list[Entry]]]:
         if len({task.name for task in tasks}) < len(tasks):
             names = ",".join(request.task)
             raise InputError(f"Two of the tasks in {names} have the same name, and would share a folder. Rename one.")
-        chosen = [choose_methods(request.methods or ["all"], task) for task in tasks]
+        tasks = [_with_head(request, task) for task in tasks]
+        chosen = [
+            choose_methods((), task, REPAIRS)
+            if task.recipe.head == "kept" and not request.methods
+            else choose_methods(request.methods or ["all"], task)
+            for task in tasks
+        ]
     else:
         parts = _suite_parts(request.suite.lower(), request)
         tasks = [requested_task(request, part.task, part.architecture) for part in parts]
         chosen = [choose_methods(request.methods, task, part.methods) for task, part in zip(tasks, parts, strict=True)]
     tables = []
     for task, entries in zip(tasks, apply_settings(chosen, request.set), strict=True):
-        entries = with_references(with_biases(entries, request.bias, task), request.bias, task)
+        entries = with_references(with_biases(with_fine_tuned(entries, task), request.bias, task), request.bias, task)
         tables.append((keeping_columns(task, entries), entries))
     return tables
+
+
+def _with_head(request: Request, task: Task) -> Task:
+    """A kept head changes the default methods and bias model. No built-in task names a classifier."""
+    if request.model or task.file:
+        with suppress(NotFetched):
+            return settle_head(request, task, find_checkpoint(task.recipe.model))[0]
+    return task
 
 
 def _suite_parts(suite: str, request: Request) -> list[Part]:

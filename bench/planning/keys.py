@@ -71,6 +71,8 @@ class Keys:
         claim_length = min(recipe.claim_length or recipe.max_length, recipe.max_length)
         if claim_length != min(DEFAULT_TERMS["claim_length"], recipe.max_length) and not self.data.task.single_text:
             terms["claim_length"] = claim_length
+        if self.encoder.kept_outputs:
+            terms |= {"head": "kept", "kept_outputs": list(self.encoder.kept_outputs)}
         if self.encoder.class_token_is_last:
             terms["class_token"] = "last"
         if self.validation:

@@ -8,10 +8,13 @@ from typing import Any, Literal, NamedTuple
 from bench.names import DEFAULT_TERMS, OWN
 from bench.planning.keys import Key, Keys, fingerprint
 from methods import Generation, Method
+from methods.baselines import AsGiven, Baseline
 from methods.bias.base import BiasModel
 from methods.bias.claim import HardSetFilter
 from methods.bias.fitted import FittedBias
+from methods.bias.no_evidence import NoEvidence
 from methods.clean import Clean
+from methods.last_layer import LastLayerMethod
 from methods.pretrained.checkpoints import Checkpoint, find_checkpoint
 from tasks.data import Split, TaskData
 from tasks.errors import InputError
@@ -120,7 +123,7 @@ class Experiment:
     def hard_set_filter(self) -> "Stage | None":
         """The training whose errors make the task's `missed_by_encoder` sets. Methods' seeds start at 1."""
         wanted = any(split.missed_by_encoder for split in self.data.task.test.values())
-        return _stage(self, HardSetFilter(), 0) if wanted else None
+        return _stage(self, HardSetFilter(), 0) if wanted and not self.encoder.kept_outputs else None
 
 
 @dataclass(frozen=True)
@@ -218,11 +221,18 @@ def _stage(experiment: Experiment, work: Method | Generation, seed: int, changes
         return Stage("generate", keys.generation(work, seed), work, seed, {})
     if isinstance(work, FittedBias):
         return Stage("fit", keys.fit(work), work, 0, {})
+    work = work.for_task(experiment.data.task) if isinstance(work, Baseline) else work
+    if isinstance(work, AsGiven | NoEvidence):
+        seed, changes = 0, None
     changes = {name: value for name, value in (changes or {}).items() if value != getattr(recipe, name)}
-    needs = {name: _stage(experiment, need, seed, changes) for name, need in work.needs().items()}
+    refits_given = recipe.head == "kept" and isinstance(work, LastLayerMethod)  # so it needs no first training
+    needs = (
+        {} if refits_given else {name: _stage(experiment, need, seed, changes) for name, need in work.needs().items()}
+    )
     if idle := [need.work.name for need in needs.values() if isinstance(need.work, Method) and not need.work.trains]:
         raise TypeError(f"needs() names {idle[0]}, which trains nothing. Name the methods that it combines")
-    if work.starts_from and not (work.starts_from in needs and needs[work.starts_from].kind == "train"):
+    start = needs.get(work.starts_from)
+    if work.starts_from and not (refits_given or (start and start.kind == "train")):
         raise TypeError(f"starts_from is {work.starts_from!r}, and needs() gives no encoder's training that name")
     encoder = find_checkpoint(work.encoder) if isinstance(work, BiasModel) and work.encoder is not None else None
     # Its own changes follow from its name and settings, so only the entry's enter the key.

@@ -62,6 +62,7 @@ def describe_training(protocol: Protocol) -> str:
     reader = ARCHITECTURES[protocol.terms["architecture"]].title
     head_rate = f" (heads {terms['head_lr']:g})" if terms["head_lr"] != terms["lr"] else ""
     extras = "".join(f", {text} {terms[name]:g}" for name, text in _WARMUP_AND_DECAY.items() if terms[name])
+    reader = "its own head kept" if terms["head"] == "kept" else reader
     reader += f", LoRA rank {terms['lora']}" if terms["lora"] else ""
     reader += ", bias heads on token states" if terms["bias_head"] == "tokens" else ""
     most = "the best of " if terms["select"] == "best-epoch" else ""

@@ -10,7 +10,7 @@ from typing import Any
 import torch
 
 from bench.models.devices import device_name, uses_bf16
-from bench.models.model import Model
+from bench.models.model import KnownEncodings, Model
 from bench.models.tokens import TokenCache
 from bench.planning.stages import Experiment
 from bench.request import Machine
@@ -35,13 +35,17 @@ _PROOF_ROWS = 32  # at most, since the plain path needs more memory than the fas
 class TrainingRunner:
     """Runs one experiment's trainings in turn, on the fast path unless that proves unfit."""
 
-    def __init__(self, experiment: Experiment, packing: Packing | None, machine: Machine) -> None:
-        self.experiment = experiment
+    def __init__(
+        self, experiment: Experiment, packing: Packing | None, machine: Machine, known: KnownEncodings | None = None
+    ) -> None:
+        """`known` holds what the model as given has encoded, so that no seed or method computes it again."""
+        self.experiment, self._known = experiment, known
         data, recipe, encoder, device = experiment.data, experiment.recipe, experiment.encoder, best_device()
         self.tokens = TokenCache(encoder.tokenizer(), recipe.max_length, data.task.first, recipe.claim_length)
         self.plain = PlainPath(encoder, recipe, len(data.task.labels), self.tokens, device)
         bf16, steps = uses_bf16(machine.precision, device), self._steps(len(data.train.rows), recipe.epochs)
         self.fast = FastPath(self.plain, packing, steps, bf16=bf16) if (packing or bf16) and not machine.plain else None
+        self._unproven = self.fast or self.plain  # the proof is of gradients, and costs more than a last layer's fit
         self._notes: list[str] = []
         self._truncated: dict[str, dict[str, float]] = {}
 
@@ -53,7 +57,8 @@ class TrainingRunner:
             return self._score(method, job, splits)
         assert schedule
         experiment, recipe = self.experiment, self.experiment.recipe
-        started, path = time.perf_counter(), self._path(graphs=job.graphs)
+        as_given = bool(experiment.encoder.kept_outputs) and not (schedule.epochs or job.weights)
+        started, path = time.perf_counter(), self._unproven if as_given else self._path(graphs=job.graphs)
         prepared = hooks.prepare(method, experiment.train.rows, job.needed, seed, experiment.data.task.keep_columns)
         steps = self._steps(len(prepared.rows), schedule.epochs)
         validation = None if "epochs" in method.recipe_changes() else experiment.validation
@@ -61,6 +66,7 @@ class TrainingRunner:
         also_read = [*experiment.train.rows, *validation.rows] if validation else []
         read = replace(prepared, rows=[*prepared.rows, *also_read])
         with path.started(method, seed, read, schedule, graphs=job.graphs, weights=job.weights) as (loop, batcher):
+            loop.model.known = self._known if as_given else None
             loop.set_state(hooks.initial_state(method, prepared, schedule.epochs))
             batches, best = batcher.training(prepared, recipe.batch_size, schedule.epochs, seed), None
             if validation:

@@ -18,7 +18,9 @@ from tasks.words import name_key
 UNKNOWN = "unknown"  # an input that was not recorded: its entry is shown until a run records that input
 _BUILT_IN_BIASES = ("claim", "evidence", "overlap", "words", "shallow", "weak")
 # In the names of a seed's trainings. Those with seed 0 are the fitted bias models.
-_TOOK_FOLDS = re.compile(r'"((claim|evidence|shallow)-fold|last-layer-first|poe-dirichlet)-seed|-only-seed0-')
+_TOOK_FOLDS = re.compile(
+    r'"((claim|evidence|shallow)-fold|last-layer-first|poe-dirichlet)-seed|(?<!no-evidence)-only-seed0-'
+)
 _GUESSED_OPPOSITES = (
     "An earlier release may have guessed which label means supported, so its scores are not shown. "
     "Set supports and refutes in a task file, and run it again."

@@ -32,7 +32,7 @@ def inspect_experiment(experiment: Experiment, note: Callable[[str], None]) -> I
         )
     if inspection.is_decoder:
         note(f"{name} is a decoder. Its last token stands for a row, and its batches are padded.")
-    elif inspection.packing is None:
+    elif inspection.packing is None and not experiment.encoder.kept_outputs:
         note(f"{name} reads packed rows differently from padded ones, so its batches are padded, which is slower.")
     if recipe.lora and recipe.lr < _LOWEST_LORA_RATE:
         note(f"LoRA needs about ten times the rate of full fine-tuning, and this is {recipe.lr:g}. Try --lr 2e-4.")

@@ -28,10 +28,13 @@ class Checkpoint:
     revision: str  # a Hub commit, or the digest of a folder's files
     config: dict[str, Any]
     from_folder: bool = False  # if so, each load checks that the files still have that digest
+    kept_outputs: tuple[
+        int, ...
+    ] = ()  # if training keeps its head: the output that stands for each of the task's labels
 
     @property
-    def dropped_head(self) -> str | None:
-        """The class that it was fine-tuned as, if any. Training starts from that model's encoder alone."""
+    def tuned_as(self) -> str | None:
+        """The class that it was fine-tuned as, if any."""
         tuned = re.compile(r"For\w*(Classification|QuestionAnswering|MultipleChoice)")
         return next(filter(tuned.search, self.config.get("architectures") or []), None)
 

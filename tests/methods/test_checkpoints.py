@@ -74,7 +74,7 @@ def test_a_missing_pooler_and_the_familys_own_prefix_are_fine(folder, change):
 
 def test_a_head_may_be_missing_only_if_a_new_one_is_asked_for(folder):
     checkpoint = find_checkpoint(str(folder))
-    assert checkpoint.dropped_head is None
+    assert checkpoint.tuned_as is None
     assert checkpoint.model(AutoModelForSequenceClassification, num_labels=5).classifier.out_features == 5
     with pytest.raises(ValueError, match=r"lack the tensor classifier\.bias and 1 more"):
         checkpoint.model(AutoModelForSequenceClassification)
@@ -86,7 +86,7 @@ def test_nothing_of_a_checkpoints_earlier_task_reaches_an_export(cli, task_file,
     tuned = AutoModelForSequenceClassification.from_pretrained(folder, **earlier)
     tuned.config.finetuning_task = "stars"
     tuned.save_pretrained(folder)
-    assert find_checkpoint(str(folder)).dropped_head == "BertForSequenceClassification"
+    assert find_checkpoint(str(folder)).tuned_as == "BertForSequenceClassification"
     flags = "--task", task_file, "--model", folder, "--out", out, "--executor", "inline", "--to", tmp_path / "exported"
     assert cli("export", method, *flags).status == 0
     config = (tmp_path / "exported/config.json").read_text()

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from bench.models.batches import lay_out
 from bench.models.encoder import Encoder, TokenStates, is_decoder, load_model, token_states
+from bench.models.kept_head import last_layer_of
 from bench.models.tokens import TokenCache, Tokens
 from bench.models.usable import require_usable
 from bench.training.fast.dropout import quicken_dropout
@@ -98,7 +99,7 @@ def inspect_encoder(checkpoint: Checkpoint, max_length: int, rows: Iterable[Row]
         raise InputError(
             f"The model {checkpoint.name} cannot read {max_length} tokens ({first_line(error)}). Lower --max-length."
         ) from None
-    return Inspection(packing, model.num_parameters(), is_decoder(model))
+    return Inspection(packing, model.num_parameters(), is_decoder(model) and not checkpoint.kept_outputs)
 
 
 def proof_examples(tokens: TokenCache) -> list[Tokens]:
@@ -117,7 +118,7 @@ def prove_packing(model: Any, examples: list[Tokens], pad_id: int) -> Packing | 
         return (PackedEncoder(model, packing) if packing else Encoder(model))(grid, first).pooled
 
     padded = encode(None)
-    if is_decoder(model):
+    if is_decoder(model) or last_layer_of(model):
         return None
     for own_layers, first_position in product((True, False), (0, pad_id + 1)):
         try:
