@@ -1,6 +1,7 @@
 """Product of experts against a frozen bias model, and its calibration (MoCaD, Xiong et al. 2021)."""
 
 from collections.abc import Sequence
+from typing import ClassVar
 
 import numpy as np
 from scipy.special import log_softmax
@@ -8,7 +9,7 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy
 
 from methods import calibration
-from methods.base import Array, Batch, Method, Needed, TrainingSet, Unavailable
+from methods.base import Array, Batch, Method, Needed, Source, TrainingSet, Unavailable
 from methods.bias.base import FoldedBias, MethodWithBias
 from methods.heads import Heads
 from methods.registry import register
@@ -48,7 +49,7 @@ class FrozenBiasMethod(MethodWithBias):
 class StagedProductOfExperts(FrozenBiasMethod):
     """Two-stage PoE without calibration: the control that tells what calibration adds."""
 
-    source = "ours"
+    source: ClassVar[Source] = "ours"
 
     def loss(self, heads: Heads, batch: Batch) -> Tensor:
         return cross_entropy(heads["pair"] + batch.columns["log_bias"].detach(), batch.label, reduction="none")

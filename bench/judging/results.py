@@ -44,7 +44,7 @@ class Results:
         self.methods = {
             method.name: method for method in records if any(self.scores(method.name, name) for name in self.sets)
         }
-        if BASELINE in self.methods and not protocol.is_bert_base:
+        if BASELINE in self.methods and not protocol.is_bert_base and protocol.terms["head"] == "new":
             self.methods[BASELINE] = replace(self.methods[BASELINE], title=PurePath(protocol.encoder).name)
         if BASELINE in self.methods and PRIOR_SHIFT not in self.methods and protocol.train_label_counts:
             self._add_prior_shift()

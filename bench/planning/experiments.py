@@ -75,7 +75,7 @@ def load_experiment(request: Request, task: Task, console: Console) -> Experimen
         _offer_nltk_data(request.data_dir)
     rows = f"{len(data.train.rows):,}{(' synthetic' if task.synthetic else '')} training rows"
     console.print(f"{heading(task)}: {rows}, encoder {encoder.name}.")
-    for name, split in {"train": data.train, task.validation: data.validation, **data.tests}.items():
+    for name, split in {"train": data.train, task.validation or "": data.validation, **data.tests}.items():
         if split and not split.coarse and (sizes := group_sizes(split.rows, task)):
             console.print(f"Groups of {name}: {sizes}.")
     for note in (*data.notes, *notes):

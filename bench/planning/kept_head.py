@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 
 from bench.models.classifier import classifier_labels, first_text
 from bench.models.kept_head import FIRST_TEXT
@@ -31,7 +32,7 @@ def settle_head(
         if task.recipe.head == "kept" or request.labels:
             raise InputError(f"The head of {encoder.name} cannot be kept. {obstacle}") from None
         if encoder.tuned_as:
-            why = f" {obstacle}" if _chooses_a_label(encoder) else ""
+            why = f" {obstacle}" if _chooses_a_label(encoder) and not task.recipe.head else ""
             note(f"{encoder.name} is a {encoder.tuned_as}. Its head is dropped, and each method trains a new one.{why}")
         return task, encoder
     labels = classifier_labels(encoder)
@@ -42,7 +43,7 @@ def settle_head(
         note(f"the table lacks {listed(hard)}, which would take a training of the whole model to make.")
     task = replace(task, recipe=replace(task.recipe, head="kept"))
     if not task.single_text:
-        first = encoder.config.get(FIRST_TEXT) or first_text(labels, task)
+        first: Any = encoder.config.get(FIRST_TEXT) or first_text(labels, task)
         note(f"it reads the {first} first.")
         task = replace(task, first=first, bias=bias_name(NoEvidence()) if task.bias == DEFAULT_BIAS else task.bias)
     return task, replace(encoder, kept_outputs=outputs)
@@ -67,7 +68,7 @@ def _kept_outputs(request: Request, task: Task, encoder: Checkpoint) -> tuple[in
     others = {"--head new": task.recipe.head == "new", "--plant": request.plant, "--suite": request.suite}
     others["KernelGAT"] = task.recipe.architecture != "cls"
     if other := next(filter(others.get, others), None):
-        raise InputError(f"{other} needs a new head.")
+        raise InputError(f"A kept head does not go with {other}.")
     matched = match_labels(encoder.name, classifier_labels(encoder), task, request.labels)
     for label in task.labels:
         if (count := matched.count(label)) != 1:

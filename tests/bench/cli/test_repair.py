@@ -90,7 +90,7 @@ def test_a_method_that_trains_starts_from_the_head_and_brings_plain_fine_tuning(
     [
         ("bert", ["--head", "kept"], "--labels 'entailment=SUPPORTS,contradiction=REFUTES'"),
         ("bert", ["--labels", "REFUTES,REFUTES,SUPPORTS"], "exactly one of the model's, and REFUTES has 2"),
-        ("bert", [*AS_FEVER, "--architecture", "kernelgat"], "KernelGAT needs a new head"),
+        ("bert", [*AS_FEVER, "--architecture", "kernelgat"], "does not go with KernelGAT"),
         ("bert", ["--bias", "no-evidence"], "needs a --model that is a classifier"),
         ("gpt2", AS_FEVER, "GPT2ForSequenceClassification. Only a BERT-like model or BART"),
     ],
