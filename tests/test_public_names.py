@@ -7,7 +7,7 @@ import pytest
 
 MEMBERS = {
     "bench": "run evaluate load_results load_predictor StoredResults InputError RunFailed __version__",
-    "bench:StoredResults": "summary scores predictions",
+    "bench:StoredResults": "summary scores predictions verdict",
     "tasks": "Row Task InputError",
     "methods": """
         Method JointBiasMethod FrozenBiasMethod MethodWithBias BiasModel FeatureBias Generation Unavailable

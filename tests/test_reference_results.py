@@ -13,7 +13,8 @@ def tables(folder):
 def test_the_committed_tables_are_rebuilt_from_the_committed_runs_without_the_data(cli, out):
     for name in ("runs", "sets"):
         shutil.copytree(REFERENCE / name, out / name)
-    assert cli("report", "--out", out, "--protocol", "strongest", "--no-examples").status == 0
+    assert cli("report", "--out", out, "--protocol", "strongest", "--no-examples", "--scorecard").status == 0
+    assert (out / "README.md").read_text() == (REFERENCE / "README.md").read_text()
     for task in (path.name for path in REFERENCE.glob("runs/scores/*")):
         assert "table.tex" in tables(out / task)
         assert tables(out / task) == tables(REFERENCE / task)
@@ -25,16 +26,12 @@ def test_every_method_in_all_has_five_seeds_and_the_baseline_reads_the_evidence(
     assert float(dev["bert"]["mean"]) >= 85
 
 
-def test_the_readme_quotes_the_committed_figures():
-    summary = {(row["method"], row["test_set"]): row for row in read_csv(REFERENCE / "fever/summary.csv")}
-    lines = [line.strip("| ").split(" | ") for line in (ROOT / "README.md").read_text().splitlines()]
-    test_sets = next(line[1:] for line in lines if line[0] == "Method")
-    rows = {line[0].strip("`"): line[1:] for line in lines if (line[0].strip("`"), "dev") in summary}
-    assert len(rows) > len(ALL)
-    for method, cells in rows.items():
-        for test_set, cell in zip(test_sets, cells, strict=True):
-            row = summary[method, test_set]
-            assert cell.rstrip("\\*") == f"{float(row['mean']):.1f} ± {float(row['std']):.1f}"
+def test_the_readme_quotes_the_committed_verdict():
+    lines = [row for row in read_csv(REFERENCE / "fever/verdict.csv") if row["test_set"] == "symmetric-v1"]
+    leads = {row["method"]: f"{float(row['lead']):.1f}" for row in lines}
+    quoted = f"CLEVER leads it by {leads['clever']} points, and CrossAug-rules by {leads['crossaug-rules']}"
+    assert quoted in (ROOT / "README.md").read_text()
+    assert [row["method"] for row in lines if row["recommended"] == "True"] == ["clever"]
 
 
 def test_the_folder_stays_small():
