@@ -15,6 +15,7 @@ from tasks.files import digest
 from tasks.groups import cut_groups, group_notes, group_rows, require_groups
 from tasks.linear import Array
 from tasks.neutral import FEWEST_ROWS, NEUTRAL, neutral_positions
+from tasks.reading.columns import AttributeReader
 from tasks.reading.readers import NO_EVIDENCE, to_rows
 from tasks.reading.records import Record
 from tasks.reading.split_column import SplitColumnFinder
@@ -121,7 +122,8 @@ class SetReader:
             records = finder.watch(records)
         firsts: dict[str, str] = {}
         kept: list[Record] = []
-        rows, self.left_out[name] = to_rows(records, spec, self.task, firsts, None if by_id is None else kept)
+        needs_records = by_id is not None or spec.cut_groups
+        rows, self.left_out[name] = to_rows(records, spec, self.task, firsts, kept if needs_records else None)
         if by_id is not None:
             by_id.update(zip((row.id for row in rows), kept, strict=True))
         if column := finder.found():
@@ -134,7 +136,9 @@ class SetReader:
         if reasons:
             self.notes.append(f"{name}: kept {len(rows):,} rows and left out {reasons}.")
         if spec.cut_groups:
-            rows, origin = cut_groups(rows, spec.cut_groups, self.task), f"{origin}; some groups cut"
+            own = AttributeReader(self.task.with_attribute(self.task.cut_by), spec)
+            values = map(own.of, kept, (row.claim for row in rows))
+            rows, origin = cut_groups(rows, values, spec.cut_groups, self.task), f"{origin}; some groups cut"
         if self.task.attribute and not rows[0].attribute:
             self.notes.append(f"{name}: has no column {self.task.attribute!r}, and so no groups.")
         # Kept, since published test sets hold a few.

@@ -1,7 +1,7 @@
 """Groups for worst-group accuracy. A group is the rows with one label and one value of the task's attribute."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 
 from tasks.errors import InputError, unknown
@@ -30,11 +30,13 @@ def group_sizes(rows: Sequence[Row], task: Task) -> str:
     return "; ".join(named) if len(named) <= _MOST_SHOWN else ""
 
 
-def cut_groups(rows: Sequence[Row], limits: Mapping[str, Mapping[str, int]], task: Task) -> list[Row]:
-    """The rows, with a fixed random sample of each group that `limits` names by its label and attribute."""
+def cut_groups(
+    rows: Sequence[Row], values: Iterable[str], limits: Mapping[str, Mapping[str, int]], task: Task
+) -> list[Row]:
+    """The rows, with a fixed random sample of each group that `limits` names by its label and one of the `values`."""
     members: dict[str, list[int]] = defaultdict(list)
-    for position, row in enumerate(rows):
-        members[f"{name_key(task.labels[row.label])}, {row.attribute}"].append(position)
+    for position, (row, value) in enumerate(zip(rows, values, strict=True)):
+        members[f"{name_key(task.labels[row.label])}, {value}"].append(position)
     for label, by_value in limits.items():
         for value, limit in by_value.items():
             if (group := f"{name_key(label)}, {name_key(value)}") not in members:

@@ -47,4 +47,4 @@ def load_task(
     sources = task.train.sources
     of_preset, usual = (tuple(source for source in sources if source.preset == name) for name in (preset, None))
     train = replace(task.train, sources=of_preset or usual or sources)
-    return with_test_sets(replace(task, train=train, attribute=columns.attribute or task.attribute), also_test, columns)
+    return with_test_sets(replace(task, train=train).with_attribute(columns.attribute), also_test, columns)

@@ -2,7 +2,7 @@
 
 import os
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal, NamedTuple, get_args
 
@@ -221,6 +221,7 @@ class Task:
     bias_columns: tuple[str, ...] = field(default=(), metadata={"key": None})  # those that --bias adds
     coarse_rule: CoarseRule = "argmax"
     attribute: str | tuple[str, ...] | None = None  # a column, or words to look for in the claim
+    cut_by: str | tuple[str, ...] | None = field(default=None, metadata={"key": None})  # see `with_attribute`
     named_in_distribution: str | None = field(default=None, metadata={"key": "in_distribution"})  # "" for none
     extends: str | None = None  # a built-in task or a task file, whose keys hold where this one gives none
     validation: str | None = None  # the tuning set that DFR is fitted on, and that chooses the best epoch
@@ -330,6 +331,10 @@ class Task:
     def spellings(self) -> dict[str, tuple[str, ...]]:
         """The names that count as each training label."""
         return {label: (label, *self.merge_labels.get(label, ())) for label in self.labels}
+
+    def with_attribute(self, attribute: str | tuple[str, ...] | None) -> "Task":
+        """Give it other groups, if any are named. The rows stay, since `cut_groups` still goes by the task's own."""
+        return replace(self, attribute=attribute, cut_by=self.cut_by or self.attribute) if attribute else self
 
     def kind_of(self, name: str) -> SetKind:
         split = self.test[name]

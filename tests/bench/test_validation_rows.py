@@ -80,6 +80,10 @@ def test_a_cut_keeps_so_many_rows_of_its_group_and_all_of_the_others(with_valida
     with_validation.write_text(with_validation.read_text() + "train.cut_groups.refutes.Present = 4")
     assert group_sizes(load_data(load_task(str(with_validation))).train.rows) == [*before[:3], 4]
     assert before[3] > 4
+    task = load_task(str(with_validation))
+    own, other = (load_data(task.with_attribute(words)).train for words in (None, ("ada",)))
+    assert own.digest == other.digest
+    assert [row.attribute == "present" for row in other.rows] == ["Ada" in row.claim for row in own.rows]
 
 
 @needs_shared_data
