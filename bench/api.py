@@ -15,7 +15,7 @@ from bench.judging.summary import Summary, checked_summary
 from bench.judging.verdict import Verdict
 from bench.report import overview_html, records
 from bench.report.verdict import VerdictText
-from bench.request import EVALUATE_KEYWORDS, Precision, read_keywords, several
+from bench.request import EVALUATE_KEYWORDS, First, Precision, read_keywords, several
 from bench.store.scores import Protocol, ScoreStore
 from tasks.errors import unknown
 from tasks.schema import from_table
@@ -42,7 +42,8 @@ class RunOptions(TypedDict, total=False):
     tuned: bool
     model: str | Path
     head: HeadOrigin
-    labels: str
+    labels: Mapping[str, str] | str | Sequence[str]
+    first: First
     data_dir: str | Path
     claim: str
     evidence: str
@@ -181,8 +182,6 @@ def evaluate(models: Any, task: Any, **options: Any) -> "Evaluation":
     """
     from bench import evaluating
 
-    if isinstance(labels := options.get("labels"), Mapping):
-        options["labels"] = [f"{theirs}={ours}" for theirs, ours in labels.items()]
     own = {name: options.pop(name, None) for name in vars(evaluating.Options())}
     if strange := options.keys() - (known := {*EVALUATE_KEYWORDS, "batch_size"}):
         raise unknown("keyword", min(strange), sorted([*known, *own]))

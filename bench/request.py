@@ -15,6 +15,7 @@ from tasks.spec import ArchitectureName, BiasHead, Columns, HeadOrigin, Place, P
 
 SEEDS, MOST_SEEDS = 5, 1000
 Precision = Literal["auto", "fp32", "bf16"]
+First = Literal["claim", "evidence"]
 PRECISION_VARIABLE = "DEBIAS_BENCH_PRECISION"
 _RANGES = {"seeds": (1, MOST_SEEDS), "max_train": (2, math.inf), "max_test": (2, math.inf)}
 _RANGES |= {"runs_per_gpu": (1, 64), "threads": (1, 1024)}
@@ -37,6 +38,7 @@ class Request:
     model: str | None = None
     head: HeadOrigin | None = None
     labels: str | None = None
+    first: First | None = None
     data_dir: Path | None = None
     claim: str | None = None
     evidence: str | None = None
@@ -74,6 +76,10 @@ class Request:
     def recipe(self) -> dict[str, Any]:
         """The parts of the recipe that the user gave."""
         return {term.name: value for term in fields(Recipe) if (value := vars(self).get(term.name)) is not None}
+
+    def check_first(self, task: Task) -> None:
+        if self.first and task.single_text:
+            raise InputError(f"--first is for pairs, and {task.name} has single texts.")
 
     @property
     def place(self) -> Place | None:
@@ -126,6 +132,7 @@ class Machine:
 
 KEYWORDS = {name: hint for cls in (Request, Machine) for name, hint in get_type_hints(cls).items() if name != "started"}
 EVALUATE_KEYWORDS = {"task", "also_test", "data_dir", *Columns._fields, "max_test", "max_length", "out", "precision"}
+EVALUATE_KEYWORDS |= {"labels", "first"}
 
 
 def read_keywords(keywords: Mapping[str, Any]) -> tuple[Request, Machine]:
@@ -162,6 +169,9 @@ def _checked(name: str, value: Any) -> Any:
         raise unknown("keyword", name, KEYWORDS)
     if get_origin(KEYWORDS[name]) is tuple:
         return _texts(name, value)
+    if name == "labels":
+        value = [f"{theirs}={ours}" for theirs, ours in value.items()] if isinstance(value, Mapping) else value
+        return ",".join(map(str, several(value)))
     if isinstance(value, list | tuple | range):
         raise InputError(f"{name} takes one value, not {value!r}.")
     if KEYWORDS[name] is bool and not isinstance(value, bool):

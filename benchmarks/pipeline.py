@@ -13,7 +13,7 @@ from transformers import pipeline
 from typer import Argument, Option
 
 from bench.cli import exit_status, options
-from bench.models.classifier import Classifier, classifier_labels, first_text
+from bench.models.classifier import Classifier, first_text
 from bench.models.devices import device_name, prepare_process
 from bench.models.tokens import segments_of
 from methods.pretrained.checkpoints import find_checkpoint
@@ -38,7 +38,7 @@ def speed(
     prepare_process(threads=1)
     checkpoint, spec = find_checkpoint(model), load_task(task)
     chosen = sample(load_test_data(spec, data_dir, only=[test_set]).rows_of(test_set), rows)
-    ours = Classifier.load(checkpoint, first_text(classifier_labels(checkpoint), spec), None, "auto")
+    ours = Classifier.load(checkpoint, first_text(checkpoint, spec), None, "auto")
     inputs = [dict(zip(("text", "text_pair"), segments_of(row, ours.first), strict=False)) for row in chosen]
     device, limit = ours.model.device, ours.max_length
     contenders: dict[str, Callable[[], object]] = {"ours": lambda: (ours.logits(chosen), ours.cut(chosen))}

@@ -22,6 +22,7 @@ class AutomaticFeatureReweighting(LastLayerMethod):
 
     source = "authors' code"
     shortcut = "what plain training learns"
+    refit_reads_seed = False
     gamma: float = tunable(1.44, [1.44, 4, 10, 100, 1000], minimum=0)
     penalty: float = tunable(0.0, [0, 0.2, 2, 20], minimum=0)  # on the squared distance from the first layer
 

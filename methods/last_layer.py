@@ -1,6 +1,7 @@
 """Train plainly on most of the rows, then fit the last layer again on the rest. AFR and DFR share that training."""
 
 from collections.abc import Mapping, Sequence
+from typing import ClassVar
 
 import torch
 from torch import nn
@@ -9,12 +10,12 @@ from methods.base import Array, Method, Needed, Trained, TrainingSet, Unavailabl
 from tasks import Row, Task
 from tasks.rows import folds_of
 
-_FOLDS = 5
+LAYER_FOLDS = 5
 
 
 def split_off(rows: Sequence[Row]) -> tuple[list[Row], list[Row]]:
     """The rows for the encoder, and an unrelated fifth for the last layer. They are the same for every seed."""
-    folds = list(zip(rows, folds_of(rows, _FOLDS, 0), strict=True))
+    folds = list(zip(rows, folds_of(rows, LAYER_FOLDS, 0), strict=True))
     return [row for row, fold in folds if fold], [row for row, fold in folds if not fold]
 
 
@@ -27,6 +28,7 @@ class FirstStage(Method, name="last-layer-first"):
 
 class LastLayerMethod(Method):
     starts_from = "first"
+    refit_reads_seed: ClassVar[bool] = True  # if not, one fit on a model as given serves every seed
 
     def check(self, task: Task, rows: Sequence[Row]) -> None:
         if task.recipe.architecture != "cls":

@@ -24,11 +24,6 @@ def evaluate(
     request: Request,
     machine: Machine,
     models: Annotated[list[str], Argument(metavar="MODEL...", help="A Hub name, a classifier's folder or an export.")],
-    labels: Annotated[str | None, Option(help="The task's label for each of the model's: yes=a,no=b.")] = None,
-    first: Annotated[
-        Literal["claim", "evidence"] | None,
-        Option(help="The text that the model reads first. Default: evidence for an NLI model, else as the task says."),
-    ] = None,
     words: Annotated[list[str] | None, Option(help="Suspect words, as the attribute: not,never.")] = None,
     test_set: Annotated[list[str] | None, Option(help="Score only these test sets: a,b.")] = None,
     as_json: Annotated[bool, Option("--json", help="Print a JSON list, for scripts.")] = False,
@@ -44,7 +39,7 @@ def evaluate(
         raise InputError(f"--fail-below takes a percentage from 1 to 100, not {fail_below:g}.")
     from bench import evaluating
 
-    asked = evaluating.Options(labels, first, ",".join(words or ()), ",".join(test_set or ()), method_file, bias_file)
+    asked = evaluating.Options(",".join(words or ()), ",".join(test_set or ()), method_file, bias_file)
     evaluation, folder = evaluating.evaluate(models, request, machine, asked, plain_console(stderr=True))
     if as_json:
         print(json.dumps(evaluation.records, indent=2))

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 from rich.console import Console
 from tqdm.auto import tqdm
@@ -13,6 +13,7 @@ from bench.evaluating.measures import Evaluated, Swap, answers_on, tested_on, wi
 from bench.evaluating.models import Export, Function
 from bench.evaluating.report import Evaluation
 from bench.export.card import CARD_FILE, read_card
+from bench.models.classifier import classifier_labels, first_text
 from bench.models.labels import known_labels, match_labels, read_order
 from bench.request import Machine, Request, listed
 from bench.stages.score import Answers, FinishedClassifier, Scoring
@@ -33,8 +34,6 @@ _LOGGED_SECONDS = 60  # between two lines of progress, where there is no termina
 class Options:
     """The flags that `evaluate` has besides a request's. Commas separate several values."""
 
-    labels: str | None = None
-    first: Literal["claim", "evidence"] | None = None
     words: str = ""
     test_set: str = ""
     method_file: str | None = None
@@ -79,11 +78,8 @@ def _task(request: Request, options: Options) -> Task:
     if options.words and request.attribute:
         raise InputError("--words and --attribute both say what the groups are. Give one of them.")
     task = load_task(request.task[0], request.columns, request.also_test)
-    if options.first and task.single_text:
-        raise InputError(f"--first is for pairs, and {task.name} has single texts.")
-    if options.words or request.attribute:  # a cut names groups of the task's own attribute
-        task = replace(task, train=replace(task.train, cut_groups={}))
-    return replace(task, attribute=tuple(listed([options.words])) or task.attribute)
+    request.check_first(task)
+    return task.with_attribute(tuple(listed([options.words])))
 
 
 def _open(given: Any, task: Task, request: Request, machine: Machine, options: Options, *, shared: bool) -> _Opened:
@@ -92,10 +88,12 @@ def _open(given: Any, task: Task, request: Request, machine: Machine, options: O
         is_pipeline = type(given).__module__.startswith("transformers.pipelines")
         if is_pipeline and not task.single_text:  # it would read a pair as two texts, and drop one
             raise InputError("A pipeline takes no (claim, evidence) pairs. Give its model's name or folder instead.")
-        known = known_labels(task, options.labels)
-        columns = list(read_order(options.labels, list(known.values()), "--labels")) or task.labels
+        if type(given).__module__.startswith("transformers.models"):  # it takes tokens, not texts
+            raise InputError("Give the model's name, or a folder that its save_pretrained and its tokeniser's wrote.")
+        known = known_labels(task, request.labels)
+        columns = list(read_order(request.labels, list(known.values()), "--labels")) or task.labels
         name = getattr(given, "__name__", type(given).__name__)
-        first: str = "text" if task.single_text else options.first or "claim"
+        first: str = "text" if task.single_text else request.first or "claim"
         return _Opened(Function(given, name, first, known, columns, request.batch_size or _BATCH), known)
     model: FinishedClassifier | Export
     checkpoint = find_checkpoint(str(given))
@@ -106,10 +104,9 @@ def _open(given: Any, task: Task, request: Request, machine: Machine, options: O
         code_files = [Path(file).expanduser() if file else None for file in (options.method_file, options.bias_file)]
         model = Export(folder, checkpoint.name, card.labels, card.first, code_files)
     else:
-        model = FinishedClassifier.of(checkpoint, task)
-        first = options.first or model.first
-        model = replace(model, first=first, max_length=request.max_length, precision=machine.precision)
-    found = match_labels(model.name, model.labels, task, options.labels, shared=shared)
+        labels, first = classifier_labels(checkpoint), first_text(checkpoint, task, request.first)
+        model = FinishedClassifier(checkpoint, checkpoint.name, labels, first, request.max_length, machine.precision)
+    found = match_labels(model.name, model.labels, task, request.labels, shared=shared)
     pairs = list(zip(model.labels, found, strict=True))
     renamed = [f"{own} counts as {ours or 'wrong'}" for own, ours in pairs if name_key(own) != name_key(ours or "")]
     matched = {name_key(own): ours for own, ours in pairs if ours}

@@ -92,7 +92,7 @@ class Function:
         match answer := _plain(getattr(given, "scores", given)):  # a prediction of `load_predictor` has them
             case None | str() | int():
                 return NO_LABEL if answer is None else str(answer)
-            case {"label": str(label)}:  # this and the next are what a transformers pipeline returns
+            case {"label": str(label)} | [{"label": str(label)}]:  # a pipeline returns this or the next
                 return label
             case [{"label": _, "score": _}, *_]:
                 answer = {entry["label"]: entry["score"] for entry in answer}

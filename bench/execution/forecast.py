@@ -19,6 +19,7 @@ from bench.wording import counted
 from methods import Generation, Method
 from methods.bias.base import WithoutFold
 from methods.heads import views_of
+from methods.last_layer import LAYER_FOLDS, LastLayerMethod
 from methods.pretrained.devices import best_device
 from tasks import Row
 from tasks.rows import sample
@@ -75,6 +76,8 @@ def _share_of_rows(stage: Stage) -> float:
     """The rows that a training will prepare, for each of the task's."""
     if isinstance(stage.work, WithoutFold):
         return 1 - 1 / stage.work.folds
+    if isinstance(stage.work, LastLayerMethod) and not stage.work.trains_on_validation:
+        return 1 / LAYER_FOLDS
     return 1 + sum(need.work.added_rows() for need in stage.needs.values() if isinstance(need.work, Generation))
 
 
@@ -89,23 +92,29 @@ class Forecast:
         """The arithmetic of each pending stage, by its key."""
         splits = self.experiment.train, *self.experiment.scored_sets
         tokens = {split.text_digest: tokens_in(split.rows, self.experiment.recipe.max_length) for split in splits}
-        return {stage.key: max(1, self._flops(stage, tokens)) for stage in self.work.todo}
+        known: set[tuple[str, str]] = set()
+        return {stage.key: max(1, self._flops(stage, tokens, known)) for stage in self.work.todo}
 
-    def _flops(self, stage: Stage, tokens: Mapping[str, Mapping[str, float]]) -> float:
+    def _flops(self, stage: Stage, tokens: Mapping[str, Mapping[str, float]], known: set[tuple[str, str]]) -> float:
+        """`known` gains each set and text that a model as given encodes, since a worker does that only once."""
         own, method = self.experiment.for_work(stage.work), stage.work
         if not (stage.schedule and isinstance(method, Method)):
             return len(own.train.rows) * getattr(method, "flops_per_row", Generation.flops_per_row)
-        train = tokens.get(own.train.text_digest) or tokens[self.experiment.train.text_digest]  # `clean` has as many
-        scored, passes = [tokens[digest] for digest in self.work.sets[stage.key] if digest in tokens], 0.0
+        train = (own if own.train.text_digest in tokens else self.experiment).train.text_digest  # `clean` has as many
+        scored, passes = [(digest, 1.0) for digest in self.work.sets[stage.key] if digest in tokens], 0.0
         if stage.key not in self.work.only_scored:
             passes = stage.schedule.epochs * _share_of_rows(stage)
-            scored += [train] * (type(method).finish is not Method.finish)  # most read the training rows again
-            scored += [tokens[own.validation.text_digest]] * stage.schedule.epochs if own.validation else []
-        return weights_per_token((stage.encoder or own.encoder).config) * sum(
-            (TRAINING_FLOPS if view.trains_encoder else EVALUATION_FLOPS) * passes * train[view.text]
-            + EVALUATION_FLOPS * sum(split[view.text] for split in scored)
-            for view in views_of(method.network())
-        )
+            if type(method).finish is not Method.finish:  # most read the training rows again
+                scored.append((train, min(1, _share_of_rows(stage))))
+            scored += [(own.validation.text_digest, stage.schedule.epochs)] if own.validation else []
+        flops, as_given = 0.0, own.encoder.kept_outputs and not (stage.schedule.epochs or stage.start)
+        for view in views_of(method.network()):
+            flops += (TRAINING_FLOPS if view.trains_encoder else EVALUATION_FLOPS) * passes * tokens[train][view.text]
+            for digest, times in scored:
+                if not (as_given and (digest, view.text) in known):
+                    flops += EVALUATION_FLOPS * times * tokens[digest][view.text]
+                known.update([(digest, view.text)] if as_given else [])
+        return flops * weights_per_token((stage.encoder or own.encoder).config)
 
     def seconds(self, hardware: Hardware) -> dict[str, float]:
         """Each stage's time on one GPU or core, by its key."""

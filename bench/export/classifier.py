@@ -8,9 +8,9 @@ import numpy as np
 import torch
 from torch import nn
 
-from bench.models.classifier import Classifier
+from bench.models.classifier import FIRST_TEXT, Classifier
 from bench.models.encoder import Encoder
-from bench.models.kept_head import FIRST_TEXT, with_last_layer
+from bench.models.kept_head import with_last_layer
 from bench.models.model import Model
 from bench.models.tokens import TokenCache
 from methods import PAIR, Head, Method, linear_head

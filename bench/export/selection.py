@@ -82,6 +82,7 @@ def select_experiment(request: Request, task: Task, out: Path, console: Console)
     limits = Request(
         data_dir=request.data_dir,
         labels=request.labels,
+        first=request.first,
         max_train=protocol.train_rows if sampled else None,
         max_test=protocol.max_test,
     )
@@ -89,7 +90,7 @@ def select_experiment(request: Request, task: Task, out: Path, console: Console)
     if changed := [term for term, value in experiment.training_terms.items() if protocol.terms.get(term) != value]:
         raise InputError(
             f"The table of {task.name} was trained with another {' and '.join(changed)}. "
-            "Give the --task, --data-dir, --preset, --model, --labels and columns of that run, or run again first."
+            "Give the --task, --data-dir, --preset, --model, --labels, --first and columns of that run, or run again."
         )
     return experiment, protocol
 

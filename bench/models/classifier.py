@@ -4,13 +4,14 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from inspect import signature
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import torch
 
 from bench.models.devices import prepare_process, uses_bf16
 from bench.models.tokens import Segments, segments_of
+from bench.request import First
 from bench.wording import listed
 from methods.base import Array
 from methods.pretrained.checkpoints import Checkpoint
@@ -22,6 +23,7 @@ Advance = Callable[[int], None]
 """Is told how many more rows are done."""
 _CPU_TOKENS, _GPU_TOKENS = 1024, 16384  # in a batch
 _USUAL_LENGTH = 512  # for a model that states no limit
+FIRST_TEXT = "first_text"  # in an export's configuration, since its labels need not tell the order of a pair
 
 
 def classifier_labels(checkpoint: Checkpoint) -> list[str]:
@@ -42,10 +44,12 @@ def classifier_labels(checkpoint: Checkpoint) -> list[str]:
     return [str(names[index]) for index in sorted(names, key=int)]
 
 
-def first_text(labels: Sequence[str], task: Task) -> str:
+def first_text(checkpoint: Checkpoint, task: Task, asked: First | None = None) -> First | Literal["text"]:
     """The text that a classifier reads first. NLI models take the premise, even where the task has the claim first."""
-    is_nli = any("entail" in label.lower() for label in labels)
-    return "evidence" if is_nli and not task.single_text else task.first
+    if task.single_text:
+        return "text"
+    is_nli = any("entail" in label.lower() for label in classifier_labels(checkpoint))
+    return asked or checkpoint.config.get(FIRST_TEXT) or ("evidence" if is_nli else task.first)
 
 
 @dataclass(frozen=True)

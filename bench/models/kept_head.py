@@ -10,8 +10,6 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor, nn
 
-FIRST_TEXT = "first_text"  # in an export's configuration, since its labels need not tell the order of a pair
-
 
 class LastLayer(NamedTuple):
     name: str  # of the module that was taken out

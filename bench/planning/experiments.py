@@ -10,6 +10,7 @@ from typing import Any
 from rich.console import Console
 
 from bench.models.architectures import ARCHITECTURES
+from bench.models.classifier import first_text
 from bench.models.tokens import fitting_length
 from bench.planning.biases import keeping_columns, with_biases, with_references
 from bench.planning.entries import Entry, apply_settings, choose_methods
@@ -52,6 +53,7 @@ def experiments(request: Request, seeds: int, console: Console) -> Iterator[tupl
 def requested_task(request: Request, name: str, architecture: str | None = None) -> Task:
     """The task, with the recipe that the request makes of its own."""
     task = load_task(name, request.columns, request.also_test, request.source_preset)
+    request.check_first(task)
     task = with_cue_bias(task, request.place) if request.place else task
     recipe: dict[str, Any] = {"architecture": architecture or task.recipe.architecture} | settled_flags(request, task)
     # A rate stands if it was given together with LoRA. Any other was chosen for full fine-tuning.
@@ -71,6 +73,10 @@ def load_experiment(request: Request, task: Task, console: Console) -> Experimen
     except NotFetched:
         _look_for_every_set(task, request.data_dir)
         raise
+    if encoder.kept_outputs and not task.single_text:  # only now, as a task's own order decides its clusters
+        task = replace(task, first=first_text(encoder, task, request.first))
+        data = replace(data, task=task)
+        notes.append(f"it reads the {task.first} first. --first changes that.")
     if request.data_dir:
         _offer_nltk_data(request.data_dir)
     rows = f"{len(data.train.rows):,}{(' synthetic' if task.synthetic else '')} training rows"

@@ -3,17 +3,16 @@
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
 
-from bench.models.classifier import classifier_labels, first_text
-from bench.models.kept_head import FIRST_TEXT
+from bench.models.classifier import classifier_labels
 from bench.models.labels import match_labels
 from bench.planning.entries import Entry
 from bench.request import Request
 from bench.wording import listed
-from methods import BiasModel
-from methods.baselines import Baseline, FineTuned
+from methods import BiasModel, Method
+from methods.baselines import AsGiven, FineTuned
 from methods.bias.base import DEFAULT_BIAS, bias_name
+from methods.bias.fitted import FittedBias
 from methods.bias.no_evidence import NoEvidence
 from methods.last_layer import LastLayerMethod
 from methods.pretrained.checkpoints import Checkpoint
@@ -29,7 +28,7 @@ def settle_head(
     try:
         outputs = _kept_outputs(request, task, encoder)
     except InputError as obstacle:
-        if task.recipe.head == "kept" or request.labels:
+        if task.recipe.head == "kept" or request.labels or request.first:
             raise InputError(f"The head of {encoder.name} cannot be kept. {obstacle}") from None
         if encoder.tuned_as:
             why = f" {obstacle}" if _chooses_a_label(encoder) and not task.recipe.head else ""
@@ -41,20 +40,25 @@ def settle_head(
         note(f"it no longer answers {listed(spare, 'or')}, but the best of its other labels.")
     if hard := [name for name, split in task.test.items() if split.missed_by_encoder]:
         note(f"the table lacks {listed(hard)}, which would take a training of the whole model to make.")
-    task = replace(task, recipe=replace(task.recipe, head="kept"))
-    if not task.single_text:
-        first: Any = encoder.config.get(FIRST_TEXT) or first_text(labels, task)
-        note(f"it reads the {first} first.")
-        task = replace(task, first=first, bias=bias_name(NoEvidence()) if task.bias == DEFAULT_BIAS else task.bias)
-    return task, replace(encoder, kept_outputs=outputs)
+    bias = bias_name(NoEvidence()) if task.bias == DEFAULT_BIAS and not task.single_text else task.bias
+    return replace(task, recipe=replace(task.recipe, head="kept"), bias=bias), replace(encoder, kept_outputs=outputs)
+
+
+def trains_encoder(method: Method, task: Task) -> bool:
+    """Whether it or a method that it needs does. If not, rates and epochs have no effect on it."""
+    method = method.for_task(task)
+    if task.recipe.head == "kept" and isinstance(method, AsGiven | NoEvidence | LastLayerMethod | FittedBias):
+        return False
+    needs = (need for need in method.needs().values() if isinstance(need, Method))
+    return method.trains or any(trains_encoder(need, task) for need in needs)
 
 
 def with_fine_tuned(entries: Sequence[Entry], task: Task) -> list[Entry]:
     """A method that trains the encoder gains from the rows too, so plain fine-tuning must stand beside it."""
     methods = [entry.method for entry in entries]
-    trains = any(method.trains and not isinstance(method, Baseline | BiasModel | LastLayerMethod) for method in methods)
-    lacking = task.recipe.head == "kept" and trains and FineTuned() not in methods
-    return [*entries, Entry(FineTuned(), required=True)] if lacking else list(entries)
+    own = (method for method in methods if method.trains and not isinstance(method, BiasModel))
+    is_needed = task.recipe.head == "kept" and any(trains_encoder(method, task) for method in own)
+    return [*entries, Entry(FineTuned(), required=True)] if is_needed and FineTuned() not in methods else list(entries)
 
 
 def _chooses_a_label(encoder: Checkpoint) -> bool:

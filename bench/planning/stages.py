@@ -222,10 +222,10 @@ def _stage(experiment: Experiment, work: Method | Generation, seed: int, changes
     if isinstance(work, FittedBias):
         return Stage("fit", keys.fit(work), work, 0, {})
     work = work.for_task(experiment.data.task) if isinstance(work, Baseline) else work
-    if isinstance(work, AsGiven | NoEvidence):
-        seed, changes = 0, None
-    changes = {name: value for name, value in (changes or {}).items() if value != getattr(recipe, name)}
     refits_given = recipe.head == "kept" and isinstance(work, LastLayerMethod)  # so it needs no first training
+    if refits_given or isinstance(work, AsGiven | NoEvidence):
+        seed, changes = seed if getattr(work, "refit_reads_seed", False) else 0, None
+    changes = {name: value for name, value in (changes or {}).items() if value != getattr(recipe, name)}
     needs = (
         {} if refits_given else {name: _stage(experiment, need, seed, changes) for name, need in work.needs().items()}
     )

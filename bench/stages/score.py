@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Protocol, cast
 
 import numpy as np
 
-from bench.models.classifier import Advance, Classifier, classifier_labels, first_text
+from bench.models.classifier import Advance, Classifier
 from bench.names import SCORED
 from bench.planning.keys import scoring_key
 from bench.store.formats import read_arrays
@@ -17,7 +17,7 @@ from bench.store.scales import Scale
 from bench.store.stages import StageStore
 from methods.base import Array
 from methods.pretrained.checkpoints import Checkpoint
-from tasks import InputError, Row, Task
+from tasks import InputError, Row
 from tasks.data import Split
 
 
@@ -48,11 +48,6 @@ class FinishedClassifier:
     first: str
     max_length: int | None = None  # None is the model's own limit
     precision: str = "auto"
-
-    @classmethod
-    def of(cls, checkpoint: Checkpoint, task: Task) -> "FinishedClassifier":
-        labels = classifier_labels(checkpoint)
-        return cls(checkpoint, checkpoint.name, labels, first_text(labels, task))
 
     @property
     def terms(self) -> dict[str, Any]:

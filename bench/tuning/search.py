@@ -13,6 +13,7 @@ from bench.execution.scheduler import Outcome
 from bench.judging.decisions import DecisionError, final_scores, scale_for, stored_outputs
 from bench.planning.entries import Entry
 from bench.planning.experiments import experiments
+from bench.planning.kept_head import trains_encoder
 from bench.planning.plan import Plan
 from bench.planning.stages import Experiment, Trial
 from bench.request import Machine, Request, given_flags
@@ -64,7 +65,10 @@ class Search:
     ) -> None:
         self.experiment, self.request, self.machine, self.rule, self.budget = experiment, request, machine, rule, budget
         recipes = draw_recipes(experiment.recipe, request.recipe)  # what the user gave is not searched
-        candidates = [drawn for entry in entries for drawn in draw_candidates(entry, recipes, budget, machine.address)]
+        candidates = []
+        for entry in entries:
+            own = recipes if trains_encoder(entry.method, experiment.data.task) else recipes[:1]
+            candidates += draw_candidates(entry, own, budget, machine.address)
         self.plan = Plan(rule.experiment, candidates, request.seeds or 1, machine.out, console)
         if not self.plan.entries:
             raise InputError("None of these methods has a setting left to search. Leave out --lr, --epochs or --set.")
@@ -130,7 +134,8 @@ class Search:
             method, recipe = candidate.method, replace(self.experiment.recipe, **candidate.recipe)
             is_default = candidate.name == name_with_bias(method) and not candidate.recipe
             marks = (" (default)" if is_default else "") + (" <- chosen" if candidate is best else "")
-            tried = f"lr={recipe.lr:g},epochs={recipe.epochs},{method.describe(method.search_space())}".rstrip(",")
+            schedule = f"lr={recipe.lr:g},epochs={recipe.epochs}," * trains_encoder(method, self.experiment.data.task)
+            tried = f"{schedule}{method.describe(method.search_space())}".rstrip(",")
             console.print(f"  {shown:>6}  {tried}{marks}")
 
 

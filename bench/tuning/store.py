@@ -9,9 +9,11 @@ from rich.console import Console
 
 from bench.names import BASELINE
 from bench.planning.entries import Entry
+from bench.planning.kept_head import trains_encoder
 from bench.planning.stages import Experiment
 from bench.request import Request
 from bench.store.formats import naming_damage, read_json, write_json
+from methods.baselines import FineTuned
 from methods.bias.base import BiasModel, bias_of, name_with_bias
 from methods.plugins import source_digests
 from tasks import InputError
@@ -48,10 +50,12 @@ def with_tuned_settings(
             f"--tuned finds no choice in {out} for these methods on {experiment.data.task.name}. "
             "Run tune first, with the same data, model, recipe and --set."
         )
+    task, baseline = experiment.data.task, FineTuned.name if experiment.encoder.kept_outputs else BASELINE
     lacking = [entry.method for entry, path in found if not path]
+    lacking = [method for method in lacking if method.search_space() or trains_encoder(method, task)]
     tuned = [_tuned(entry, path, experiment.data, request) if path else entry for entry, path in found]
-    if any(method.name == BASELINE for method in lacking) and any(entry.recipe for entry in tuned):
-        raise InputError(f"A tuned method needs the tuned baseline, and {BASELINE} is not tuned. Run tune to its end.")
+    if any(method.name == baseline for method in lacking) and any(entry.recipe for entry in tuned):
+        raise InputError(f"A tuned method needs the tuned baseline, and {baseline} is not tuned. Run tune to its end.")
     if untuned := [method.name + method.changes() for method in lacking if not isinstance(method, BiasModel)]:
         console.print(f"Note: not tuned for this data and recipe, and so left as they are: {', '.join(untuned)}.")
     return tuned

@@ -1,5 +1,7 @@
 """A run on a finished classifier keeps its head, and repairs it."""
 
+import json
+
 import numpy as np
 import pytest
 import torch
@@ -53,6 +55,29 @@ def test_an_nli_model_is_repaired_as_given_and_exported(run, export, out, task_f
     assert "reads the evidence first" in run("--model", repaired, "--dry-run").out
 
 
+def test_the_order_of_the_texts_can_be_given_and_leaves_the_test_sets_as_they_are(run, export, out, tmp_path):
+    folder = save_classifier(tmp_path / "nli", NLI)
+    flags = "--model", folder, *AS_FEVER, "--first", "claim"
+    run(*flags[:-2], "--methods", "bert")
+    run(*flags, "--methods", "bert")
+    assert np.allclose(scored(out, "bert"), stock_logits(folder, PAIRS)[:, [2, 0]], atol=1e-4)
+    asked, usual = ScoreStore(out).protocols()
+    assert (asked.terms["first"], usual.terms["first"]) == ("claim", "evidence")
+    assert asked.test_sets == usual.test_sets
+    assert "It reads the claim" in export("bert", *flags).out
+
+
+def test_tune_searches_no_rate_for_a_method_that_leaves_the_encoder(cli, run, task_file, out, tmp_path):
+    flags = "--model", save_classifier(tmp_path / "mine"), "--methods", "afr,clever,poe"
+    said = cli("tune", *flags, "--task", task_file, "--out", out, "--executor", "inline", "--budget", 2).out
+    tunings = {path.stem.rpartition("-")[0]: json.loads(path.read_text()) for path in out.glob("runs/tuning/*/*")}
+    searched = {name: any(tried["recipe"] for tried in tuning["candidates"]) for name, tuning in tunings.items()}
+    assert searched == {"afr": False, "clever": False, "poe": True, "fine-tuned": True}
+    assert said.count("  lr=") == 4
+    result = run(*flags, "--tuned")
+    assert (result.status, "Note: not tuned" in result.out) == (0, False)
+
+
 def test_further_seeds_encode_no_row_again(run, out, task_file, tmp_path, monkeypatch):
     folder, rows, forward = save_classifier(tmp_path / "mine"), [], Encoder.forward
     (task_file.parent / "more.jsonl").write_text(json_lines(town_records(30, start=200)))
@@ -68,6 +93,8 @@ def test_further_seeds_encode_no_row_again(run, out, task_file, tmp_path, monkey
     for_one = sum(rows)
     assert run("--model", folder, "--methods", "afr,dfr", "--seeds", 3, "--out", tmp_path / "more").status == 0
     assert sum(rows) == 2 * for_one
+    seeds = sorted((record["name"], record["seed"]) for record in run_records(tmp_path / "more").values())
+    assert seeds == [("afr", 0), ("bert", 0), ("dfr", 1), ("dfr", 2), ("dfr", 3), ("no-evidence-only", 0)]
     assert "As given" in (out / "towns/table.md").read_text()
     assert not list(tmp_path.glob("*/runs/stages/*/*.safetensors"))
 
@@ -91,6 +118,7 @@ def test_a_method_that_trains_starts_from_the_head_and_brings_plain_fine_tuning(
         ("bert", ["--head", "kept"], "--labels 'entailment=SUPPORTS,contradiction=REFUTES'"),
         ("bert", ["--labels", "REFUTES,REFUTES,SUPPORTS"], "exactly one of the model's, and REFUTES has 2"),
         ("bert", [*AS_FEVER, "--architecture", "kernelgat"], "does not go with KernelGAT"),
+        ("bert", ["--first", "claim"], "cannot be kept"),
         ("bert", ["--bias", "no-evidence"], "needs a --model that is a classifier"),
         ("gpt2", AS_FEVER, "GPT2ForSequenceClassification. Only a BERT-like model or BART"),
     ],

@@ -32,7 +32,7 @@ def reader(batch):
 
 
 def guesser(batch):
-    return ["refutes." if "only" in claim else " Supports" for claim, _ in batch]
+    return ["refutes." if "only" in claim else [{"label": " Supports", "score": 0.9}] for claim, _ in batch]
 
 
 @pytest.fixture
@@ -159,15 +159,16 @@ def test_the_command_gives_what_transformers_gives_and_sets_the_exit_status(cli,
 
     rows = [json.loads(line) for line in (toml.parent / "dev.jsonl").read_text().splitlines()]
     inputs = [{"text": row["evidence"], "text_pair": row["claim"]} for row in rows]
-    given = pipeline("text-classification", nli_folder, top_k=None)(inputs)
+    given = (loaded := pipeline("text-classification", nli_folder, top_k=None))(inputs)
     answers = [{"entailment": "SUPPORTS", "contradiction": "REFUTES"}.get(own[0]["label"]) for own in given]
     entailed = [entry["score"] for own in given for entry in own if entry["label"] == "entailment"]
     accuracy = 100 * np.mean([answer == row["label"] for answer, row in zip(answers, rows, strict=True)])
     auroc = 100 * roc_auc_score([row["label"] == "SUPPORTS" for row in rows], entailed)
     assert None in answers
     assert accuracy > 1
-    with pytest.raises(InputError, match="name or folder"):
-        bench.evaluate(pipeline("text-classification", nli_folder), toml, out=out)
+    for unfit in (loaded, loaded.model):
+        with pytest.raises(InputError, match="model's name"):
+            bench.evaluate(unfit, toml, out=out)
 
     command = "evaluate", nli_folder, "--task", toml, "--out", out, "--labels", MAP, "--test-set", "dev"
     result = cli(*command, "--json", "--fail-below", accuracy)
@@ -242,10 +243,3 @@ def test_the_test_over_clusters_is_students_on_independent_rows_and_ignores_copi
         assert sides[0].interval == pytest.approx(Sample(ours, np.arange(200)).interval)
     apart = Sample(ours, np.arange(200)).minus(Sample(theirs, np.arange(200, 400)))
     assert apart.p == pytest.approx(stats.ttest_ind(1.0 * ours, 1.0 * theirs).pvalue, rel=0.05)
-
-
-def test_words_replace_an_attribute_by_which_the_training_rows_are_cut(toml, out):
-    cut = "attribute = 'town'\ntrain.cut_groups.REFUTES.avon = 2\ntrain.sources"
-    toml.write_text(toml.read_text().replace("train.sources", cut))
-    records = bench.evaluate(guesser, toml, words="only", out=out).records
-    assert {part["values"]["only"] for part in records[0]["slices"]} == {"absent", "present"}

@@ -1,11 +1,9 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 import torch
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
-from bench.models.classifier import Classifier, classifier_labels
+from bench.models.classifier import Classifier, classifier_labels, first_text
 from bench.models.labels import match_labels
 from bench.stages.score import FinishedClassifier, Scoring
 from bench.store.stages import StageStore
@@ -63,6 +61,14 @@ def test_a_model_that_chooses_no_label_is_refused(config):
         classifier_labels(Checkpoint("m", "m", "1", config))
 
 
+def test_the_flag_outranks_an_exports_order_and_that_outranks_the_labels():
+    config = {"architectures": ["BertForSequenceClassification"], "id2label": dict(enumerate(NLI))}
+    task = load_task("fever")
+    nli, exported = (Checkpoint("m", "m", "1", config | more) for more in ({}, {"first_text": "claim"}))
+    assert (first_text(nli, task), first_text(exported, task)) == ("evidence", "claim")
+    assert (first_text(exported, task, "evidence"), first_text(exported, load_task("imdb"))) == ("evidence", "text")
+
+
 @pytest.mark.parametrize(
     ("family", "config", "length"),
     [("roberta", {}, 138), ("gpt2", {"pad_token_id": None}, 140), ("bart", BART | {"eos_token_id": 3}, 140)],
@@ -82,11 +88,11 @@ def test_every_family_gives_what_transformers_gives_row_by_row(tmp_path, family,
 
 
 def test_each_set_is_scored_once_for_a_revision_and_an_order(tmp_path, out):
-    folder, task = save_classifier(tmp_path / "model", NLI), load_task("fever")
+    folder = save_classifier(tmp_path / "model", NLI)
     first, second = (Split(town_rows(count), "", "") for count in (5, 7))
 
-    def scored(splits, **changes):
-        done, model = [], replace(FinishedClassifier.of(find_checkpoint(str(folder)), task), **changes)
+    def scored(splits, first="evidence"):
+        done, model = [], FinishedClassifier(find_checkpoint(str(folder)), "model", NLI, first)
         return Scoring(model, StageStore(out)).run(splits, done.append), sum(done)
 
     (fresh,), count = scored([first])
@@ -95,6 +101,6 @@ def test_each_set_is_scored_once_for_a_revision_and_an_order(tmp_path, out):
     assert (count, stored[1:], stored.scores.tolist()) == (7, fresh[1:], fresh.scores.tolist())
     next(out.glob(f"runs/stages/*/logits/{first.text_digest}.npz")).write_bytes(b"damaged")
     assert [scored([first, second])[1] for _ in range(2)] == [5, 0]
-    assert scored([first], first="claim")[1] == 5  # an NLI model had the evidence first
+    assert scored([first], first="claim")[1] == 5
     save_classifier(folder, NLI, initializer_range=0.1)
     assert scored([first])[1] == 5

@@ -7,6 +7,7 @@ import torch
 
 from bench.execution import forecast
 from bench.execution.forecast import Hardware
+from tests.support import save_classifier
 
 T4 = Hardware("cuda", "Tesla T4", {"fp32": 1e3})
 A100 = Hardware("cuda", "A100", {"fp32": 1e3, "bf16": 1e5})
@@ -40,6 +41,13 @@ def test_the_estimate_follows_the_gpus_their_precision_and_the_path(estimate, mo
     assert estimate(*flags, "--plain", hardware=A100) > slow
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
     assert estimate(*flags, "--executor", "ray") == pytest.approx(slow / 2)
+
+
+def test_a_model_as_given_reads_each_row_once_for_all_seeds_and_methods(estimate, tmp_path):
+    flags = "--model", save_classifier(tmp_path / "mine"), "--seeds", 5
+    with_afr = estimate(*flags, "--methods", "afr", "--set", "afr.gamma=1,2,3")
+    assert with_afr == pytest.approx(estimate(*flags, "--methods", "afr"), rel=0.01)
+    assert 1 < with_afr / estimate(*flags) < 1.4  # 14 rows for the layer, besides the 40 test rows
 
 
 def test_stored_stages_are_not_counted(estimate, run):
