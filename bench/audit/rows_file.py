@@ -10,26 +10,12 @@ from scipy.special import softmax
 from bench.audit import Audit, Examined
 from bench.audit.overlap import plain_rows
 from bench.store.own_files import write_file
-from bench.store.spreadsheets import as_marks, with_input_columns
-from tasks import InputError, Task
-from tasks.sources.folders import local_files
-
-
-def require_new_file(file: Path, task: Task, data_dir: Path | None) -> None:
-    if file.exists() and any(map(file.samefile, local_files(task, data_dir))):
-        raise InputError(f"--rows {file} is a file that the audit reads. Name a new file.")
-    if file.is_dir() or file.suffix.lower() != ".csv":
-        raise InputError(f"--rows takes the name of a .csv file, not {file}.")
+from bench.store.spreadsheets import as_marks, row_columns, with_input_columns
 
 
 def write_rows(file: Path, audit: Audit, examined: Examined, model: str) -> Iterator[str]:
     """Write the file with the probabilities of that bias model, and yield what to tell the user."""
-    task, rows = examined.task, examined.rows
-    read = {"id": [row.id for row in rows], "text" if task.single_text else "claim": [row.claim for row in rows]}
-    if not task.single_text:
-        read["evidence"] = [row.evidence_text for row in rows]
-    read["label"] = [task.labels[row.label] for row in rows]
-    shares = {}
+    rows, shares = examined.rows, {}
     if model in examined.logits:
         own_label = [rows[position].label for position in examined.probed]
         found = softmax(examined.logits[model], axis=1)[np.arange(len(own_label)), own_label]
@@ -39,7 +25,7 @@ def write_rows(file: Path, audit: Audit, examined: Examined, model: str) -> Iter
         "weight": [f"{1 - shares[row]:.7g}" if row in shares else "" for row in range(len(rows))],
         **{name: as_marks(marked) for name, marked in _marks(examined).items()},
     }
-    text, renamed = with_input_columns(read, added, examined.records)
+    text, renamed = with_input_columns(row_columns(rows, examined.task), added, examined.records)
     yield from renamed
     yield from write_file(file, text)
     if blank := audit.rows_used - len(shares):

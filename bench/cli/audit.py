@@ -43,13 +43,14 @@ def audit(
     spec = load_task(task, columns)
 
     from bench.audit import audit_task
-    from bench.audit.rows_file import require_new_file, write_rows
+    from bench.audit.rows_file import write_rows
     from bench.audit.terminal import audit_lines
     from bench.audit.verdict import judge
+    from bench.store.spreadsheets import require_rows_file
 
     folder, rows = data_dir and data_dir.expanduser(), rows and rows.expanduser()
     if rows:
-        require_new_file(rows, spec, folder)
+        require_rows_file(rows, [".csv"], spec, folder)
     result, examined = audit_task(spec, folder, each_row=bool(rows))
     given = {**columns._asdict(), "data-dir": data_dir}
     flags = [part for flag, value in given.items() if value for part in (f"--{flag}", str(value))]

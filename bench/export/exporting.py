@@ -7,13 +7,14 @@ from bench.execution.scheduler import Outcome
 from bench.export.check import compare_with_table, other_rows
 from bench.export.predictor import Predictor
 from bench.export.readme import describe_order
-from bench.export.rows import require_rows_file, write_rows
+from bench.export.rows import require_effect_in_rows, write_rows
 from bench.export.selection import select_experiment, select_method, select_task, with_rows_recipe
 from bench.export.writer import require_replaceable, write_export
 from bench.planning.biases import keeping_columns
 from bench.planning.plan import Plan
 from bench.request import Machine, Request
 from bench.store.formats import slug
+from bench.store.spreadsheets import require_rows_file
 from bench.tuning.store import with_tuned_settings
 from tasks import InputError
 
@@ -34,7 +35,8 @@ def export_request(
         task = select_task(request, out := machine.out)
         entry = select_method(method, method_file, request, task)
         if rows:
-            require_rows_file(entry.method, rows := rows.expanduser(), request.task)
+            require_effect_in_rows(entry.method)
+            require_rows_file(rows := rows.expanduser(), [".csv", ".jsonl"], task, request.data_dir)
         experiment, protocol = select_experiment(request, keeping_columns(task, [entry]), out, console)
         if experiment.data.task.bias != task.bias:  # a kept head has a default of its own
             entry = select_method(method, method_file, request, experiment.data.task)

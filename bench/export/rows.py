@@ -1,14 +1,13 @@
 """Write the rows and weights that a method trains on, for the user's own trainer."""
 
 import json
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from bench.planning.plan import Plan
 from bench.planning.stages import Trial
 from bench.store.own_files import write_file
-from bench.store.spreadsheets import as_text, render
+from bench.store.spreadsheets import as_text, render, row_columns
 from methods import Method, TrainingSet, hooks
 from methods.base import Array
 from methods.plugins import explain, fresh
@@ -19,17 +18,14 @@ _BEYOND_ROWS = {"finish": "is fitted after training", "loss": "lies in its loss"
 _BEYOND_ROWS["decide"] = "lies in how it predicts"
 
 
-def require_rows_file(method: Method, file: Path, tasks: Sequence[str]) -> None:
-    """Refuse a method that no file of rows can stand for, and a name that cannot be the file's."""
+def require_effect_in_rows(method: Method) -> None:
+    """Refuse a method that no file of rows can stand for."""
     if effect := _effect_beyond_rows(type(method)):
         able = (name for name, cls in registered().items() if cls.source and not _effect_beyond_rows(cls))
         raise InputError(
             f"The effect of {method.name} {effect}, so no file of rows holds it. Leave out --rows to export its "
             f"model. --rows works for {', '.join(able)}."
         )
-    is_data = any(file.resolve() == Path(task).expanduser().resolve() for task in tasks)
-    if is_data or file.is_dir() or file.suffix.lower() not in (".csv", ".jsonl"):
-        raise InputError(f"--rows takes the name of a new .csv or .jsonl file, not {file}.")
 
 
 def write_rows(plan: Plan, trial: Trial, file: Path) -> list[str]:
@@ -66,13 +62,8 @@ def _effect_beyond_rows(cls: type[Method]) -> str:
 
 
 def _columns(prepared: TrainingSet, task: Task) -> dict[str, list[Any]]:
-    rows = prepared.rows
-    columns: dict[str, list[Any]] = {"id": [row.id for row in rows]}
-    columns["text" if task.single_text else "claim"] = [row.claim for row in rows]
-    if not task.single_text:
-        columns["evidence"] = [row.evidence_text for row in rows]
-    columns["label"] = [task.labels[row.label] for row in rows]
-    columns["weight"] = [1.0] * len(rows) if prepared.weights is None else _rounded(prepared.weights)
+    weights = [1.0] * len(prepared.rows) if prepared.weights is None else _rounded(prepared.weights)
+    columns: dict[str, list[Any]] = {**row_columns(prepared.rows, task), "weight": weights}
     return columns if prepared.sampling is None else columns | {"sampling": _rounded(prepared.sampling)}
 
 

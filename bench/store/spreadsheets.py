@@ -5,10 +5,13 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 from types import SimpleNamespace
 
 from bench.wording import printable
+from tasks import InputError, Row, Task
 from tasks.reading.records import Record
+from tasks.sources.folders import local_files
 from tasks.words import name_key
 
 _NUMBER = re.compile(r"[+-]?([0-9]+[.,]?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?")
@@ -25,6 +28,21 @@ def render(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     # The writer quotes a cell with a carriage return only if its own lines end in one.
     csv.writer(SimpleNamespace(write=lines.append)).writerows([header, *rows])
     return "".join(line.removesuffix("\r\n") + "\n" for line in lines)
+
+
+def row_columns(rows: Sequence[Row], task: Task) -> dict[str, list[str]]:
+    """The columns under which --task reads these rows again."""
+    columns = {"id": [row.id for row in rows], "text" if task.single_text else "claim": [row.claim for row in rows]}
+    if not task.single_text:
+        columns["evidence"] = [row.evidence_text for row in rows]
+    return columns | {"label": [task.labels[row.label] for row in rows]}
+
+
+def require_rows_file(file: Path, suffixes: Sequence[str], task: Task, data_dir: Path | None) -> None:
+    if file.exists() and any(map(file.samefile, local_files(task, data_dir))):
+        raise InputError(f"--rows {file} is a file that {task.name} is read from. Name a new file.")
+    if file.is_dir() or file.suffix.lower() not in suffixes:
+        raise InputError(f"--rows takes the name of a new {' or '.join(suffixes)} file, not {file}.")
 
 
 def as_marks(marked: Iterable[bool]) -> list[str]:

@@ -31,6 +31,7 @@ def test_added_rows_are_written_and_json_lines_keep_a_text_that_a_csv_must_guard
     records = town_records(70)
     records[0]["claim"] = "=Ada lives in Avon"
     (task_file.parent / "train.jsonl").write_text(json_lines(records))
+    assert "is read from" in export("eda", "--rows", task_file.parent / "train.jsonl").err
     assert "apostrophe" in export("eda").out
     rows = read_csv(tmp_path / "rows.csv")
     assert (len(rows) > 100, rows[0]["claim"], {row["weight"] for row in rows}) == (
@@ -47,7 +48,7 @@ def test_a_method_that_draws_its_rows_writes_each_rows_chance(cli, encoder_folde
     records = [{"text": f"{r['claim']} {r['id']}", "label": r["label"], "site": r["id"] % 2} for r in town_records(90)]
     (data := tmp_path / "data.jsonl").write_text(json_lines(records))
     flags = "export", "group-balance", "--task", data, "--attribute", "site", "--model", encoder_folder, "--out", out
-    assert "a new .csv or .jsonl file" in cli(*flags, "--rows", data).err
+    assert "is read from" in cli(*flags, "--rows", data).err
     assert "with replacement" in cli(*flags, "--rows", tmp_path / "rows.csv").out
     rows = read_csv(tmp_path / "rows.csv")
     assert list(rows[0]) == ["id", "text", "label", "weight", "sampling"]

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from tests.bench.execution.processes import assert_loopback_only, socket_tracer
-from tests.support import ROOT, read_csv, run_python, run_records
+from tests.support import ROOT, read_csv, run_python, run_records, save_classifier
 
 SCRIPT = """
 import os, sys
@@ -94,6 +94,14 @@ def noted(tmp_path):
     return [line.split() for line in (tmp_path / "log").read_text().splitlines()]
 
 
+def assert_same_logits(out, of_ray, at_least):
+    stored = list(out.glob("runs/stages/*/logits/*.npz"))
+    assert len(stored) >= at_least
+    for path in stored:
+        with np.load(path) as inline, np.load(of_ray / path.relative_to(out)) as distributed:
+            assert all(np.array_equal(inline[head], distributed[head]) for head in inline)
+
+
 def test_ray_gives_the_inline_logits_on_reused_workers_and_talks_to_loopback_only(
     on_ray, run, cli, task_file, out, tmp_path, registry
 ):
@@ -108,11 +116,7 @@ def test_ray_gives_the_inline_logits_on_reused_workers_and_talks_to_loopback_onl
     assert result.returncode == 0, result.stderr
 
     assert run(*both).status == 0
-    stored = list(out.glob("runs/stages/*/logits/*.npz"))
-    assert len(stored) > 18
-    for path in stored:
-        with np.load(path) as inline, np.load(tmp_path / "ray" / path.relative_to(out)) as distributed:
-            assert all(np.array_equal(inline[head], distributed[head]) for head in inline)
+    assert_same_logits(out, tmp_path / "ray", at_least=19)
 
     exported = cli("export", method, "--bias", bias, "--task", task_file, "--out", tmp_path / "ray")
     assert "Nothing to train" in exported.out
@@ -125,18 +129,24 @@ def test_ray_gives_the_inline_logits_on_reused_workers_and_talks_to_loopback_onl
         assert_loopback_only(trace)
 
 
-def test_each_worker_keeps_one_gpu_to_itself_from_task_to_task(on_ray, task_file, tmp_path):
+def test_each_worker_keeps_one_gpu_to_itself_from_a_task_to_a_repair(
+    on_ray, run, task_file, encoder_folder, out, tmp_path
+):
     other = task_file.with_name("villages.toml")
-    other.write_text(task_file.read_text().replace("epochs = 1", "epochs = 2"))
-    result = on_ray(
-        "--seeds", 3, "--methods", "where", "--task", f"{task_file},{other}", env={"TEST_GPUS": "free,free"}
-    )
+    classifier = save_classifier(tmp_path / "mine", ["refutes", "supports"])
+    repair = task_file.read_text().replace(str(encoder_folder), str(classifier))
+    other.write_text(repair.replace("epochs = 1", "epochs = 2"))
+    flags = "--seeds", 3, "--methods", "where,afr,clever"
+    result = on_ray(*flags, "--task", f"{task_file},{other}", env={"TEST_GPUS": "free,free"})
     steps = sorted(record["steps"] for record in run_records(tmp_path / "ray").values())
-    assert steps == [5] * 9 + [10] * 9, result.stderr
+    assert steps == [0] * 6 + [4] * 3 + [5] * 9 + [10] * 6, result.stderr
     assert "2 at a time, each on one GPU" in result.stdout, result.stderr
     pairs = {(process, gpu) for process, gpu, _ in noted(tmp_path)}
     assert {gpu for _, gpu in pairs} <= {"0", "1"}
     assert len(pairs) == len({process for process, _ in pairs}) == len({gpu for _, gpu in pairs})
+
+    assert run("--task", other, "--methods", "afr,clever").status == 0
+    assert_same_logits(out, tmp_path / "ray", at_least=3)
 
 
 def test_a_stage_that_loses_three_workers_fails_alone_and_a_generation_or_linear_model_holds_no_gpu(on_ray, tmp_path):
