@@ -34,10 +34,6 @@ class FineTuned(Method):
     """Train a classifier further with its own head, and no debiasing."""
 
     source = "ours"
-    caveat = (
-        "The model as given, trained further with no debiasing. Every method that trains the encoder has this gain "
-        "too, so test it against this line: report --against fine-tuned."
-    )
 
     def check(self, task: Task, rows: Sequence[Row]) -> None:
         require_kept_head(task)

@@ -78,7 +78,8 @@ class Curve:
             turns = [run.turning_points(through, label) for run in runs]
             ordered = np.unique(np.concatenate(turns))
             between = ((ordered[1:] + ordered[:-1]) / 2)[:: 1 + len(ordered) * lines * parts // _MOST_COUNTS]
-            steps = np.unique(np.concatenate([[ordered[0] - 1, 0, ordered[-1] + 1], between]))
+            # On a turning point the labels tie, and the answer would depend on their order.
+            steps = np.setdiff1d(np.append(between, [ordered[0] - 1, 0, ordered[-1] + 1]), ordered)
             values = np.array([run.along(through, direction, steps, at) for run, at in zip(runs, turns, strict=True)])
             means = values[: len(inside)].sum(axis=0) / max(len(inside), 1), values[len(inside) :].mean(axis=0)
             self._add(through + np.outer(steps, direction), *np.round(means, 12))

@@ -10,7 +10,7 @@ from bench.judging.predictions import is_right
 from bench.judging.protocols import describe_protocol, save_sets, with_earlier_neutral_sets, with_encoder_subsets
 from bench.names import BASELINE, CLAIM_ONLY, CLEAN, OWN
 from bench.planning.entries import Entry
-from bench.planning.stages import Experiment, Trial
+from bench.planning.stages import Experiment, Stage, Trial
 from bench.store.formats import read_json
 from bench.store.scales import BIAS_HEAD, SCALE, Scale, scale_of
 from bench.store.scores import MethodRecord, ScoreStore, newest_inputs
@@ -188,6 +188,7 @@ class Decider:
             bias_head=_bias_head(trial),
             changes={name: method.describe([name]) for name in method.changed_settings()},
             inputs=inputs,
+            trains_further=self.protocol.is_repair and any(map(_trains_the_model, trial.trainings)),
         )
 
     def _learn_truncation(self, baseline: Trial) -> None:
@@ -230,6 +231,10 @@ class Decider:
         save_sets(self.data, self.scores)
         self.protocol = with_earlier_neutral_sets(self.protocol, self.entries, self.scores)
         self.scores.save_protocol(self.protocol)
+
+
+def _trains_the_model(stage: Stage) -> bool:
+    return bool(stage.schedule and stage.schedule.epochs) and not isinstance(stage.work, BiasModel)
 
 
 def _bias_head(trial: Trial) -> dict[str, str]:

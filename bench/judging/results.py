@@ -15,7 +15,7 @@ from bench.judging.matching import Matching
 from bench.judging.metrics import Terms
 from bench.judging.predictions import Scores, predicted_labels, without_prior
 from bench.judging.stats import Difference, Metrics
-from bench.names import BASELINE, CLAIM_ONLY, MAJORITY, PRIOR_SHIFT, Metric, SetKind, Test
+from bench.names import BASELINE, CLAIM_ONLY, FINE_TUNED, MAJORITY, PRIOR_SHIFT, Metric, SetKind, Test
 from bench.store.scales import BIAS_HEAD, SCALE, Scale
 from bench.store.scores import Indices, MethodRecord, Protocol, ScoreStore, StoredTraining
 from tasks.errors import InputError, unknown
@@ -44,10 +44,11 @@ class Results:
         self.methods = {
             method.name: method for method in records if any(self.scores(method.name, name) for name in self.sets)
         }
-        if BASELINE in self.methods and not protocol.is_bert_base and protocol.terms["head"] == "new":
-            self.methods[BASELINE] = replace(self.methods[BASELINE], title=PurePath(protocol.encoder).name)
-        if BASELINE in self.methods and PRIOR_SHIFT not in self.methods and protocol.train_label_counts:
-            self._add_prior_shift()
+        if BASELINE in self.methods and not protocol.is_repair:  # a given model has its own title, and another prior
+            if not protocol.is_bert_base:
+                self.methods[BASELINE] = replace(self.methods[BASELINE], title=PurePath(protocol.encoder).name)
+            if PRIOR_SHIFT not in self.methods and protocol.train_label_counts:
+                self._add_prior_shift()
         self._groups = {name: store.breakdowns(protocol, name, "groups") for name in self.sets}
         asked_often = "predictions", "metrics", "difference", "collapses", "bias_head"
         for name in (*asked_often, "_auroc", "_matchings", "movable_scores"):
@@ -212,19 +213,29 @@ class Results:
         parents = [name for name, gold in self.sets.items() if self.sets[test_set].is_subset and gold.digest == whole]
         return entry.oracle or not {test_set, *parents}.isdisjoint(entry.contaminated)
 
-    def lacks_tuning(self, method: str) -> bool:
+    def _lacks_tuning(self, method: str) -> bool:
         """Whether it has the protocol's rate and epochs, while tuning has given the baseline others."""
         entry, baseline = self.methods[method], self.methods.get(BASELINE)
         is_untuned = not (entry.selection or entry.recipe or entry.reference or entry.imported)
         return is_untuned and bool(baseline and baseline.recipe)
 
     def why_unfair(self, method: str, other: str, test_set: str) -> str:
-        """Say why a difference between the two may be due to tuning. Empty if it cannot be."""
+        """Say why a difference between the two need not be due to the methods. Empty if it must be."""
         if self.has_seen(method, test_set) or self.has_seen(other, test_set):
-            return "tuning saw this test set"
-        for untuned, rival in ((method, other), (other, method)):
-            if self.lacks_tuning(untuned) and (self.methods[rival].recipe or rival == PRIOR_SHIFT):
-                return f"{untuned} was not tuned, unlike {rival}"
+            return f"tuning saw {test_set}"
+        return self.why_unlike(method, other)
+
+    def why_unlike(self, method: str, other: str) -> str:
+        """Say what makes the comparison unfair on every test set, if anything does."""
+        if not (ours := self.methods.get(method)) or not (theirs := self.methods.get(other)):
+            return ""
+        for untuned, rival in ((ours, theirs), (theirs, ours)):
+            if self._lacks_tuning(untuned.name) and (rival.recipe or rival.name == PRIOR_SHIFT):
+                return "only one side was tuned"
+        is_exempt = ours.imported or theirs.imported or {method, other} == {BASELINE, FINE_TUNED}
+        if ours.trains_further != theirs.trains_further and not is_exempt:
+            like = FINE_TUNED if ours.trains_further else BASELINE
+            return f"only one side trains the model further: use report --against {like}"
         return ""
 
     def is_paired(self, method: str, other: str, test: Test) -> bool:

@@ -133,6 +133,9 @@ class Measure:
     def family(self) -> list[str]:
         return self.summary.families.get(self.test_set, [])
 
+    def is_tested(self, method: str) -> bool:
+        return method in self.family and self.results[method].p_holm is not None
+
     def compared_seeds(self, method: str) -> int:
         return _compared_seeds(self.summary.stored, method, self.test_set, self.summary.options)
 

@@ -6,7 +6,7 @@ from enum import StrEnum
 from typing import TypeVar
 
 from bench.judging.leads import THRESHOLD_FREE, Leads, metric_inside
-from bench.judging.stats import FEWEST_SEEDS, LEVEL, Difference, holm
+from bench.judging.stats import FEWEST_ROWS, FEWEST_SEEDS, LEVEL, Difference, holm
 from bench.judging.summary import Measure, Summary, main_measures
 from bench.names import CLEAN, MAJORITY
 
@@ -26,6 +26,9 @@ class Outcome(StrEnum):
     UNTESTED = "not tested"
 
 
+DISQUALIFIED = (Outcome.COLLAPSED, Outcome.BELOW_MAJORITY)  # whatever the lead
+
+
 @dataclass(frozen=True)
 class Line:
     """One method on one target."""
@@ -36,10 +39,11 @@ class Line:
     lead: Difference | None
     outcome: Outcome
     gains_significantly: bool  # by the main table's stars
+    why_unjudged: str
 
     @property
     def is_judged(self) -> bool:
-        return self.outcome not in (Outcome.FEW_SEEDS, Outcome.UNTESTED)
+        return not self.why_unjudged
 
 
 class Verdict:
@@ -78,11 +82,11 @@ class Verdict:
         return replace(found, mean=-found.mean, interval=found.interval and (-found.interval[1], -found.interval[0]))
 
     def losses(self, method: str) -> list[Measure]:
-        """Every column of the main table in which it is significantly worse."""
-        inside = self.inside
-        same = (inside.test_set, inside.metric) if inside else None
-        columns = (inside if inside and (m.test_set, m.metric) == same else m for m in self.measures)
-        return [measure for measure in columns if _has_lost(measure, method)]
+        """The cost, and every other column of the main table, where it is significantly worse."""
+        columns = {(measure.test_set, measure.metric): measure for measure in self.measures}
+        if self.inside:
+            columns[self.inside.test_set, self.inside.metric] = self.inside
+        return [measure for measure in columns.values() if _has_lost(measure, method)]
 
     def _judge(self) -> list[Line]:
         gains = {
@@ -92,28 +96,31 @@ class Verdict:
             if (result := target.results.get(method)) and result.difference
         }
         leads = {(method, index): self.leads[index].of(method) for method, index in gains}
-        tested = [place for place in gains if not _why_unjudged(self.targets[place[1]], place[0])]
+        why_unjudged = {(method, index): _why_unjudged(self.targets[index], method) for method, index in gains}
+        tested = [place for place in gains if not why_unjudged[place]]
         gained = significant_gains({place: gains[place] for place in tested})
         leading = significant_gains({place: leads[place] for place in gained})
         ranking = significant_gains({place: self._auroc_gain(*place) for place in tested})
         lines = []
         for place, gain in gains.items():
             method, target, lead = place[0], self.targets[place[1]], leads[place]
-            results = target.results
-            is_gain = results[method].is_significant and gain.mean > 0
+            result, majority = target.results[method], target.results.get(MAJORITY)
+            is_gain = result.is_significant and gain.mean > 0
             rules = {
-                Outcome.COLLAPSED: results[method].collapsed_runs,
+                Outcome.FEW_SEEDS: target.compared_seeds(method) < FEWEST_SEEDS,
+                Outcome.UNTESTED: why_unjudged[place],
+                Outcome.COLLAPSED: result.collapsed_runs,
                 Outcome.WORSE: _has_lost(target, method),
                 # Where the shortcut misleads, a model that has learned nothing beats the baseline too.
-                Outcome.BELOW_MAJORITY: is_gain and results[method].mean <= results[MAJORITY].mean,
+                Outcome.BELOW_MAJORITY: is_gain and majority and result.mean <= majority.mean,
                 Outcome.LEADS: place in leading,
                 Outcome.MAY_LEAD: is_gain and (not lead or lead.mean > gain.mean / 2 or _is_positive(lead, lead.p)),
                 Outcome.RANKS: place in ranking,
                 Outcome.THRESHOLD: is_gain,
                 Outcome.NO_GAIN: True,
             }
-            outcome = _why_unjudged(target, method) or next(outcome for outcome, applies in rules.items() if applies)
-            lines.append(Line(method, target, gain, lead, outcome, is_gain))
+            outcome = next(outcome for outcome, applies in rules.items() if applies)
+            lines.append(Line(method, target, gain, lead, outcome, is_gain, why_unjudged[place]))
         return lines
 
     def _auroc_gain(self, method: str, index: int) -> Difference | None:
@@ -123,10 +130,15 @@ class Verdict:
         return self.summary.stored.difference(method, options.against, target.test_set, options.test, "auroc")
 
 
-def _why_unjudged(target: Measure, method: str) -> Outcome | None:
+def _why_unjudged(target: Measure, method: str) -> str:
+    stored, options = target.summary.stored, target.summary.options
     if target.compared_seeds(method) < FEWEST_SEEDS:
-        return Outcome.FEW_SEEDS
-    return None if method in target.family else Outcome.UNTESTED
+        return f"a verdict takes {FEWEST_SEEDS} seeds"
+    if stored.has_too_few_rows(target.test_set, options.test, target.metric):
+        return f"a label or a group of {target.test_set} has fewer than {FEWEST_ROWS} rows"
+    if unfair := stored.why_unfair(method, options.against, target.test_set):
+        return unfair
+    return "" if target.is_tested(method) else "the difference never varies, so this test gives no p"
 
 
 def _has_lost(measure: Measure, method: str) -> bool:

@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from bench.judging.across import overall
-from bench.judging.verdict import Outcome, Verdict, significant_gains
+from bench.judging.verdict import DISQUALIFIED, Outcome, Verdict, significant_gains
+from bench.names import BASELINE
 from bench.report.records import Records
 from bench.report.table import Cell, Section, TableEntry
 from bench.report.tables import captioned
@@ -23,6 +24,9 @@ def across_section(tables: Mapping[str, Verdict]) -> Section:
         return Section("Verdict", [], csv, finding=" ".join(left_out), leads=True)
     gained = significant_gains({name: method.gain for name, method in methods.items()})
     leading = significant_gains({name: methods[name].lead for name in gained})
+    leading = [
+        name for name in leading if all(line.outcome not in DISQUALIFIED for line in methods[name].lines.values())
+    ]
     entries = []
     for name, method in methods.items():
         cells = {
@@ -34,8 +38,11 @@ def across_section(tables: Mapping[str, Verdict]) -> Section:
             TableEntry(name, method.title, {title: [cell] for title, cell in cells.items()}, str(len(method.lines)))
         )
     firsts = listed([f"{place(tables[name].targets[0])} of {name}" for name in counted_tables])
+    summary = tables[counted_tables[0]].summary
+    baseline = "the baseline" if summary.options.against == BASELINE else summary.title(summary.options.against)
     sentences = [
-        f"Mean gain over the baseline, and mean lead over its best threshold, in points on {firsts}.",
+        f"Mean gain over {baseline}, and mean lead over its best threshold, in points of {summary.metric_title} on "
+        f"{firsts}.",
         "n: the tables that count.",
         "Brackets: uncorrected 95% intervals for these tasks, and not for others.",
         "*: significant after Holm's correction.",

@@ -62,7 +62,7 @@ def describe_training(protocol: Protocol) -> str:
     reader = ARCHITECTURES[protocol.terms["architecture"]].title
     head_rate = f" (heads {terms['head_lr']:g})" if terms["head_lr"] != terms["lr"] else ""
     extras = "".join(f", {text} {terms[name]:g}" for name, text in _WARMUP_AND_DECAY.items() if terms[name])
-    reader = "its own head kept" if terms["head"] == "kept" else reader
+    reader = "its own head kept" if protocol.is_repair else reader
     reader += f", LoRA rank {terms['lora']}" if terms["lora"] else ""
     reader += ", bias heads on token states" if terms["bias_head"] == "tokens" else ""
     most = "the best of " if terms["select"] == "best-epoch" else ""
@@ -292,9 +292,9 @@ def method_notes(summary: Summary) -> list[str]:
         imported = "Imported predictions, not trained by this recipe. Seeds are not paired with any other method's."
         imported += " Welch's test stands in for the paired one." if summary.options.test == "paired" else ""
         recipe = _own_recipe(method.recipe)
-        if method.name != MAJORITY and summary.stored.lacks_tuning(method.name):
-            recipe += "Not tuned, unlike the baseline, and so not tested against it."
-        for sentence in filter(None, (method.caveat, method.selection, recipe, imported if method.imported else "")):
+        unlike = "" if method.reference else summary.stored.why_unlike(method.name, summary.options.against)
+        untested = unlike and f"Not tested against the baseline, as {unlike}."
+        for sentence in filter(None, (method.caveat, method.selection, recipe, untested, imported * method.imported)):
             titles.setdefault(sentence, []).append(method.title)
     return [f"{', '.join(names)}: {sentence}" for sentence, names in titles.items()]
 

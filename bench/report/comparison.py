@@ -85,8 +85,8 @@ class Comparison:
         for name in (self.a, self.b):
             if seen := [test_set for test_set in self.sides if self.stored.has_seen(name, test_set)]:
                 sentences.append(f"{name} has seen the test data of {', '.join(seen)}, so that is not tested.")
-            if self.stored.lacks_tuning(name):
-                sentences.append(f"{name} was not tuned, so it is not tested against a tuned rate or epochs.")
+        if unlike := self.stored.why_unlike(self.a, self.b):
+            sentences.append(f"Nothing is tested, as {unlike}.")
         return " ".join(filter(None, sentences))
 
     def _show_flips(self, test_set: str, console: Console, examples: int) -> None:

@@ -42,6 +42,8 @@ def write_reports(
     task, protocol, suite, rule = request.task, request.protocol, request.suite, request.coarse_rule
     stored = stored_protocols(out, task, rule)
     options = Options(request.against, request.test, examples, request.metric)
+    if with_scorecard and (request.against, request.metric) != (BASELINE, "accuracy"):
+        raise InputError("--scorecard stands beside published gains in accuracy. Leave out --against and --metric.")
     if suite is not None:
         if not (wanted := [experiment for experiment in experiments() if experiment.paper.name == suite]):
             raise unknown("suite", suite, sorted({experiment.paper.name for experiment in experiments()}))
@@ -82,12 +84,14 @@ def _write_scorecard(out: Path, tables: dict[str, Verdict], console: Console) ->
     from methods.registry import ALL, EXTRA, registered  # here, as no other report needs torch
 
     text = scorecard(tables, {name: method.source for name, method in registered().items()}, (*ALL, *EXTRA))
-    console.print(*write_files(out, {"README.md": text}), f"Wrote the scorecard to {out / 'README.md'}", sep="\n")
+    console.print(
+        *write_files(out, {"README.md": text}, add=True), f"Wrote the scorecard to {out / 'README.md'}", sep="\n"
+    )
 
 
 def _of_other_encoders(shown: list[Protocol], stored: list[Protocol]) -> list[Protocol]:
     """The protocol last run with each further encoder of a task."""
-    last = {(protocol.task, protocol.encoder): protocol for protocol in reversed(stored)}
+    last = {(protocol.task, protocol.encoder): protocol for protocol in reversed(stored) if protocol.encoder}
     return [last[key] for key in sorted(last.keys() - {(protocol.task, protocol.encoder) for protocol in shown})]
 
 

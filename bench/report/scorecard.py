@@ -13,6 +13,7 @@ from bench.report.tables import points
 from bench.report.verdict import place
 from bench.request import SEEDS
 from bench.wording import listed
+from tasks.errors import InputError
 
 _PAPERS_CHALLENGES = ("symmetric-v1", "hard", "hans")
 _SOURCE, _PUBLISHED, _VERDICT = "Formula from", "Published gain", "Verdict"
@@ -29,6 +30,8 @@ def scorecard(tables: Mapping[str, Verdict], sources: Mapping[str, str], offered
         for name, verdict in tables.items()
         if verdict.targets
     }
+    if not (lines := {name: own for name, own in lines.items() if own}):
+        raise InputError(f"A scorecard takes a method that has a verdict from {SEEDS} seeds, and there is none.")
     entries = []
     for method in dict.fromkeys([*offered, *(method for own in lines.values() for method in own)]):
         cells = {_SOURCE: Cell(words=sources.get(method.partition("[")[0], "")), _PUBLISHED: _published_gain(method)}

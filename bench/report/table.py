@@ -11,6 +11,7 @@ class Mark(StrEnum):
 
 
 GROUP_MARKS = {"validation": Mark.GROUP, "training": 2 * Mark.GROUP}  # by the rows whose group labels a method read
+WRAPPED_TITLE = 22  # characters. Beside a column of prose, a longer title wraps too
 Rank = Literal["best", "second"]
 
 
@@ -92,7 +93,8 @@ class Table:
 
     @property
     def _first_width(self) -> int:
-        return max(len(entry.title) for entry in self.entries) + max(len(entry.seeds) for entry in self.entries)
+        title = max(len(entry.title) for entry in self.entries)
+        return (min(title, WRAPPED_TITLE) if self.prose else title) + max(len(entry.seeds) for entry in self.entries)
 
     def _width(self, group: str, gap: int, flat: bool) -> int:
         width = int(flat)

@@ -157,7 +157,7 @@ def stars(result: Result) -> str:
 
 
 def percent(share: float | None, digits: int = 1) -> str:
-    return "" if share is None else f"{in_percent(share):.{digits}f}"
+    return "" if share is None else f"{in_percent(share):z.{digits}f}"
 
 
 def points(difference: float, digits: int = 1) -> str:

@@ -6,7 +6,7 @@ from statistics import median
 
 from bench.judging.stats import FEWEST_SEEDS, Difference
 from bench.judging.summary import Measure
-from bench.judging.verdict import Line, Outcome, Verdict
+from bench.judging.verdict import DISQUALIFIED, Outcome, Verdict
 from bench.names import CLEAN
 from bench.report import captions
 from bench.report.records import Records
@@ -17,7 +17,7 @@ from bench.wording import counted, in_percent, listed
 CSV_COLUMNS = ["method", "test_set", "gain", "cost", "lead", "verdict", "recommended"]
 _CORRECTION = "Holm's correction over the methods, and for leads over the test sets too"
 _IN_THE_PAST = {
-    Outcome.MAY_LEAD: "gained significantly, with a lead that was not significant after the correction",
+    Outcome.MAY_LEAD: "gained significantly, but a lead was not established",
     Outcome.RANKS: "had a significantly higher AUROC, but no significant lead",
     Outcome.THRESHOLD: "gained significantly, but not significantly more than a moved threshold",
     Outcome.BELOW_MAJORITY: "gained, but did no better than the majority class",
@@ -38,15 +38,22 @@ class VerdictText:
 
     def sentences(self) -> list[str]:
         if not self.judged:
-            return [self._why_unjudged()]
-        if not (recommended := self.verdict.recommended):
-            where = listed(_places(self.judged), "or", most=4)
-            if any(line.gains_significantly for line in self.judged):
-                return [f"No method is recommended: none is shown to gain more on {where} than a moved threshold."]
-            return [f"No method is recommended: none is significantly better than {self.baseline} on {where}."]
-        each, where = "it" if len(recommended) == 1 else "each", listed(_places(self.leading), "or")
-        advice = f"Use {self._names(recommended, 'or')}: on {where}, {each} gains more over {self.baseline}"
-        return [f"{advice} than a moved threshold can.", self._price(recommended)]
+            return [self._why_no_verdict()]
+        if recommended := self.verdict.recommended:
+            each, where = "it" if len(recommended) == 1 else "each", _either(line.target for line in self.leading)
+            advice = f"Use {self._names(recommended, 'or')}: on {where}, {each} gains more over {self.baseline}"
+            return [f"{advice} than a moved threshold can.", self._price(recommended), *self._unjudged()]
+        gains = [line for line in self.judged if line.gains_significantly]
+        where = _either((line.target for line in self.judged), most=4)
+        if not gains:
+            reason = f"none is shown to be better than {self.baseline} on {where}"
+        elif not any(line.lead for line in gains):
+            reason = f"{self.baseline} has only answers, so no gain can be told from a moved threshold"
+        elif all(line.outcome in DISQUALIFIED for line in gains):
+            reason = "each that gains has collapsed to one label, or is no better than the majority class"
+        else:
+            reason = f"none is shown to gain more on {where} than a moved threshold"
+        return [f"No method is recommended: {reason}.", *self._unjudged()]
 
     def table(self, *, intervals: bool = True) -> Table | None:
         """Make the table of the first target with a significant lead, or else of the first that was tested."""
@@ -67,13 +74,16 @@ class VerdictText:
             columns["Verdict"][line.method] = Cell(words=line.outcome)
         best_first = sorted(self.shown, key=lambda line: (list(Outcome).index(line.outcome), -line.gain.mean))
         shown = self.summary.showing({line.method: self.summary.title(line.method) for line in best_first})
-        groups: dict[str, list[Column]] = {title: [column] for title, column in columns.items()}
+        groups: dict[str, list[Column]] = {
+            title: [column] for title, column in columns.items() if set(column.values()) != {Cell()}
+        }
         entries = [replace(entry, seeds="") for entry in table_entries(shown.entries, groups)]
         sentences = [
             f"{captions.heading(self.summary.stored.protocol)}. Gain: points of {target.summary.metric_title} over the "
             f"baseline, {self.baseline}, on {target.test_set}.",
-            f"Cost: points lost on {self._place(inside)}." if inside else "",
-            "Lead: the gain over the baseline's best threshold that costs no more.",
+            f"Cost: points lost on {self._place(inside)}." if inside and "Cost" in groups else "",
+            f"Lead: the gain over the baseline's best threshold{' that costs no more' * ('Cost' in groups)}."
+            * ("Lead" in groups),
             "*: significant after Holm's correction, which for a lead covers all test sets.",
             "Brackets: uncorrected 95% intervals." * intervals,
         ]
@@ -86,25 +96,31 @@ class VerdictText:
         if not self.shown:
             return ""
         target, judged = self.shown[0].target, [line for line in self.shown if line.is_judged]
-        seeds = captions.span({target.compared_seeds(line.method) for line in judged}, "seed")
+        inside, seeds = (
+            self.verdict.inside,
+            captions.span({target.compared_seeds(line.method) for line in judged}, "seed"),
+        )
         sentences = [
             f"On {captions.heading(self.summary.stored.protocol)}, we compared {counted(len(judged), 'method')} with "
             f"the baseline, {self.baseline}, in {target.summary.metric_title} on {target.test_set}, over {seeds}.",
-            "A method's lead was its gain over the best that the baseline reached by a moved threshold alone, while "
-            "at least as accurate in distribution.",
         ]
-        for line in (line for line in self.leading if line.lead and line.target is target):
+        if any(line.lead for line in judged):
+            bound = ", while at least as accurate in distribution" if inside else ""
+            sentences.append(
+                f"A method's lead was its gain over the best that the baseline reached by a moved threshold{bound}."
+            )
+        for line in (line for line in self.leading if line.target is target):
             cost = self.verdict.cost(line.method)
             sentences.append(
                 f"{self.name(line.method)} gained {_in_words(line.gain, ' points', '95% interval ')}, with a "
                 f"significant lead of {_in_words(line.lead or line.gain)}"
-                + (f" and a cost in distribution of {_in_words(cost)}." if cost else ".")
+                + (f" and a cost of {_in_words(cost)} on {self._place(inside)}." if cost and inside else ".")
             )
         for outcome, words in _IN_THE_PAST.items():
             if methods := [line.method for line in judged if line.outcome == outcome]:
                 sentences.append(f"{self._names(methods)} {words}.")
         if losses := self._losses(self.verdict.methods, "lost"):
-            sentences.append(f"Among the significant differences, {listed(losses)}.")
+            sentences.append(f"These losses were significant: {'; '.join(losses)}.")
         test = captions.TESTS[self.summary.options.test]
         return " ".join([*sentences, f"We used {test}, at the 5% level after {_CORRECTION}."])
 
@@ -118,9 +134,11 @@ class VerdictText:
             rows.append((line.method, line.target.title, *figures, str(line.outcome), is_recommended))
         return Records(CSV_COLUMNS, rows)
 
-    def _why_unjudged(self) -> str:
-        verdict = self.verdict
-        if not self.summary.entry(self.summary.options.against):
+    def _why_no_verdict(self) -> str:
+        verdict, options = self.verdict, self.summary.options
+        if not self.summary.entry(options.against):
+            if options.against in self.summary.stored.methods:
+                return f"The baseline, {self.baseline}, has no {self.summary.metric_title}: use another --metric."
             if not self.summary.stored.protocol.encoder:
                 return "There is no baseline to compare with: run bert, or name an import with report --against."
             return f"The baseline, {self.baseline}, has no results yet: finish the run, or choose one with --against."
@@ -130,23 +148,38 @@ class VerdictText:
                 "--also-test, or use --plant."
             )
         if not verdict.lines:
-            return f"No method has results to compare with {self.baseline}: add some with --methods."
+            where = _either(verdict.targets, most=4)
+            return f"No method has results to compare with {self.baseline} on {where}: run or import some."
         if all(line.outcome == Outcome.FEW_SEEDS for line in verdict.lines):
             most = max(line.target.compared_seeds(line.method) for line in verdict.lines)
-            return f"A verdict takes {FEWEST_SEEDS} seeds, and these runs have {most}: run with --seeds 5."
-        return f"No method could be tested on {listed(_places(verdict.lines), 'or', most=4)}. The notes say why."
+            is_imported = any(entry.method.imported for entry in self.summary.entries)
+            fix = "run or import more" if is_imported else "run with --seeds 5"
+            return f"A verdict takes {FEWEST_SEEDS} seeds, and these runs have {most}: {fix}."
+        return " ".join(self._unjudged())
+
+    def _unjudged(self) -> list[str]:
+        """Name the methods that have no verdict on any target, by the reason on their first."""
+        methods, seen = dict[str, list[str]](), {line.method for line in self.judged}
+        for line in self.verdict.lines:
+            if line.method not in seen:
+                methods.setdefault(line.why_unjudged, []).append(line.method)
+                seen.add(line.method)
+        return [f"{self._names(names)} could not be judged, as {reason}." for reason, names in methods.items()]
 
     def _price(self, methods: list[str]) -> str:
         """Name all that speaks against the recommended methods."""
         verdict, inside, parts = self.verdict, self.verdict.inside, self._losses(methods, "loses")
         for method in methods:
-            unjudged = [line.target for line in verdict.lines if line.method == method and not line.is_judged]
-            unjudged += [inside] if inside and method not in inside.family else []
-            if places := [self._place(measure) for measure in unjudged if measure not in verdict.losses(method)]:
-                parts.append(f"{self.name(method)} could not be judged on {listed(places, 'or')}")
+            judged = [line.target for line in self.judged if line.method == method]
+            unjudged = [target for target in verdict.targets if target not in judged]
+            unjudged += [inside] if inside and not inside.is_tested(method) else []
+            if where := _either(measure for measure in unjudged if measure not in verdict.losses(method)):
+                parts.append(f"{self.name(method)} could not be judged on {where}")
             result = inside.results.get(method) if inside and inside.summary.options.against == CLEAN else None
             if result and result.is_significant and inside not in verdict.losses(method):
                 parts.append(f"{self.name(method)} still uses the cue, as it beats {self.name(CLEAN)} where that helps")
+        if self.summary.stored.collapses(self.summary.options.against):
+            parts.append(f"{self.baseline} itself collapsed to one label, so a gain over it says little")
         if parts:
             return f"But {'; '.join(parts)}."
         unknown = "" if inside else ", but no test set shows the cost in distribution"
@@ -171,8 +204,6 @@ class VerdictText:
             yield f"Significant leads on other sets: {', '.join(leads)}."
         if losses := self._losses(verdict.methods, "loses"):
             yield f"Significant losses: {'; '.join(losses)}."
-        if self.summary.stored.collapses(self.summary.options.against):
-            yield f"{self.baseline} itself collapsed to one label, so a gain over it says little."
         if sizes := [size for line in self.shown if line.outcome == Outcome.NO_GAIN and (size := line.gain.detectable)]:
             yield f"A true gain under {percent(median(sizes))} points would often be missed."
         if target.kind == "neutral" and not self.summary.stored.protocol.planted:
@@ -196,8 +227,10 @@ def difference_cell(difference: Difference | None, is_significant: bool, *, inte
     return Cell(points(difference.mean), marks="*" * is_significant, words=interval(difference) * intervals)
 
 
-def _places(lines: Iterable[Line]) -> list[str]:
-    return list(dict.fromkeys(place(line.target) for line in lines))
+def _either(measures: Iterable[Measure], most: int | None = None) -> str:
+    """Worst groups come last, or the sets after them would read as groups too."""
+    ordered = sorted(measures, key=lambda measure: measure.metric == "worst_group")
+    return listed(list(dict.fromkeys(map(place, ordered))), "or", most)
 
 
 def _gain(measure: Measure, method: str) -> float:

@@ -65,6 +65,11 @@ class Protocol:
         return bool(re.fullmatch(r"(.*/)?bert-base(-(un)?cased)?", self.encoder, re.IGNORECASE))
 
     @property
+    def is_repair(self) -> bool:
+        """Whether the baseline is a finished classifier, as it was given."""
+        return self.terms.get("head") == "kept"
+
+    @property
     def tuned_task(self) -> str:
         """What `tune` ran on, which plants no cue."""
         return unplanted_name(self.task, self.planted["place"]) if self.planted else self.task
@@ -98,6 +103,7 @@ class MethodRecord:
     # A digest of each thing that its scores depend on besides the protocol, such as `code:mine` or `column:site`.
     inputs: dict[str, str] = field(default_factory=dict)
     skipped: str = ""  # why it could not run
+    trains_further: bool = False  # in a repair, where the baseline is the model as given
 
     @property
     def method(self) -> str:

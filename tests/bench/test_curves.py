@@ -40,6 +40,16 @@ def test_with_two_labels_no_offset_beats_the_curve_and_each_point_is_reached(met
         assert score(challenge, offsets) <= curve.challenge[curve.best(score(inside, offsets))] + 1e-9
 
 
+def test_each_point_is_reached_where_rows_tie():
+    gold, margins = np.array([1, 1, 1, 1, 0]), np.array([0, 0, 1, 1, 1.0])
+    rows = np.arange(5)
+    tied = Run(
+        Scores(np.outer(margins, [0, 1]), True), GoldSet(gold, rows, "", rows, "", [], None), "accuracy", 0 * rows
+    )
+    curve = Curve([tied], [tied], np.zeros(2))
+    assert [score(tied, offsets) for offsets in curve.offsets] == list(curve.challenge) == [0.8]
+
+
 @pytest.mark.parametrize(("rule", "are_logits"), [(None, True), ("argmax", True), ("sum", True), ("sum", False)])
 def test_with_three_labels_the_search_does_as_well_as_a_grid(rule, are_logits):
     random, coarse = np.random.default_rng(1), rule and CoarseLabels(("a", "not a"), (0, 1, 1), rule)

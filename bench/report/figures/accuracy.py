@@ -38,7 +38,8 @@ def differences(summary: Summary) -> Drawing | None:
             range(0, len(entries), 2), 0, 1, "#f3f4f6", linewidth=9, zorder=0, transform=panel.get_yaxis_transform()
         )
         _plot_differences(panel, [entry.results.get(test_set) for entry in entries])
-        if (shifted := summary.result(PRIOR_SHIFT, test_set)) and shifted.difference:
+        shifted = summary.result(PRIOR_SHIFT, test_set)
+        if shifted and shifted.difference and summary.options.against == BASELINE:
             line = panel.axvline(100 * shifted.difference.mean, color=INK, linewidth=0.6, linestyle=":")
             keys[summary.title(PRIOR_SHIFT).lower()] = line
         titles = [label(entry) for entry in entries if (place := panel.get_subplotspec()) and place.is_first_col()]
@@ -51,8 +52,7 @@ def differences(summary: Summary) -> Drawing | None:
     figure.legend(keys.values(), keys, loc="outside upper right", ncols=len(keys), handletextpad=0.3)
     caption = (
         f"Each method's difference from {baseline}, with its uncorrected 95% interval. Significant means "
-        f"p < {LEVELS[0]} in the table's test, after Holm's correction. A method is not tested if it has one seed, "
-        "has seen the test set, or lacks the baseline's tuning."
+        f"p < {LEVELS[0]} in the table's test, after Holm's correction."
         + (" The dotted line is what a moved threshold gains." if len(keys) > len(_KINDS) else "")
         + marks_explained(entries)
     )

@@ -23,12 +23,10 @@ _POINT: dict[str, Any] = {"markersize": 6, "markeredgecolor": "white", "markered
 
 def trade_off(verdict: Verdict) -> Drawing | None:
     summary, dev = verdict.summary, verdict.summary.stored.protocol.in_distribution
-    if not (dev and verdict.targets):
+    if not (dev and any(leads.curve for leads in verdict.leads)):
         return None
     inside, against = summary.measure(dev, metric=metric_inside(summary.options.metric)), summary.options.against
     entries = [entry for entry in summary.entries if entry.name in {against, *verdict.methods} & inside.results.keys()]
-    if not entries:
-        return None
     figure, panels = grid([target.title for target in verdict.targets], 3, 1.9, max(2.8, 0.6 + 0.16 * len(entries)))
     keys: dict[str, Line2D] = {}
     for panel, target, leads in zip(panels, verdict.targets, verdict.leads, strict=True):

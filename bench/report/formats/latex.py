@@ -4,7 +4,7 @@ import re
 from itertools import groupby
 
 from bench.report.formats.latex_text import MARKS, escape
-from bench.report.table import Cell, Table, TableEntry
+from bench.report.table import WRAPPED_TITLE, Cell, Table, TableEntry
 from bench.store.formats import slug
 
 _TEXT_WIDTH, _GAP = 98, 2  # in characters: what fits 5.5 inches, a narrow conference page, without scaling
@@ -66,14 +66,20 @@ def _panel(table: Table, groups: list[str]) -> str:
 
 
 def _entry(table: Table, entry: TableEntry, groups: list[str]) -> str:
-    texts = [escape(entry.title), *([entry.seeds] if table.has_seeds else [])]
+    title = escape(entry.title)
+    if table.prose and len(entry.title) > WRAPPED_TITLE:
+        title = _wrapped(re.sub(r",|\{\[\}|(?<!\\)=", r"\g<0>\\allowbreak{}", title), WRAPPED_TITLE / _TEXT_WIDTH)
+    texts = [title, *([entry.seeds] if table.has_seeds else [])]
     for name in groups:
         if name in table.prose:
-            width, words = table.room_for_prose(_TEXT_WIDTH, _GAP), escape(entry.cells[name][0].words)
-            texts += ["", rf"\parbox[t]{{{width:.2f}\linewidth}}{{\raggedright {words}\strut}}"]
+            texts += ["", _wrapped(escape(entry.cells[name][0].words), table.room_for_prose(_TEXT_WIDTH, _GAP))]
         else:
             texts += [text for cell in entry.cells[name] for text in _texts(cell)]
     return _line(texts)
+
+
+def _wrapped(text: str, share_of_line: float) -> str:
+    return rf"\parbox[t]{{{share_of_line:.2f}\linewidth}}{{\raggedright {text}\strut}}"
 
 
 def _texts(cell: Cell) -> tuple[str, str]:

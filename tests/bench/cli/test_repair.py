@@ -95,7 +95,8 @@ def test_further_seeds_encode_no_row_again(run, out, task_file, tmp_path, monkey
     assert sum(rows) == 2 * for_one
     seeds = sorted((record["name"], record["seed"]) for record in run_records(tmp_path / "more").values())
     assert seeds == [("afr", 0), ("bert", 0), ("dfr", 1), ("dfr", 2), ("dfr", 3), ("no-evidence-only", 0)]
-    assert "As given" in (out / "towns/table.md").read_text()
+    table = (out / "towns/table.md").read_text()
+    assert ("As given" in table, "Not tested against" in table, "Prior shift" in table) == (True, False, False)
     assert not list(tmp_path.glob("*/runs/stages/*/*.safetensors"))
 
 
@@ -104,6 +105,9 @@ def test_a_method_that_trains_starts_from_the_head_and_brings_plain_fine_tuning(
     assert run(*flags, "--methods", "poe", "--lr", 1e-7, "--keep-weights").status == 0
     for name in ("fine-tuned", "poe[bias=no-evidence]"):
         assert 0 < np.abs(scored(out, name) - scored(out, "bert")).max() < 1e-2
+    store = ScoreStore(out)
+    further = {entry.method for entry in store.methods(store.protocols()[0]) if entry.trains_further}
+    assert further == {"fine-tuned", "poe"}
     assert "are those scored in the table" in export("poe", *flags).out
 
     assert "Its head is dropped" in run(*flags, "--methods", "bert", "--lr", 1e-7, "--head", "new").out

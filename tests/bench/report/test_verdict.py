@@ -11,8 +11,10 @@ from bench.judging.strongest import strongest_protocol
 from bench.judging.summary import summarise
 from bench.judging.verdict import Outcome, Verdict
 from bench.report import main_table, overview_html, records
+from bench.report.across import across_section
 from bench.report.figures.canvas import house_style
 from bench.report.figures.verdict import trade_off
+from bench.report.formats import latex
 from bench.report.verdict import VerdictText
 from bench.store.scores import MethodRecord, Protocol, ScoreStore
 from tests.bench.report.made_up import TERMS, markdown_cells, summary
@@ -54,6 +56,15 @@ class Runs:
             margins = {"dev": dev * (2 * GOLD - 1), "sym": sym * (2 * GOLD - 1), "seen": seen * (2 * GOLD - 1)}
             noisy = {one: margins[one] + leaning + NOISE + random.normal(0, 0.2, ROWS) for one in self.sets}
             self.store.save_scores(self.protocol, record, seed, {one: np.outer(noisy[one], [0, 1]) for one in noisy})
+        return self
+
+    def add_answers(self, name, errors, sets=("dev", "sym")):
+        """Import three identical seeds that get the first so many rows wrong."""
+        scores = dict.fromkeys(sets, np.eye(2)[GOLD ^ (np.arange(ROWS) < errors)])
+        for seed in (7, 8, 9):
+            self.store.save_scores(
+                self.protocol, MethodRecord(name, name, {}, 9, "f", "1", imported=True), seed, scores
+            )
         return self
 
     def summary(self, **options):
@@ -132,7 +143,10 @@ def test_with_a_planted_cue_the_cost_is_measured_against_clean(out, dev, price):
 
 
 def test_a_gain_that_stays_below_the_majority_class_is_not_recommended(out):
-    assert Runs(out).add("bert", sym=-3).add("mine", sym=-0.3).outcomes() == {"mine": Outcome.BELOW_MAJORITY}
+    runs = Runs(out).add("bert", sym=-3).add("mine", sym=-0.3)
+    assert runs.outcomes() == {"mine": Outcome.BELOW_MAJORITY}
+    assert runs.conclusion()[0].endswith("or is no better than the majority class.")
+    assert across_section({"a": runs.text().verdict}).finding.startswith("On average, no method ")
 
 
 def test_snlis_hard_set_does_not_count_under_any_name(runs):
@@ -145,10 +159,10 @@ def test_snlis_hard_set_does_not_count_under_any_name(runs):
 @pytest.mark.parametrize(
     ("method", "start"),
     [
-        ({}, "No method is recommended: none is significantly better than BERT on sym."),
+        ({}, "No method is recommended: none is shown to be better than BERT on sym."),
         ({"sym": 3, "seeds": 1}, "A verdict takes 3 seeds, and these runs have 1"),
         ({"sym": 3, "seeds": 2}, "A verdict takes 3 seeds, and these runs have 2"),
-        ({"sym": 3, "contaminated": ["sym"]}, "No method could be tested on sym"),
+        ({"sym": 3, "contaminated": ["sym"]}, "MINE could not be judged, as tuning saw sym."),
         ({"sym": 3, "oracle": True}, "No method has results to compare with BERT"),
     ],
 )
@@ -161,6 +175,56 @@ def test_without_a_baseline_or_a_challenge_set_it_says_so(out):
     runs = Runs(out, ["dev"]).add("mine", dev=4)
     assert runs.conclusion()[0].startswith("The baseline, bert, has no results yet")
     assert "add a challenge set with --also-test, or use --plant" in runs.add("bert").conclusion()[0]
+
+
+@pytest.mark.parametrize("metric", ["balanced_accuracy", "macro_f1", "auroc", "matched_accuracy"])
+def test_a_true_gain_leads_in_every_metric(runs, metric):
+    assert runs.add("real", sym=2).outcomes(metric=metric) == {"real": Outcome.LEADS}
+
+
+def test_the_cost_is_named_when_the_worst_group_is_the_metric(out):
+    runs = Runs(out, ["dev"], MINORITY).add("bert", dev=np.where(MINORITY, -1, 4), leaning=0)
+    _, price = runs.add("dro", dev=0.8, leaning=0).conclusion(metric="worst_group")
+    assert re.fullmatch(r"But DRO loses \S+ on dev\.", price)
+
+
+def test_a_recommendation_names_a_set_that_the_method_lacks_and_a_collapsed_baseline(out):
+    runs = Runs(out, ["dev", "sym", "seen"]).add("bert", leaning=-5).add_answers("llm", 20)
+    assert runs.conclusion()[1].startswith("But llm could not be judged on seen; BERT itself collapsed")
+
+
+def test_a_baseline_with_only_answers_gives_no_lead_and_the_report_says_so(out):
+    runs = Runs(out, encoder="").add_answers("old", 300).add_answers("new", 20)
+    text = runs.text(against="old")
+    assert text.sentences()[0].startswith("No method is recommended: old has only answers")
+    assert (text.table().groups, trade_off(text.verdict)) == (["Gain", "Cost", "Verdict"], None)
+    assert runs.outcomes(against="old") == {"new": Outcome.MAY_LEAD}
+    assert runs.conclusion(against="old", test="welch")[0].startswith(
+        "new could not be judged, as the difference never"
+    )
+    assert "old, has no AUROC" in runs.add("scored").conclusion(against="old", metric="auroc")[0]
+
+
+def test_in_a_repair_a_method_is_not_credited_with_what_fine_tuning_gains(out, cli):
+    runs = Runs(out, terms=TERMS | {"head": "kept"}).add("bert").add("dfr", like=1)
+    runs.add("fine-tuned", sym=2, trains_further=True).add("poe", sym=2, like=3, trains_further=True)
+    assert runs.outcomes() == {"dfr": Outcome.NO_GAIN, "fine-tuned": Outcome.LEADS, "poe": Outcome.UNTESTED}
+    assert re.fullmatch("POE could not be judged, .*: use report --against fine-tuned.", runs.conclusion()[-1])
+    assert runs.outcomes(against="fine-tuned") == {"bert": "worse", "dfr": "not tested", "poe": "no clear gain"}
+    assert "prior-shift" not in runs.summary().stored.methods
+    assert "Nothing is tested" in " ".join(cli("compare", "poe", "bert", "--out", out).out.split())
+
+
+def test_a_long_title_wraps_in_the_latex_verdict(runs):
+    table = runs.add("poe[bias=words,temperature=2]", sym=2).text().table()
+    assert r"{\raggedright POE{[}\allowbreak{}BIAS=\allowbreak{}WORDS,\allowbreak{}" in latex.render(table, "t")
+
+
+@pytest.mark.parametrize(("flags", "message"), [([], "there is none"), (["--metric", "auroc"], "Leave out")])
+def test_a_scorecard_that_would_mislead_is_refused(runs, cli, out, flags, message, monkeypatch):
+    monkeypatch.setattr("bench.report.figures.draw", lambda verdict: {})
+    assert message in cli("report", "--out", out, "--scorecard", *flags).err
+    assert not (out / "README.md").exists()
 
 
 def test_the_baselines_title_names_its_encoder(out):
@@ -287,7 +351,7 @@ def test_a_tuned_recipe_is_noted_and_so_is_a_method_that_lacks_one(runs):
     runs.add("mine", selection="Tuned by rule X.", recipe={"lr": 3e-4, "epochs": 2})
     notes = main_table(runs.summary()).notes
     assert "MINE: Trained with learning rate 0.0003 and 2 epochs." in notes
-    assert "OTHER: Not tuned, unlike the baseline, and so not tested against it." in notes
+    assert "OTHER: Not tested against the baseline, as only one side was tuned." in notes
 
 
 @pytest.mark.parametrize(("recipe", "is_tested"), [({"epochs": 2}, False), ({}, True)])
