@@ -85,10 +85,6 @@ class DebiasedFocalLoss(JointBiasMethod):
     """Down-weight the examples that the bias model already gets right."""
 
     source = "authors' code"
-    caveat = (
-        "With two labels and a claim head that learns little but their shares, gamma = 2 reverses those shares. "
-        "On unbalanced training rows, the row may then show a shifted label prior more than debiasing."
-    )
     gamma: float = tunable(2.0, [1, 2, 3, 4], minimum=0)
 
     def main_loss(self, heads: Heads, batch: Batch) -> Tensor:

@@ -23,10 +23,12 @@ _POINT: dict[str, Any] = {"markersize": 6, "markeredgecolor": "white", "markered
 
 def trade_off(verdict: Verdict) -> Drawing | None:
     summary, dev = verdict.summary, verdict.summary.stored.protocol.in_distribution
-    if not (dev and any(leads.curve for leads in verdict.leads)):
+    if not (dev and verdict.targets):
         return None
     inside, against = summary.measure(dev, metric=metric_inside(summary.options.metric)), summary.options.against
     entries = [entry for entry in summary.entries if entry.name in {against, *verdict.methods} & inside.results.keys()]
+    if not entries:
+        return None
     figure, panels = grid([target.title for target in verdict.targets], 3, 1.9, max(2.8, 0.6 + 0.16 * len(entries)))
     keys: dict[str, Line2D] = {}
     for panel, target, leads in zip(panels, verdict.targets, verdict.leads, strict=True):
@@ -46,12 +48,15 @@ def trade_off(verdict: Verdict) -> Drawing | None:
     figure.supxlabel(f"{capitalised(inside.summary.metric_title)} on {dev} (%)")
     figure.supylabel("Score on the panel's test set (%)")
     figure.legend(keys.values(), keys, loc="outside right upper")
-    caption = (
-        f"Each method's mean on {dev}, the in-distribution set, and where a shortcut should hurt. The line is "
-        f"the best that {summary.title(against)} reaches by a moved threshold alone, while at least so accurate on "
-        f"{dev}. A method's lead is its height above the line."
-    )
-    return finish(figure, "The baseline's own curve", caption + marks_explained(entries))
+    heading = "Trade-off"
+    caption = f"Each method's mean on {dev}, the in-distribution set, and where a shortcut should hurt."
+    if any(leads.curve for leads in verdict.leads):
+        heading = "The baseline's own curve"
+        caption += (
+            f" The line is the best that {summary.title(against)} reaches by a moved threshold alone, while at least "
+            f"so accurate on {dev}. A method's lead is its height above the line."
+        )
+    return finish(figure, heading, caption + marks_explained(entries))
 
 
 def _plot_curve(panel: Axes, curve: Curve) -> Line2D:

@@ -197,7 +197,8 @@ def test_a_baseline_with_only_answers_gives_no_lead_and_the_report_says_so(out):
     runs = Runs(out, encoder="").add_answers("old", 300).add_answers("new", 20)
     text = runs.text(against="old")
     assert text.sentences()[0].startswith("No method is recommended: old has only answers")
-    assert (text.table().groups, trade_off(text.verdict)) == (["Gain", "Cost", "Verdict"], None)
+    assert text.table().groups == ["Gain", "Cost", "Verdict"]
+    assert "line" not in trade_off(text.verdict).caption
     assert runs.outcomes(against="old") == {"new": Outcome.MAY_LEAD}
     assert runs.conclusion(against="old", test="welch")[0].startswith(
         "new could not be judged, as the difference never"
