@@ -99,4 +99,4 @@ if __name__ == "__main__":
     for title, case in CASES.items():
         print(title, *(f"{rate:.1%}" for rate in rejection_rates(2000, **case)), sep=" | ", flush=True)
     for title, case in VERDICT_CASES.items():
-        print(title, *(f"{rate:.1%}" for rate in verdict_rates(400, **case)), sep=" | ", flush=True)
+        print(title, *(f"{rate:.1%}" for rate in verdict_rates(200, **case)), sep=" | ", flush=True)
