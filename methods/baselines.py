@@ -20,9 +20,10 @@ class Baseline(Method):
 class AsGiven(Baseline, name="bert"):
     title = "As given"
     caveat = (
-        "The model with its own head and no training, the same for every seed. We do not know what it was trained on. "
-        "DFR, AFR and CLEVER do not train its encoder either, so epochs and rates do not apply to them, and a gain "
-        "speaks of this model alone."
+        "The model with its own head and no training. We do not know what it was trained on. DFR, AFR and CLEVER "
+        "leave its encoder too, so epochs and rates do not apply to them, and a gain speaks of this model alone. "
+        "It gives one result for all seeds, as do AFR and, by default, CLEVER. So their tests count only the noise of "
+        "the test rows."
     )
 
     def recipe_changes(self) -> dict[str, float]:

@@ -23,6 +23,7 @@ from methods.pretrained.checkpoints import find_checkpoint
 from tasks import InputError, Task
 from tasks.data import Split, TaskData
 from tasks.loading import load_task
+from tasks.spec import Recipe
 from tasks.untrained import load_test_data
 from tasks.words import name_key
 
@@ -43,7 +44,7 @@ class Options:
 class _Opened(NamedTuple):
     model: FinishedClassifier | Export | Function
     matched: Mapping[str, str]  # our label for the key of each of its own
-    renaming: str = ""  # a sentence on those that have another name, or no match
+    notes: Sequence[str] = ()  # for its caption
 
 
 def evaluate(
@@ -79,6 +80,7 @@ def _task(request: Request, options: Options) -> Task:
         raise InputError("--words and --attribute both say what the groups are. Give one of them.")
     task = load_task(request.task[0], request.columns, request.also_test)
     request.check_first(task)
+    Recipe(**request.recipe)  # checks the range of --max-length
     return task.with_attribute(tuple(listed([options.words])))
 
 
@@ -110,7 +112,10 @@ def _open(given: Any, task: Task, request: Request, machine: Machine, options: O
     pairs = list(zip(model.labels, found, strict=True))
     renamed = [f"{own} counts as {ours or 'wrong'}" for own, ours in pairs if name_key(own) != name_key(ours or "")]
     matched = {name_key(own): ours for own, ours in pairs if ours}
-    return _Opened(model, matched, f"Of its labels, {', '.join(renamed)}." if renamed else "")
+    notes = [f"Of its labels, {', '.join(renamed)}."] if renamed else []
+    if not checkpoint.from_folder:  # the Hub may have a newer one
+        notes.append(f"This is its revision {checkpoint.revision:.8}, as in the Hugging Face cache.")
+    return _Opened(model, matched, notes)
 
 
 def _named_apart(opened: Sequence[_Opened]) -> list[_Opened]:
@@ -125,7 +130,7 @@ def _named_apart(opened: Sequence[_Opened]) -> list[_Opened]:
 
 
 def _evaluated(opened: _Opened, data: TaskData, names: Sequence[str], store: StageStore) -> Evaluated:
-    (model, matched, renaming), task = opened, data.task
+    (model, matched, about), task = opened, data.task
     read = list(dict.fromkeys(data.subsets[name].parent if name in data.subsets else name for name in names))
     swapped_on = task.in_distribution if task.in_distribution in read else read[0]
     positions, swapped = with_other_evidence(data.tests[swapped_on])  # single texts give none
@@ -135,10 +140,10 @@ def _evaluated(opened: _Opened, data: TaskData, names: Sequence[str], store: Sta
     if positions:
         after, _ = answers_on(swapped, scored[-1], matched, task)
         swap = Swap.of(tested_on(swapped_on, data, answers, matched), positions, after, task.supports)
-    notes = ["" if task.single_text else f"It reads the {model.first} first.", renaming]
+    notes = [*about] if task.single_text else [f"It reads the {model.first} first.", *about]
     if cut := [f"{own.cut:,} of {name}" for name, own in answers.items() if own.cut]:
         notes.append(f"Rows that were too long for it, and were cut: {', '.join(cut)}.")
-    return Evaluated(model.name, sets, sets.get(task.in_distribution or ""), swap, list(filter(None, notes)))
+    return Evaluated(model.name, sets, sets.get(task.in_distribution or ""), swap, notes)
 
 
 def _scored(stage: Scoring, splits: Sequence[Split]) -> list[Answers]:

@@ -20,6 +20,7 @@ from bench.planning.stages import Experiment, Trial, plan_trials
 from bench.store.stages import StageStore
 from methods import BiasModel, Generation, Method, Unavailable, hooks
 from methods.bias.base import bias_of, name_with_bias, reference_name
+from methods.bias.no_evidence import NoEvidence
 from methods.plugins import explain, fresh
 from methods.pretrained.checkpoints import find_checkpoint
 from tasks import InputError
@@ -68,7 +69,8 @@ class Plan:
 
     def _note_fixed_shortcuts(self) -> None:
         methods = [entry.method for entry in self.entries]
-        usual = reference_name(SINGLE_TEXT_BIAS) if self.experiment.data.task.single_text else CLAIM_ONLY
+        for_pairs = NoEvidence.name if self.experiment.encoder.kept_outputs else CLAIM_ONLY
+        usual = reference_name(SINGLE_TEXT_BIAS) if self.experiment.data.task.single_text else for_pairs
         if any(model and model.name != usual for model in map(bias_of, methods)):
             by_shortcut: dict[str, dict[str, None]] = {}
             for method in methods:

@@ -39,6 +39,7 @@ def test_an_nli_model_is_repaired_as_given_and_exported(run, export, out, task_f
     flags = "--model", folder, *AS_FEVER
     said = run(*flags, "--keep-weights").out
     assert ("no longer answers neutral" in said, "table lacks harder" in said) == (True, True)
+    assert "--bias does not apply" not in said
     assert list(seeds_in_table(out))[-4:] == ["no-evidence-only", "bert", CLEVER, "afr"]
     assert {record["steps"] for record in run_records(out).values()} == {0}
 

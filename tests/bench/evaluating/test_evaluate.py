@@ -182,6 +182,7 @@ def test_the_command_gives_what_transformers_gives_and_sets_the_exit_status(cli,
         in " ".join(result.out.split())
     )
     assert cli(*command, "--fail-below", 50, "--metric", "worst_group").status == 2
+    assert "max_length must be from 8" in cli(*command, "--max-length", 2).err  # a tokeniser would ignore it
 
 
 def test_one_flag_serves_models_with_other_labels_and_one_name(nli_folder, toml, tmp_path, out):
