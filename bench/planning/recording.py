@@ -26,7 +26,7 @@ from tasks.task_files import read_toml
 # A flag is recorded if it is a number or a switch, or if it is listed here.
 WORD_FLAGS = (
     *("claim", "evidence", "text", "label", "group", "attribute", "suite", "plant", "plant-in", "rule"),
-    *("preset", "select", "architecture", "bias-head", "executor", "precision", "log", "head", "labels"),
+    *("preset", "select", "architecture", "bias-head", "executor", "precision", "log", "head", "labels", "first"),
 )
 FILE_FLAGS = ("task", "methods", "bias", "also-test", "model", "set")
 _REPEATED = ("set", "also-test")  # other flags list their values with commas
