@@ -65,9 +65,10 @@ def describe_training(protocol: Protocol) -> str:
     reader = "its own head kept" if protocol.is_repair else reader
     reader += f", LoRA rank {terms['lora']}" if terms["lora"] else ""
     reader += ", bias heads on token states" if terms["bias_head"] == "tokens" else ""
+    further = "and for a method that trains it further, " * protocol.is_repair
     most = "the best of " if terms["select"] == "best-epoch" else ""
     return (
-        f"{protocol.encoder} ({reader}), {most}{counted(terms['epochs'], 'epoch')}, "
+        f"{protocol.encoder} ({reader}), {further}{most}{counted(terms['epochs'], 'epoch')}, "
         f"learning rate {terms['lr']:g}{head_rate}{extras}, batch {terms['batch_size']}, {terms['max_length']} tokens"
     )
 
