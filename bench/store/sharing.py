@@ -19,7 +19,7 @@ FIELDS = {
     """,
     "method": """
         name title settings position fingerprint last_run caveat planned_seeds oracle chosen selection contaminated
-        imported reference group_labels recipe bias_head changes inputs skipped
+        imported reference group_labels recipe bias_head changes inputs skipped trains_further
     """,
     # Not its notes, which may quote an error, and so a row.
     "training": """

@@ -197,7 +197,7 @@ def test_a_damaged_run_is_named_and_redone(run, out, tmp_path, pattern, damage):
 
 def test_damaged_cache_entries_are_named_and_redone(run, out, cache, tmp_path):
     run("--methods", "eda")
-    entries = [next(cache.glob("generated/*/rows.json.gz")), next(cache.glob("*/*.json"))]
+    entries = [next(cache.glob("generated/*/rows.json.gz")), next(cache.glob("probes/*.npy"))]
     for path in entries:
         cut(path)
     result = run("--methods", "eda", "--out", tmp_path / "again")
