@@ -72,10 +72,11 @@ def test_ray_is_started_in_one_place():
     assert [path.name for path in SOURCES.values() if "ray.init(" in path.read_text()] == ["local_ray.py"]
 
 
-def test_help_imports_nothing_heavy():
-    result = run_python("-X", "importtime", "-m", "bench", "--help")
+@pytest.mark.parametrize("command", [[], ["run"], ["evaluate"]])
+def test_help_imports_nothing_heavy(command):
+    result = run_python("-X", "importtime", "-m", "bench", *command, "--help")
     imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
-    assert "report" in result.stdout
+    assert "Usage:" in result.stdout
     assert "typer" in imported
     assert not imported & {"torch", "transformers", "ray", "datasets", "nlpaug", "nltk", "sklearn", "scipy", "numpy"}
 

@@ -4,35 +4,32 @@ import errno
 import io
 import sys
 from collections.abc import Sequence
+from pkgutil import resolve_name
 from typing import Any
 
 import typer
 from typer.core import TyperCommand
 
-from bench.cli.audit import audit
-from bench.cli.check import check
-from bench.cli.compare import compare
-from bench.cli.evaluate import evaluate
-from bench.cli.import_predictions import import_predictions
-from bench.cli.listing import list_offers
-from bench.cli.predict import predict
-from bench.cli.report import report
-from bench.cli.status import status
-from bench.cli.submit import submit
-from bench.cli.training import export, run, tune
 from bench.execution.command import command_scope
 from bench.wording import printable
 from tasks import InputError
 
 _RESUME = "Finished stages are stored, and the same command runs the rest."
-
-app = typer.Typer(
-    help="Compare debiasing methods for fact verification and NLI, with seeds and significance tests.",
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
+_COMMANDS = {  # each one's function, and its line in --help
+    "run": ("training:run", "Train what is missing, and write the tables."),
+    "check": ("check:check", "Tell whether this machine is ready."),
+    "report": ("report:report", "Rebuild the report from stored runs."),
+    "compare": ("compare:compare", "Compare two methods head to head."),
+    "status": ("status:status", "Show the progress of a sweep."),
+    "tune": ("training:tune", "Choose settings, rates and epochs."),
+    "audit": ("audit:audit", "Look for a shortcut in a data set."),
+    "evaluate": ("evaluate:evaluate", "Look for a shortcut in a finished model."),
+    "export": ("training:export", "Write a method's trained model, or its rows."),
+    "predict": ("predict:predict", "Label new rows with an exported model."),
+    "submit": ("submit:submit", "Hand a run to a Ray cluster."),
+    "import": ("import_predictions:import_predictions", "Add another system's predictions to the tables."),
+    "list": ("listing:list_offers", "Show the methods, bias models and tasks."),
+}
 
 
 class _Command(TyperCommand):
@@ -45,10 +42,20 @@ class _Command(TyperCommand):
         return super().parse_args(ctx, args)
 
 
-for command in (run, check, report, compare, status, tune, audit, evaluate, export, predict, submit):
-    app.command(cls=_Command)(command)
-app.command("import", cls=_Command)(import_predictions)
-app.command("list")(list_offers)
+def program_for(arguments: Sequence[str]) -> typer.Typer:
+    """Build only the command that the arguments name. All the flags together would slow every start."""
+    app = typer.Typer(
+        help="Compare debiasing methods for fact verification and NLI, with seeds and significance tests.",
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    chosen = next((argument for argument in arguments if not argument.startswith("-")), None)
+    for name, (function, summary) in _COMMANDS.items():
+        command = resolve_name(f"bench.cli.{function}") if name == chosen else lambda: None
+        app.command(name, cls=_Command, short_help=summary)(command)
+    return app
 
 
 def main() -> None:
@@ -57,10 +64,11 @@ def main() -> None:
     sys.exit(exit_status(sys.argv[1:]))
 
 
-def exit_status(arguments: Sequence[str], program: typer.Typer = app) -> int:
+def exit_status(arguments: Sequence[str], program: typer.Typer | None = None) -> int:
     """0: done. 1: a stage failed. 2: the request, a file or the machine is at fault. 130: interrupted."""
     try:
         with command_scope():
+            program = program or program_for(arguments)
             return program(list(arguments) or ["--help"], standalone_mode=False) or 0
     except typer.TyperException as error:
         message = error.format_message()

@@ -4,7 +4,7 @@ from types import SimpleNamespace
 import pytest
 import typer
 
-from bench.cli import app
+from bench.cli import program_for
 from bench.planning.recording import FILE_FLAGS, WORD_FLAGS, record_command
 from bench.store.commands import shared_keys, stored_commands
 from tasks.loading import load_task
@@ -80,7 +80,7 @@ def test_a_task_files_keys_lose_folders_and_addresses_and_keep_namesakes_apart()
 
 
 def test_each_flag_that_takes_a_text_is_listed_or_left_out_on_purpose():
-    commands = typer.main.get_command(app).commands
-    flags = [one for name in ("run", "tune") for one in commands[name].params]
+    commands = [typer.main.get_command(program_for([name])).commands[name] for name in ("run", "tune")]
+    flags = [one for command in commands for one in command.params]
     texts = {one.opts[0][2:] for one in flags if one.type_descriptor.annotation not in (int, float, bool)}
     assert texts - {*WORD_FLAGS, *FILE_FLAGS} == {"out", "address", "data-dir"}
