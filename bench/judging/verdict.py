@@ -114,7 +114,7 @@ class Verdict:
                 # Where the shortcut misleads, a model that has learned nothing beats the baseline too.
                 Outcome.BELOW_MAJORITY: is_gain and majority and result.mean <= majority.mean,
                 Outcome.LEADS: place in leading,
-                Outcome.MAY_LEAD: is_gain and (not lead or lead.mean > gain.mean / 2 or _is_positive(lead, lead.p)),
+                Outcome.MAY_LEAD: (is_gain or place in ranking) and _is_promising(lead, gain),
                 Outcome.RANKS: place in ranking,
                 Outcome.THRESHOLD: is_gain,
                 Outcome.NO_GAIN: True,
@@ -145,6 +145,11 @@ def _has_lost(measure: Measure, method: str) -> bool:
     """By the main table's stars, which are easier to earn than a recommendation."""
     result = measure.results.get(method)
     return bool(result and result.is_significant and result.difference and result.difference.mean < 0)
+
+
+def _is_promising(lead: Difference | None, gain: Difference) -> bool:
+    """Whether it would be unfair to put the gain down to the threshold."""
+    return gain.mean > 0 and (not lead or lead.mean > gain.mean / 2 or _is_positive(lead, lead.p))
 
 
 def _is_positive(difference: Difference | None, p: float | None) -> bool:

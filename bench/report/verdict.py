@@ -17,7 +17,7 @@ from bench.wording import counted, in_percent, listed
 CSV_COLUMNS = ["method", "test_set", "gain", "cost", "lead", "verdict", "recommended"]
 _CORRECTION = "Holm's correction over the methods, and for leads over the test sets too"
 _IN_THE_PAST = {
-    Outcome.MAY_LEAD: "gained significantly, but a lead was not established",
+    Outcome.MAY_LEAD: "had a significantly higher score or AUROC, but a lead was not established",
     Outcome.RANKS: "had a significantly higher AUROC, but no significant lead",
     Outcome.THRESHOLD: "gained significantly, but not significantly more than a moved threshold",
     Outcome.BELOW_MAJORITY: "gained, but did no better than the majority class",

@@ -114,6 +114,15 @@ def test_each_kind_of_method_gets_its_verdict(runs):
     assert any(note.startswith("Significant losses: BAD loses ") for note in runs.text().table().notes)
 
 
+def test_a_large_lead_that_the_seeds_leave_open_is_not_called_wasted(runs):
+    record = MethodRecord("shaky", "SHAKY", {}, 9, "f", "1")
+    for seed, leaning in enumerate((0, 0, -3.5), 1):
+        margins = {name: skill * (2 * GOLD - 1) + leaning + NOISE for name, skill in (("dev", 5), ("sym", 2))}
+        runs.store.save_scores(runs.protocol, record, seed, {name: np.outer(margins[name], [0, 1]) for name in margins})
+    (line,) = runs.text().shown
+    assert (line.gains_significantly, line.outcome) == (False, Outcome.MAY_LEAD)
+
+
 def test_a_real_gain_is_recommended_with_its_cost(runs):
     advice, price = runs.add("real", dev=1.0, sym=1.5, leaning=-0.5).conclusion()
     cost = -100 * runs.summary().result("real", "dev").difference.mean
