@@ -5,6 +5,7 @@ from functools import cache
 import numpy as np
 
 from bench.judging.curves import Array, Curve, Run
+from bench.judging.metrics import with_noise_of
 from bench.judging.predictions import without_prior
 from bench.judging.results import Options, Results
 from bench.judging.stats import Difference
@@ -61,7 +62,7 @@ class Leads:
         reach = max(2 * (noise or 0), 1 / on_dev[0].shape[1])
         ends = np.array([level - reach, min(level + reach, curve.inside[-1])])
         slope = -np.diff(curve.challenge[curve.best(ends)])[0] / np.diff(ends)[0]
-        both = _joined(sides[0], slope * on_dev[0]), _joined(sides[1], slope * on_dev[1])
+        both = with_noise_of(sides[0], slope * on_dev[0]), with_noise_of(sides[1], slope * on_dev[1])
         return stored.tested(method, options.against, self.test_set, both, options.test, options.metric)
 
     def _runs(self, test_set: str, metric: Metric) -> dict[int, Run]:
@@ -83,9 +84,3 @@ class Leads:
         return np.stack(
             [self.stored.terms_of(runs[seed].answers(offsets), test_set, runs[seed].metric) for seed in seeds]
         )
-
-
-def _joined(terms: Array, others: Array) -> Array:
-    """Add the noise of other rows to seeds x rows of terms, and keep their mean."""
-    rows = terms.shape[1] + others.shape[1]
-    return terms.mean() + np.hstack([(part - part.mean()) * rows / part.shape[1] for part in (terms, others)])

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bench.judging.metrics import Terms
+from bench.judging.metrics import Terms, with_noise_of
 from bench.judging.predictions import Scores
 from tasks.coarse import CoarseLabels
 
@@ -31,8 +31,7 @@ class Matching:
         right = self.answers(scores, coarse) == gold
         worth = self._worth_of_shares(scores, gold, coarse)
         on_dev = worth[self.gold] - worth[self._dev_answers]
-        rows = len(right) + len(on_dev)
-        return right.mean() + np.concatenate([(part - part.mean()) * rows / len(part) for part in (right, on_dev)])
+        return with_noise_of(right, on_dev)
 
     def _worth_of_shares(self, scores: Scores, gold: NDArray[Any], coarse: CoarseLabels | None) -> NDArray[Any]:
         """How the test set's accuracy grows with each label's share of dev, over the range that chance moves it in."""

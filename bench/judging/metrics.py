@@ -27,6 +27,12 @@ NEEDS: dict[Metric, str] = {
 }
 
 
+def with_noise_of(terms: NDArray[Any], others: NDArray[Any]) -> Terms:
+    """Append the terms of other rows that the metric depends on, and keep its mean. Rows are the last axis."""
+    rows = terms.shape[-1] + others.shape[-1]
+    return terms.mean() + np.hstack([(part - part.mean()) * rows / part.shape[-1] for part in (terms, others)])
+
+
 def accuracy(predicted: NDArray[Any], gold: NDArray[Any]) -> Terms:
     return 1.0 * (predicted == gold)
 
