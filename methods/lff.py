@@ -27,13 +27,14 @@ class RelativeLosses(Method):
 
     def relative(self, losses: Tensor, batch: Batch) -> Tensor:
         smoothed, row = batch.state["smoothed"], batch.columns["row"]
-        smoothed.index_add_(0, row, (1 - _KEPT) * (losses.detach() - smoothed[row]) * batch.weight)
+        new_share = 1 - _KEPT * (batch.epoch > 0)  # the average starts at the row's first loss, not at 0
+        smoothed.index_add_(0, row, new_share * (losses.detach() - smoothed[row]) * batch.weight)
         largest = torch.where(batch.state["labels"] == batch.label[:, None], smoothed, 0).amax(-1)
         return smoothed[row] / largest.clamp(min=1e-12)
 
 
 class BiasedModel(RelativeLosses, name="lff-biased"):
-    version = 2
+    version = 3
     q: float = 0.7
 
     def prepare(self, rows: Sequence[Row], needed: Needed, seed: int) -> TrainingSet:
@@ -57,7 +58,7 @@ class LearningFromFailure(RelativeLosses):
     """Weigh each row by how much harder it is for a model that is trained to favour easy rows."""
 
     source = "authors' code"
-    version, shortcut = 2, "what is learned first"
+    version, shortcut = 3, "what is learned first"
     q: float = tunable(0.7, [0.3, 0.5, 0.7, 0.9], minimum=0.01, maximum=1)
 
     def needs(self) -> dict[str, Method]:

@@ -50,6 +50,13 @@ def test_lffs_biased_model_records_smoothed_losses_as_shares_of_their_labels_lar
     assert state["losses"].flatten().tolist() == close([0, 0.65, 0, 0, 0, 0.15, 0, 0])
 
 
+def test_lffs_average_starts_at_a_rows_first_loss():
+    state = lff_state(0, 4, 0, 0) | {"losses": torch.zeros(4, 2).double()}
+    batch = Batch(GOLD.label, {"row": torch.tensor([0])}, state=state)
+    find_method("lff").needs()["biased"].loss(with_losses(1), batch)
+    assert state["smoothed"].tolist() == close([1, 4, 0, 0])
+
+
 def test_lff_weighs_a_row_by_the_biased_models_share_of_this_epochs_relative_losses():
     heads, columns = with_losses(1), {"biased_losses": torch.tensor([[0.1, 0.75]]), "row": torch.tensor([0])}
     batch = Batch(GOLD.label, columns, epoch=torch.tensor(1), state=lff_state(1, 4, 0, 9))
