@@ -31,7 +31,7 @@ from tasks.loading import load_task
 from tasks.rows import folds_of, sample
 from tasks.spec import Home, Source, SplitSpec
 
-_METHODS = ["claim-only,poe,poe-temps,poe-dirichlet,dfl,rubi,clever,cicr-fc,cicr-sum,rew"]
+_METHODS = ("claim-only", "poe", "poe-temps", "poe-dirichlet", "dfl", "rubi", "clever", "cicr-fc", "cicr-sum", "rew")
 _MANY_SEEDS = 170  # with those methods, over 2,000 stages
 
 

@@ -12,9 +12,10 @@ from bench.models.tokens import TokenCache
 from bench.planning.experiments import load_experiment, requested_task
 from bench.request import Request
 from bench.training.fast.encoder import Packing
-from benchmarks import pipeline
+from benchmarks import pipeline, scaling
 from benchmarks.__main__ import main
 from benchmarks.contenders import Contenders
+from tasks.files import CACHE_VARIABLE
 from tests.support import save_classifier
 
 
@@ -86,3 +87,13 @@ def test_scoring_is_timed_against_the_pipeline(task_file, tmp_path, capsys):
     flags = ["--task", str(task_file), "--test-set", "dev", "--rows", "8", "--batch-sizes", "4", "--rounds", "1"]
     assert exit_status([str(save_classifier(tmp_path / "model")), *flags], pipeline.app) == 0
     assert "pipeline, float32, batch 4" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(("own_file", "step"), [(False, "Plan five seeds"), (True, "Audit")])
+def test_scaling_measures_both_sizes(task_file, encoder_folder, monkeypatch, capsys, tmp_path, own_file, step):
+    monkeypatch.setenv(CACHE_VARIABLE, str(tmp_path))  # so that it is restored after the benchmark has moved it
+    monkeypatch.setattr(scaling, "_in_new_process", lambda measure, *arguments: measure(*arguments))
+    monkeypatch.setattr(scaling, "_MANY_SEEDS", 6)
+    scaling.main(str(task_file), model=str(encoder_folder), factor=2, own_file=own_file)
+    (line,) = (line for line in capsys.readouterr().out.splitlines() if line.startswith(f"{step}, CPU s"))
+    assert len(line.partition("CPU s")[2].split()) == 3
