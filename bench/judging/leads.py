@@ -58,7 +58,7 @@ class Leads:
             return stored.tested(method, options.against, self.test_set, sides, options.test, options.metric)
         # Other rows or seeds would give another level, and so another point of the curve.
         on_dev = np.stack([inside[seed] for seed in own_seeds]), self._terms(dev, self._inside, seeds, offsets)
-        noise = stored.tested(method, options.against, dev, on_dev, options.test, "accuracy").standard_error
+        noise = stored.test_sides(dev, on_dev, options.test, "accuracy", paired=paired).standard_error
         reach = max(2 * (noise or 0), 1 / on_dev[0].shape[1])
         ends = np.array([level - reach, min(level + reach, curve.inside[-1])])
         slope = -np.diff(curve.challenge[curve.best(ends)])[0] / np.diff(ends)[0]

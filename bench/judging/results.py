@@ -265,10 +265,12 @@ class Results:
 
     def tested(self, method: str, other: str, test_set: str, sides: Sides, test: Test, metric: Metric) -> Difference:
         """Test the difference of the sides, unless the comparison is unfair or has too few rows."""
-        ours, theirs = sides
         if self.why_unfair(method, other, test_set) or self.has_too_few_rows(test_set, test, metric):
-            return Difference(float(ours.mean() - theirs.mean()))
-        paired = self.is_paired(method, other, test)
+            return Difference(float(sides[0].mean() - sides[1].mean()))
+        return self.test_sides(test_set, sides, test, metric, paired=self.is_paired(method, other, test))
+
+    def test_sides(self, test_set: str, sides: Sides, test: Test, metric: Metric, *, paired: bool) -> Difference:
+        ours, theirs = sides
         if test != "crossed":
             by_seed = ours.mean(axis=1), theirs.mean(axis=1)
             return stats.paired_test(by_seed[0] - by_seed[1]) if paired else stats.welch_test(*by_seed)

@@ -114,6 +114,12 @@ def test_each_kind_of_method_gets_its_verdict(runs):
     assert any(note.startswith("Significant losses: BAD loses ") for note in runs.text().table().notes)
 
 
+def test_a_lead_keeps_the_noise_of_the_in_distribution_set_when_tuning_saw_that(runs):
+    runs.add("plain", sym=1.5, like=7).add("tuned", sym=1.5, like=7, contaminated=["dev"])
+    plain, tuned = (line.lead for line in runs.text().shown)
+    assert tuned.interval == plain.interval
+
+
 def test_a_large_lead_that_the_seeds_leave_open_is_not_called_wasted(runs):
     record = MethodRecord("shaky", "SHAKY", {}, 9, "f", "1")
     for seed, leaning in enumerate((0, 0, -3.5), 1):
