@@ -15,7 +15,7 @@ from tasks.spec import Columns
 
 def import_predictions(
     file: Annotated[Path, Argument(help="CSV, TSV, JSON Lines, JSON, Parquet or xlsx, or a folder of such files.")],
-    name: Annotated[str | None, Option("--as", help="The row's name in the tables.")] = None,
+    name: Annotated[str | None, Option("--as", help="The system's name in the tables.")] = None,
     task: Annotated[
         str | None, Option(help="A task's name or file, or a data file. Needed unless just one has results.")
     ] = None,
@@ -34,7 +34,7 @@ def import_predictions(
     unusable_as_wrong: Annotated[
         bool, Option("--unusable-as-wrong", help="Count an answer that is empty, or is no label, as wrong.")
     ] = False,
-    replace: Annotated[bool, Option("--replace", help="Overwrite the row's predictions of that set and seed.")] = False,
+    replace: Annotated[bool, Option("--replace", help="Overwrite its predictions of that set and seed.")] = False,
     write_set: Annotated[
         str | None, Option(help="Instead, write these test sets (a,b or all) to FILE, as .csv or .jsonl.")
     ] = None,
@@ -67,11 +67,18 @@ def import_predictions(
     columns = Columns(claim, evidence, label, text=text)
     stored = Results(ScoreStore(out), importing.table_for(out, task, protocol, columns, data_dir, console))
     labels = stored.protocol.labels
+
+    def keep_table() -> None:
+        """Store it only after a success, so that a refused file leaves no empty table."""
+        if not stored.protocol.encoder:
+            stored.store.save_protocol(stored.protocol)
+
     if name is None:
         names = [set_name for set_name, gold in stored.sets.items() if not gold.is_subset]
         if write_set != "all":
             names = [importing.find_set(typed, stored.sets) for typed in str(write_set).split(",")]
         rows = write_sets(file, {key: stored.sets[key] for key in names}, stored.protocol.text_columns)
+        keep_table()
         console.print(f"Wrote {rows:,} rows of {', '.join(names)} to {file}")
         console.print(f"Add a column named prediction ({', '.join(labels)}), and import the file with --as NAME.")
         if merges := merged_labels(stored, names):
@@ -98,6 +105,7 @@ def import_predictions(
     if all_right and (unread := max(reader.unread for reader in readers.values())):
         raise which_column(str(file), ["label", *unread])
     added = importing.save(stored, name, matched, replace=replace)
+    keep_table()
     write_report(out, stored.protocol, console)
     console.print(f"Imported {name}: {added}.")
     if any(run.first_fault for run in matched.values()):

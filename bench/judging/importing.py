@@ -1,4 +1,4 @@
-"""Match another system's predictions to the stored test sets, and store them as a row of the table."""
+"""Match another system's predictions to the stored test sets, and store them as a line of the table."""
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping
@@ -48,7 +48,7 @@ _EXAMPLES = 3
 def table_for(
     out: Path, task: str | None, choice: str | None, columns: Columns, data_dir: Path | None, console: Console
 ) -> Protocol:
-    """The stored protocol to add to. If no run has made one, the task's test sets alone make it."""
+    """The stored protocol to add to. If no run has made one, the task's test sets give one, not yet stored."""
     store = ScoreStore(out)
     stored = [protocol for protocol in store.protocols() if task and protocol.task in (task, task_name(task))]
     is_stored = any(protocol.encoder for protocol in stored) or (stored and task == stored[0].task and not data_dir)
@@ -58,8 +58,7 @@ def table_for(
     for note in data.notes:
         console.print(f"Note: {note}")
     save_sets(data, store)
-    store.save_protocol(protocol := describe_data(data))
-    return protocol
+    return describe_data(data)
 
 
 def find_set(name: str, sets: Collection[str]) -> str:
@@ -170,11 +169,11 @@ def check_name(name: str, stored: Results, built_in: Collection[str]) -> None:
         text for method in stored.methods.values() if not method.imported for text in (method.name, method.title)
     ]
     if name.casefold() in map(str.casefold, [*built_in, *trained]):
-        raise InputError(f"{name} is the name of a method here. Give the imported row another with --as.")
+        raise InputError(f"{name} is the name of a method here. Give the import another with --as.")
 
 
 def save(stored: Results, name: str, matched: Matched, *, replace: bool) -> str:
-    """Add to what the row holds already. Returns a description of what was added."""
+    """Add to what the method holds already. Returns a description of what was added."""
     now = datetime.now(UTC).isoformat(timespec="microseconds")
     unusable = dict(stored.methods[name].settings.get("unusable", {})) if name in stored.methods else {}
     unusable |= {f"{test_set} (seed {seed})": int((~run.usable).sum()) for (test_set, seed), run in matched.items()}

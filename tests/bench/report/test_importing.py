@@ -245,6 +245,8 @@ def test_written_sets_keep_cells_as_text_and_come_back_as_predictions(bring, cli
 def test_a_folder_is_imported_before_any_run_and_joins_a_later_one(cli, run, task_file, tmp_path, out):
     (folder := tmp_path / "answers").mkdir()
     (folder / "README.md").write_text("Two runs")
+    assert cli("import", folder, "--as", "mine", "--task", task_file, "--out", out).status == 2
+    assert not list(out.glob("runs/scores/*/*/protocol.json"))
     for seed in (1, 2):
         answers = ({"id": row["id"], "seed": seed, "prediction": "SUPPORTS"} for row in town_records(40, start=100))
         (folder / f"{seed}.jsonl").write_text(json_lines(answers))
