@@ -18,9 +18,10 @@ from bench.report.verdict import VerdictText
 from bench.request import EVALUATE_KEYWORDS, First, Precision, read_keywords, several
 from bench.store.scores import Protocol, ScoreStore
 from tasks.errors import unknown
+from tasks.recipe import ArchitectureName, BiasHead, HeadOrigin, PresetName, Selection
 from tasks.schema import from_table
 from tasks.sources.frames import as_file
-from tasks.spec import ArchitectureName, BiasHead, HeadOrigin, Place, PresetName, Selection
+from tasks.spec import Place
 
 if TYPE_CHECKING:
     from bench.evaluating.report import Evaluation

@@ -31,8 +31,8 @@ from methods import Method, TrainingSet
 from methods.pretrained.checkpoints import Checkpoint, find_checkpoint
 from methods.pretrained.devices import best_device, gpu_problem
 from tasks import InputError, Row, Task
-from tasks.data import Split, TaskData
 from tasks.loading import load_task
+from tasks.splits import Split, TaskData
 
 _SHOWN = ("torch", "transformers", "ray")
 _BERT_BASE = {"hidden_size": 768, "num_hidden_layers": 12}

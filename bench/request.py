@@ -10,8 +10,9 @@ from pathlib import Path
 from typing import Any, Literal, get_origin, get_type_hints
 
 from tasks.errors import InputError, unknown
+from tasks.recipe import ArchitectureName, BiasHead, HeadOrigin, PresetName, Recipe, Selection
 from tasks.schema import convert
-from tasks.spec import ArchitectureName, BiasHead, Columns, HeadOrigin, Place, PresetName, Recipe, Selection, Task
+from tasks.spec import Columns, Place, Task
 
 SEEDS, MOST_SEEDS = 5, 1000
 Precision = Literal["auto", "fp32", "bf16"]

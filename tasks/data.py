@@ -1,99 +1,24 @@
 """Load a task's training rows and test sets."""
 
-import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
 from tasks import probe
-from tasks.coarse import CoarseLabels
 from tasks.errors import InputError, unknown
 from tasks.files import digest
-from tasks.groups import cut_groups, group_notes, group_rows, require_groups
-from tasks.linear import Array
-from tasks.neutral import FEWEST_ROWS, NEUTRAL, neutral_positions
+from tasks.groups import cut_groups, group_notes, require_groups
 from tasks.reading.columns import AttributeReader
 from tasks.reading.readers import NO_EVIDENCE, to_rows
 from tasks.reading.records import Record
 from tasks.reading.split_column import SplitColumnFinder
 from tasks.related import Relations
 from tasks.rows import Row, sample, sample_clusters, seen_rows, training_digest
-from tasks.slices import Breakdown, break_down
+from tasks.slices import break_down
 from tasks.sources.folders import open_split, split_folders
-from tasks.spec import SetKind, SplitSpec, Task
-from tasks.words import name_key
-
-_MARKS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
-_SAMPLED = "sampled from"
-
-
-@dataclass(frozen=True)
-class Split:
-    rows: Sequence[Row]
-    digest: str
-    origin: str
-    coarse: CoarseLabels | None = None  # what the rows' labels are positions in, if not the training labels
-
-    @cached_property
-    def text_digest(self) -> str:
-        """What logits are filed under, so that correcting an id, label or cluster of a test set trains nothing."""
-        return digest([(row.claim, row.evidence) for row in self.rows])
-
-    @property
-    def gold(self) -> list[int]:
-        return [row.label for row in self.rows]
-
-    def by_own_labels(self, logits: Array) -> Array:
-        """Give each coarse label the highest logit of the training labels that it stands for."""
-        if not (coarse := self.coarse):
-            return logits
-        return np.column_stack([logits[:, coarse.members(label)].max(axis=1) for label in range(len(coarse.names))])
-
-
-@dataclass(frozen=True)
-class Subset:
-    """A test set cut out of another one, whose logits it shares."""
-
-    parent: str
-    positions: list[int]
-    digest: str
-    origin: str
-    bias_model: str = ""  # the line of the table whose scores made this neutral set; the probe has none
-
-
-@dataclass(frozen=True)
-class TaskData:
-    task: Task
-    train: Split
-    whole_train: Sequence[Row]  # before --max-train
-    tests: dict[str, Split]
-    subsets: dict[str, Subset]  # those that `task.test` lacks are the neutral sets
-    notes: list[str]
-    max_test: int | None = None
-    validation: Split | None = None
-    scores_groups: bool = True
-
-    def rows_of(self, name: str) -> Sequence[Row]:
-        """The rows of a test set, or of a subset."""
-        subset = self.subsets.get(name)
-        return [self.tests[subset.parent].rows[row] for row in subset.positions] if subset else self.tests[name].rows
-
-    def kind_of(self, name: str) -> SetKind:
-        return self.task.kind_of(name) if name in self.task.test else "neutral"
-
-    def breakdowns(self, name: str) -> list[Breakdown]:
-        spec = self.task.test[name]
-        return [break_down(self.rows_of(name), columns, self.task.labels_of(spec)) for columns in spec.breakdowns]
-
-    def groups(self, name: str) -> Breakdown | None:
-        """Label by attribute. None for a neutral set, one that lacks the attribute, or one with coarse labels."""
-        whole = self.tests[self.subsets[name].parent if name in self.subsets else name]
-        if whole.coarse or not self.scores_groups or name not in self.task.test:
-            return None
-        return group_rows(self.rows_of(name), self.task) if all(row.attribute for row in whole.rows) else None
+from tasks.spec import SplitSpec, Task
+from tasks.splits import SAMPLED, Split, TaskData
+from tasks.subsets import filtered_sets, hard_sets, with_neutral_set
 
 
 class SetReader:
@@ -174,7 +99,7 @@ def load_data(
     tests = {name: sampled(task, name, split, max_test) for name, split in _unseen(reader, known, tests).items()}
     if not task.synthetic:  # generated rows repeat by design
         tests |= _counting_seen(reader, [*train, *(validation.rows if validation else ())], tests)
-    subsets = filtered_sets(task, tests, reader.notes) | _hard_sets(task, whole_train, tests, reader.notes)
+    subsets = filtered_sets(task, tests, reader.notes) | hard_sets(task, whole_train, tests, reader.notes)
     training_set = Split(train, training_digest(train), train_origin)
     data = TaskData(task, training_set, whole_train, tests, subsets, reader.notes, max_test, validation)
     if task.attribute:
@@ -238,7 +163,7 @@ def sampled(task: Task, name: str, split: Split, limit: int | None) -> Split:
         )
     if not rows:
         raise InputError(f"Every cluster of the {name} set has more than {limit:,} rows. Raise --max-test.")
-    return as_test_set(task, spec, rows, f"{_SAMPLED} {len(split.rows):,}; {split.origin}")
+    return as_test_set(task, spec, rows, f"{SAMPLED} {len(split.rows):,}; {split.origin}")
 
 
 def _held_out(
@@ -290,101 +215,6 @@ def _counting_seen(reader: SetReader, trained: Sequence[Row], tests: dict[str, S
             reader.notes.append(f"{name}: {count} of its {len(kept[name]):,} rows, which are scored as published.")
             counted[name] = replace(tests[name], origin=f"{tests[name].origin}; {count}")
     return counted
-
-
-def filtered_sets(task: Task, tests: dict[str, Split], notes: list[str]) -> dict[str, Subset]:
-    subsets = {}
-    for name, spec in task.test.items():
-        if not (parent := spec.subset_of):
-            continue
-        labels = task.labels_of(spec)
-        positions = [
-            position
-            for position, row in enumerate(tests[parent].rows)
-            if labels[row.label] not in spec.skip_labels and len(row.evidence) <= (spec.max_sentences or math.inf)
-        ]
-        limits = [f"not labelled {' or '.join(spec.skip_labels)}"] if spec.skip_labels else []
-        if spec.max_sentences:
-            limits.append(f"with fewer than {spec.max_sentences + 1} evidence sentences")
-        origin = f"{parent} rows {', '.join(limits)}".strip()
-        if positions:
-            subsets[name] = Subset(parent, positions, digest([tests[parent].digest, positions]), origin)
-        else:
-            notes.append(f"{name}: left out, because there are no {origin}.")
-    return subsets
-
-
-def _hard_sets(task: Task, train: Sequence[Row], tests: dict[str, Split], notes: list[str]) -> dict[str, Subset]:
-    subsets, reads = {}, task.probe_name
-    for name, spec in task.test.items():
-        if not (parent := spec.missed_by_probe):
-            continue
-        split = tests[parent]
-        if spec.marked_by and any(row.columns[spec.marked_by] for row in split.rows):
-            positions = _marked(parent, split, spec.marked_by)
-            key, reason = digest([split.digest, positions]), f"no {parent} row is marked by the column {spec.marked_by}"
-            origin = f"{parent} rows that, by the file's column {spec.marked_by}, a {reads} model misses"
-        else:
-            key = probe.key(train, split.digest)
-            try:
-                positions = _missed_by_probe(train, split, notes)
-            except probe.TooManyLabels as error:
-                notes.append(f"{name}: left out. {error}")
-                continue
-            reason = f"the {reads} probe gets every {parent} row right"
-            origin = f"{parent} rows that a {reads} TF-IDF probe misses"
-        if positions:
-            subsets[name] = Subset(parent, positions, key, origin)
-        else:
-            notes.append(f"{name}: left out, because {reason}.")
-    return subsets
-
-
-def _marked(name: str, split: Split, column: str) -> list[int]:
-    for row in split.rows:
-        if name_key(mark := row.columns[column]) not in _MARKS:
-            raise InputError(f"{name}, id {row.id[:40]!r}: {column} must be true or false, not {mark[:40]!r}.")
-    return [position for position, row in enumerate(split.rows) if _MARKS[name_key(row.columns[column])]]
-
-
-def _missed_by_probe(train: Sequence[Row], split: Split, notes: list[str]) -> list[int]:
-    answers = split.by_own_labels(probe.logits(train, split.rows, notes)).argmax(axis=1)
-    return np.flatnonzero(answers != split.gold).tolist()
-
-
-def with_neutral_set(data: TaskData, logits: Callable[[Split], Array], model: str = "", bias: str = "") -> TaskData:
-    """Add the in-distribution rows on which a bias model is useless, or else note why not.
-
-    `model` is the bias model's name in a table, and `bias` its name in --bias. The probe has neither.
-    """
-    task, sets = data.task, data.tests | data.subsets
-    if (tested_on := task.in_distribution or "") not in sets:
-        return data
-    name = "-".join(filter(None, [NEUTRAL, *bias.split(":")]))
-    while name_key(name) in map(name_key, (*task.test, *task.tuning, *sets)):
-        name += "-sample"
-    parent = task.test[tested_on].parent or tested_on
-    split, shown = data.tests[parent], model or f"a {task.probe_name} TF-IDF probe"
-    among = np.array(data.subsets[tested_on].positions if tested_on in data.subsets else range(len(split.rows)))
-    try:
-        scores = split.by_own_labels(logits(split))[among]
-    except InputError as error:
-        data.notes.append(f"{name}: left out. {error}")
-        return data
-    if not np.ptp(scores, axis=0).any():  # as when the set lacks the column that the model reads
-        data.notes.append(f"{name}: left out, because {shown} gives every {tested_on} row the same scores.")
-        return data
-    positions = among[neutral_positions(scores, np.array(split.gold)[among])].tolist()
-    if len(positions) < FEWEST_ROWS:
-        more = "Raise --max-test" if data.max_test and split.origin.startswith(_SAMPLED) else "Add rows"
-        data.notes.append(
-            f"{name}: left out, because it needs {FEWEST_ROWS} rows on which {shown} is of no use, and {tested_on} "
-            f"gives {len(positions)} of its {len(among):,}. {more}, or merge rare labels in a task file."
-        )
-        return data
-    origin = f"{tested_on} rows, sampled so that the scores of {shown} say nothing of the label"
-    subset = Subset(parent, positions, digest([split.digest, positions]), origin, model)
-    return replace(data, subsets=data.subsets | {name: subset})
 
 
 def require_every_label(task: Task, rows: Sequence[Row], fix: str) -> None:

@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from tasks.data import Split, TaskData
 from tasks.errors import InputError
 from tasks.files import digest
 from tasks.rows import Row, shuffled, training_digest
 from tasks.spec import MOST_SLICES, Place, SplitSpec, Task
+from tasks.splits import Split, TaskData
 
 TEST_SETS = ALIGNED, NEUTRAL, REVERSED = "aligned", "neutral", "reversed"
 

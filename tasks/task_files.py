@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from tasks.errors import InputError, first_line, unknown
+from tasks.recipe import LORA_RATE
 from tasks.schema import from_table
-from tasks.spec import BUILTIN_FOLDER, LORA_RATE, ROW_ORIGINS, SINGLE_TEXT_BIAS, Home, SplitSpec, Task, builtin_names
+from tasks.spec import BUILTIN_FOLDER, ROW_ORIGINS, SINGLE_TEXT_BIAS, Home, SplitSpec, Task, builtin_names
 
 Table = dict[str, Any]
 _LONGEST_CHAIN = 20

@@ -6,17 +6,7 @@ from itertools import compress
 from pathlib import Path
 
 from tasks import probe
-from tasks.data import (
-    SetReader,
-    Split,
-    TaskData,
-    as_test_set,
-    filtered_sets,
-    load_data,
-    require_every_label,
-    sampled,
-    with_neutral_set,
-)
+from tasks.data import SetReader, as_test_set, load_data, require_every_label, sampled
 from tasks.errors import InputError, unknown
 from tasks.groups import require_groups
 from tasks.linear import FOLDS, Array, out_of_fold
@@ -25,6 +15,8 @@ from tasks.related import Relations
 from tasks.rows import Row, folds_of
 from tasks.sources.folders import open_split, split_folders
 from tasks.spec import Task
+from tasks.splits import Split, TaskData
+from tasks.subsets import filtered_sets, with_neutral_set
 
 
 def load_test_data(

@@ -8,8 +8,16 @@ from tests.support import ROOT, run_python
 # Each may import only from those before it. docs/architecture.md lists the same order.
 ORDER = [
     *("tasks.errors", "tasks.files", "tasks.network", "tasks.words", "tasks.schema", "tasks.rows", "tasks.coarse"),
-    *("tasks.spec", "tasks.reading", "tasks.sources", "tasks", "methods", "bench.names", "bench.wording"),
-    *("bench.console", "bench.request", "bench.models", "bench.store", "bench.planning", "bench.training"),
+    *("tasks.recipe", "tasks.spec", "tasks.reading", "tasks.sources", "tasks", "methods", "bench.names"),
+    *(
+        "bench.wording",
+        "bench.console",
+        "bench.request",
+        "bench.models",
+        "bench.store",
+        "bench.planning",
+        "bench.training",
+    ),
     *("bench.stages", "bench.execution", "bench.judging", "bench.report", "bench.audit", "bench.tuning"),
     *("bench.running", "bench.export", "bench.evaluating", "bench.check", "bench.api", "bench.cli", "bench.__main__"),
 ]

@@ -15,9 +15,9 @@ from bench.planning.presets import LAPTOP, laptop_flags
 from bench.planning.stages import Experiment, plan_trials
 from bench.request import SEEDS, Machine, flag
 from methods.pretrained.checkpoints import Checkpoint, checkpoint_at_hand
-from tasks.data import Split, TaskData
 from tasks.neutral import FEWEST_ROWS, neutral_positions
 from tasks.rows import sample
+from tasks.splits import Split, TaskData
 
 _PATIENCE = 3600  # seconds
 _ROWS_SEEN = 10_000  # in a training of the laptop's encoder, as in the preset for SNLI

@@ -21,9 +21,9 @@ from bench.store.own_files import write_files
 from bench.store.stages import StageStore
 from methods.pretrained.checkpoints import find_checkpoint
 from tasks import InputError, Task
-from tasks.data import Split, TaskData
 from tasks.loading import load_task
-from tasks.spec import Recipe
+from tasks.recipe import Recipe
+from tasks.splits import Split, TaskData
 from tasks.untrained import load_test_data
 from tasks.words import name_key
 

@@ -16,10 +16,10 @@ from bench.judging.protocols import kind_of
 from bench.stages.score import Answers
 from tasks import Row, Task
 from tasks.coarse import CoarseLabels
-from tasks.data import Split, TaskData
 from tasks.linear import Array
 from tasks.rows import sample, shuffled
 from tasks.slices import Breakdown
+from tasks.splits import Split, TaskData
 from tasks.words import name_key
 
 _SWAPPED_ROWS = 300  # which give a share to within 6 points

@@ -15,7 +15,8 @@ from bench.request import Request, is_plugin_file
 from bench.store.scores import Protocol, ScoreStore
 from methods import BiasModel, plugins
 from tasks import InputError, Task
-from tasks.spec import Recipe, builtin_names
+from tasks.recipe import Recipe
+from tasks.spec import builtin_names
 
 _RECIPE_TERMS = [field.name for field in fields(Recipe) if field.name != "model"]
 _HUB_COMMIT_LENGTH = 40

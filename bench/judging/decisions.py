@@ -22,8 +22,8 @@ from methods.clean import Clean
 from methods.plugins import explain
 from methods.registry import table_position
 from tasks import InputError
-from tasks.data import Split
 from tasks.files import digest
+from tasks.splits import Split
 
 
 class DecisionError(Exception):

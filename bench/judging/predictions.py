@@ -14,7 +14,7 @@ from scipy.special import softmax
 from bench.store.scales import Scale
 from bench.store.scores import GoldSet
 from tasks.coarse import CoarseLabels
-from tasks.data import Split
+from tasks.splits import Split
 
 _BELOW_ALL = 100  # logits: where a label that is ruled out stands, since infinities cannot be moved
 

@@ -13,8 +13,8 @@ from bench.planning.stages import Experiment, Stage
 from bench.store.scores import Protocol, ScoreStore, newest_inputs
 from bench.store.stages import StageStore
 from bench.store.texts import save_texts
-from tasks.data import Split, Subset, TaskData
 from tasks.files import digest
+from tasks.splits import Split, Subset, TaskData
 
 
 def describe_protocol(experiment: Experiment, data: TaskData) -> Protocol:

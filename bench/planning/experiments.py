@@ -28,8 +28,8 @@ from tasks.errors import unknown
 from tasks.groups import group_sizes
 from tasks.loading import load_task
 from tasks.network import NotFetched
+from tasks.recipe import LORA_RATE
 from tasks.sources.folders import open_split, split_folders
-from tasks.spec import LORA_RATE
 
 
 def experiments(request: Request, seeds: int, console: Console) -> Iterator[tuple[Experiment, list[Entry]]]:

@@ -18,10 +18,10 @@ from methods.bias.fitted import FittedBias
 from methods.plugins import fresh, mentioned, source_digests
 from methods.pretrained.checkpoints import Checkpoint
 from methods.registry import registered
-from tasks.data import Split, TaskData
 from tasks.files import digest
+from tasks.recipe import Recipe
 from tasks.rows import related_sets
-from tasks.spec import Recipe
+from tasks.splits import Split, TaskData
 from tasks.words import lacks_spaces
 
 TRAINING_VERSION = 1  # raise it when a change to the loop makes every stored run stale

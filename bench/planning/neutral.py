@@ -14,9 +14,10 @@ from methods.bias.fitted import FittedBias
 from methods.hooks import visible
 from methods.plugins import explain, fresh
 from tasks import InputError
-from tasks.data import Split, TaskData, with_neutral_set
 from tasks.probe import cached_logits
 from tasks.spec import SINGLE_TEXT_BIAS
+from tasks.splits import Split, TaskData
+from tasks.subsets import with_neutral_set
 
 
 def with_neutral_sets(experiment: Experiment, entries: Sequence[Entry], note: Callable[[str], None]) -> Experiment:

@@ -3,7 +3,8 @@
 from dataclasses import asdict
 from typing import Any
 
-from tasks.spec import Preset, Task
+from tasks.recipe import Preset
+from tasks.spec import Task
 
 LAPTOP = Preset(
     model="cross-encoder/ms-marco-MiniLM-L6-v2",  # it has seen no NLI or FEVER data, unlike all-MiniLM-L6-v2

@@ -16,11 +16,11 @@ from methods.bias.no_evidence import NoEvidence
 from methods.clean import Clean
 from methods.last_layer import LastLayerMethod
 from methods.pretrained.checkpoints import Checkpoint, find_checkpoint
-from tasks.data import Split, TaskData
 from tasks.errors import InputError
 from tasks.planted import Planted
+from tasks.recipe import Recipe
 from tasks.rows import hold_out, training_digest
-from tasks.spec import Recipe
+from tasks.splits import Split, TaskData
 
 VALIDATION_SHARE = 0.1  # of the training rows, where the best epoch is chosen
 RecipeChanges = Mapping[str, Any]

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from tasks.spec import ArchitectureName
+from tasks.recipe import ArchitectureName
 
 
 @dataclass(frozen=True)

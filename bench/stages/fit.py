@@ -13,7 +13,7 @@ from bench.store.results import Scored, StageResult, TrainingResult
 from methods.base import Array
 from methods.bias.fitted import FittedBias, Parameters
 from methods.hooks import visible
-from tasks.data import Split
+from tasks.splits import Split
 
 
 def run(model: FittedBias, job: Job, experiment: Experiment, splits: Sequence[Split]) -> StageResult:

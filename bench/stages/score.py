@@ -18,7 +18,7 @@ from bench.store.stages import StageStore
 from methods.base import Array
 from methods.pretrained.checkpoints import Checkpoint
 from tasks import InputError, Row
-from tasks.data import Split
+from tasks.splits import Split
 
 
 class Answers(NamedTuple):

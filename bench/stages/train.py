@@ -25,8 +25,8 @@ from bench.training.path import PlainPath
 from methods import Method, Needed, Outputs, Trained, TrainingSet, hooks
 from methods.base import Array
 from methods.pretrained.devices import best_device
-from tasks.data import Split
 from tasks.rows import sample
+from tasks.splits import Split
 
 _CURVE_POINTS = 100
 _PROOF_ROWS = 32  # at most, since the plain path needs more memory than the fast one

@@ -18,7 +18,7 @@ from bench.planning.stages import Schedule
 from bench.training.loop import Loop
 from methods import Head, Method, TrainingSet
 from methods.pretrained.checkpoints import Checkpoint
-from tasks.spec import Recipe
+from tasks.recipe import Recipe
 
 
 class PlainPath:

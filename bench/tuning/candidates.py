@@ -13,8 +13,8 @@ from bench.planning.entries import Entry
 from bench.planning.stages import RecipeChanges
 from methods import BiasModel, Method
 from tasks import InputError
+from tasks.recipe import Recipe
 from tasks.rows import shuffled
-from tasks.spec import Recipe
 
 _DRAWS_PER_CANDIDATE = 1000  # ends the search for new ones where a range lists a value twice
 _RATE_FACTORS = (1, 0.5, 1.5, 2.5)  # around 2e-5 and 3 epochs, these cover what BERT's authors searched

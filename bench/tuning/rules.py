@@ -13,10 +13,11 @@ from bench.store.scales import Scale
 from bench.wording import counted
 from methods.base import Array
 from tasks import InputError, Task, probe
-from tasks.data import Split, load_tuning_set, tuned_on
+from tasks.data import load_tuning_set, tuned_on
 from tasks.errors import unknown
 from tasks.groups import SMALL_GROUP, group_rows
 from tasks.rows import hold_out, training_digest
+from tasks.splits import Split
 
 ACCURACY, WORST_GROUP = "accuracy", "worst-group"
 HELD_OUT_RULES = "balanced", ACCURACY, WORST_GROUP

@@ -17,8 +17,9 @@ from methods.baselines import FineTuned
 from methods.bias.base import BiasModel, bias_of, name_with_bias
 from methods.plugins import source_digests
 from tasks import InputError
-from tasks.data import TaskData, tuned_on
+from tasks.data import tuned_on
 from tasks.files import digest
+from tasks.splits import TaskData
 
 
 @dataclass(frozen=True)

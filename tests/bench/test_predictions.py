@@ -6,8 +6,8 @@ from bench.judging.predictions import predicted_labels
 from bench.store.scales import scale_of
 from tasks import Row
 from tasks.coarse import CoarseLabels
-from tasks.data import Split
 from tasks.features import subtract_bias
+from tasks.splits import Split
 
 # The second row is the one on which the rules differ.
 SHARES = np.array([[0.6, 0.1, 0.3], [0.4, 0.35, 0.25], [0.2, 0.1, 0.7], [0.55, 0.45, 0]])

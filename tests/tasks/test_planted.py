@@ -4,10 +4,10 @@ from dataclasses import replace
 import pytest
 
 from tasks import InputError, Row, Task
-from tasks.data import Split, Subset, TaskData
 from tasks.planted import Planted, plant
 from tasks.rows import training_digest
 from tasks.spec import Source, SplitSpec
+from tasks.splits import Split, Subset, TaskData
 from tests.support import with_columns
 
 CUES = ("walnut", "kettle", "saddle")

@@ -2,7 +2,8 @@ import pytest
 
 from tasks import InputError
 from tasks.loading import load_task
-from tasks.spec import Recipe, builtin_names
+from tasks.recipe import Recipe
+from tasks.spec import builtin_names
 from tests.support import TASK_FILE
 
 

@@ -15,7 +15,8 @@ from methods.pretrained.checkpoints import find_checkpoint
 from methods.registry import find_method
 from tasks.data import load_data
 from tasks.loading import load_task
-from tasks.spec import Home, Recipe, Source, SplitSpec
+from tasks.recipe import Recipe
+from tasks.spec import Home, Source, SplitSpec
 from tests.support import json_lines, read_csv, run_records, town_records, with_defaults
 
 TUNING_SET = """

@@ -9,8 +9,8 @@ from bench.stages.score import FinishedClassifier, Scoring
 from bench.store.stages import StageStore
 from methods.pretrained.checkpoints import Checkpoint, find_checkpoint
 from tasks import InputError, Row
-from tasks.data import Split
 from tasks.loading import load_task
+from tasks.splits import Split
 from tests.support import save_classifier, town_rows
 
 NLI = ["contradiction", "neutral", "entailment"]

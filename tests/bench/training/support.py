@@ -12,7 +12,7 @@ from bench.training.fast.path import FastPath
 from bench.training.path import PlainPath
 from methods import TrainingSet, hooks
 from methods.pretrained.checkpoints import find_checkpoint
-from tasks.spec import Recipe
+from tasks.recipe import Recipe
 from tests.support import town_rows
 
 ROWS, SIZE, EPOCHS, STEPS = town_rows(37), 8, 2, 10

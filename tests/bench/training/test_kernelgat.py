@@ -11,7 +11,7 @@ from methods import PAIR, Head, Method, TrainingSet, Unavailable
 from methods.registry import ALL, find_method
 from tasks import InputError, Row
 from tasks.loading import load_task
-from tasks.spec import Recipe
+from tasks.recipe import Recipe
 from tests.bench.training.support import ROWS, fit, path_of, started
 
 RECIPE = Recipe(lr=1e-3, max_length=32, architecture="kernelgat")

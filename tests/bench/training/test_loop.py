@@ -14,8 +14,8 @@ from bench.training.fast.products import PRODUCTS
 from bench.training.fast.unpadded import Group, _Attention
 from methods import Method, TrainingSet
 from methods.registry import find_method
+from tasks.recipe import Recipe
 from tasks.rows import shuffled
-from tasks.spec import Recipe
 from tests.bench.training.support import DATA, EPOCHS, RECIPE, ROWS, SIZE, STEPS, fit, path_of, started
 from tests.support import save_encoder
 
