@@ -17,7 +17,7 @@ from packaging.requirements import Requirement
 
 from bench.execution.forecast import Forecast, Hardware, duration, measure_hardware, slowdown, tokens_in
 from bench.execution.worker import failure_of
-from bench.models.cost import TRAINING_FLOPS, weights_per_token
+from bench.models.cost import BERT_BASE, TRAINING_FLOPS, weights_per_token
 from bench.models.devices import GPU_FIX, device_name, gpu_fix, has_bf16, prepare_process, require_plain_precision
 from bench.planning.entries import choose_methods
 from bench.planning.pending import pending
@@ -35,7 +35,6 @@ from tasks.loading import load_task
 from tasks.splits import Split, TaskData
 
 _SHOWN = ("torch", "transformers", "ray")
-_BERT_BASE = {"hidden_size": 768, "num_hidden_layers": 12}
 _FEVER_LOG_LENGTH = NormalDist(3.93, 0.38)  # of a row in tokens, which are 54 on average
 # The rows of the copy that users download. We have not counted the first two.
 _FEVER_TRAIN_ROWS, _FEVER_DEV_ROWS, _FEVER_SMALL_TEST_ROWS = 140_000, 16_000, 3_400
@@ -122,7 +121,7 @@ def _training(model: str | None, machine: Machine) -> Iterator[CheckLine]:
     rate = flops * slowdown(checkpoint.config, device.type, used := record["precision"]) / seconds
     hardware = measure_hardware(device)
     hardware = replace(hardware, rates={"fp32": hardware.rates["fp32"], used: rate})
-    whole = replace(whole, encoder=replace(checkpoint, config=_BERT_BASE)) if stands_in else whole
+    whole = replace(whole, encoder=replace(checkpoint, config=BERT_BASE)) if stands_in else whole
     times = f"{_table_time(whole, hardware)} with {'BERT-base' if stands_in else checkpoint.name} and all rows"
     if device.type == "cpu":
         task = replace(task, recipe=replace(recipe, epochs=laptop["epochs"]))

@@ -13,6 +13,12 @@ def printable(text: str) -> str:
     return _UNPRINTABLE.sub(REPLACEMENT, text.replace("\r\n", "\n"))
 
 
+def shortened(text: str, most: int) -> str:
+    """Put a user's text on one line, and cut it after `most` characters."""
+    line = printable(" ".join(text.split()))
+    return line[:most] + "..." * (len(line) > most)
+
+
 def in_percent(share: float) -> float:
     """Scale a share, and drop the floating-point noise that would decide a tie when it is rounded."""
     return round(100 * float(share), 9)

@@ -8,6 +8,7 @@ from typing import Any
 from bench.audit import Examined
 from bench.execution.forecast import Forecast, Hardware, local_hardware
 from bench.judging.stats import FEWEST_SEEDS
+from bench.models.cost import BERT_BASE
 from bench.planning.biases import with_biases, with_references
 from bench.planning.entries import choose_methods
 from bench.planning.pending import pending
@@ -25,7 +26,6 @@ _MOST_EPOCHS = 10
 _UNREAD_ROWS = 3000  # assumed of a test set that is not on this machine
 _LONGEST_ROW = 512  # where --max-length follows the rows
 # The sizes of encoders that may not be fetched yet. Any other is taken to be as large as BERT-base.
-_BERT_BASE = {"hidden_size": 768, "num_hidden_layers": 12}
 _SIZES: dict[str | None, dict[str, Any]] = {
     LAPTOP.model: {"hidden_size": 384, "num_hidden_layers": 6},
     "google/bert_uncased_L-2_H-128_A-2": {"hidden_size": 128, "num_hidden_layers": 2},
@@ -79,7 +79,7 @@ def _forecast(examined: Examined, methods: Sequence[str], bias: Sequence[str], f
     changes = {name: value for name, value in flags.items() if name in vars(task.recipe)}
     length = task.recipe.max_length if task.states_length else _LONGEST_ROW
     recipe = replace(task.recipe, **changes, max_length=length, select="last-epoch")  # which needs no validation rows
-    encoder = checkpoint_at_hand(recipe.model) or Checkpoint(recipe.model, "", "", _SIZES.get(recipe.model, _BERT_BASE))
+    encoder = checkpoint_at_hand(recipe.model) or Checkpoint(recipe.model, "", "", _SIZES.get(recipe.model, BERT_BASE))
     unread = sample(examined.train, _UNREAD_ROWS)
     tests = {
         name: Split(sample(examined.tests.get(name, unread), flags.get("max_test")), name, "")

@@ -15,8 +15,8 @@ from bench.judging.slices import BETWEEN_VALUES
 from bench.report.formats import markdown, terminal
 from bench.report.table import Cell, Table, TableEntry
 from bench.report.tables import interval, percent, points
-from bench.store.spreadsheets import as_text, render
-from bench.wording import in_percent
+from bench.store.spreadsheets import render_rows
+from bench.wording import in_percent, shortened
 from tasks import Task
 
 _ERRORS, _SHOWN_CHARACTERS = 3, 150
@@ -61,7 +61,7 @@ class Evaluation:
         parts = (*self._verdicts, *self._details)
         text = (markdown.render(part) if isinstance(part, Table) else markdown.as_list(*part) for part in parts)
         answers = (
-            list(map(as_text, (model.name, tested.name, row.id, tested.labels[row.label], tested.labels[answer])))
+            (model.name, tested.name, row.id, tested.labels[row.label], tested.labels[answer])
             for model in self._models
             for tested in model.sets.values()
             for row, answer in zip(tested.rows, tested.answers, strict=True)
@@ -69,7 +69,7 @@ class Evaluation:
         return {
             "evaluation.md": markdown.document(*text),
             "evaluation.json": json.dumps(self.records, indent=2) + "\n",
-            "predictions.csv": render(("model", "test_set", "id", "gold", "prediction"), answers),
+            "predictions.csv": render_rows(".csv", ("model", "test_set", "id", "gold", "prediction"), answers),
         }
 
     @cached_property
@@ -167,11 +167,7 @@ def _errors(model: Evaluated, task: Task) -> list[_List]:
     lines = []
     for position in wrong[np.sort(firsts)[:_ERRORS]]:
         row, answer = tested.rows[position], tested.labels[tested.answers[position]]
-        claim, evidence = (_shortened(text) for text in (row.claim, row.evidence_text))
+        claim, evidence = (f'"{shortened(text, _SHOWN_CHARACTERS)}"' for text in (row.claim, row.evidence_text))
         texts = claim if task.single_text else f"Claim: {claim} Evidence: {evidence}"
         lines.append(f"It answers {answer}, where the label of {row.id} is {tested.labels[row.label]}. {texts}")
     return [_List(f"Some of its errors on {tested.name}", lines)] if lines else []
-
-
-def _shortened(text: str) -> str:
-    return f'"{text[:_SHOWN_CHARACTERS]}{"..." * (len(text) > _SHOWN_CHARACTERS)}"'

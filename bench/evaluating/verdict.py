@@ -136,7 +136,7 @@ def compare(models: Sequence[Evaluated]) -> list[Comparison]:
     """Test each further model against the first, on the same rows."""
     pairs = [(model.name, tested) for model in models[1:] for tested in model.sets.values()]
     differences = [tested.right.minus(models[0].sets[tested.name].right) for _, tested in pairs]
-    tests = zip(pairs, differences, holm(list(map(_p, differences))), strict=True)
+    tests = zip(pairs, differences, holm(difference.p for difference in differences), strict=True)
     return [Comparison(name, tested.name, difference, p) for (name, tested), difference, p in tests]
 
 

@@ -1,13 +1,12 @@
 """Write the rows and weights that a method trains on, for the user's own trainer."""
 
-import json
 from pathlib import Path
 from typing import Any
 
 from bench.planning.plan import Plan
 from bench.planning.stages import Trial
 from bench.store.own_files import write_file
-from bench.store.spreadsheets import as_text, render, row_columns
+from bench.store.spreadsheets import render, render_rows, row_columns
 from methods import Method, TrainingSet, hooks
 from methods.base import Array
 from methods.plugins import explain, fresh
@@ -39,13 +38,9 @@ def write_rows(plan: Plan, trial: Trial, file: Path) -> list[str]:
         raise InputError(f"{trial.method.name} failed in prepare(). {explain(error)}.") from error
     columns = _columns(prepared, task)
     lines, said = list(zip(*columns.values(), strict=True)), []
-    if file.suffix.lower() == ".jsonl":
-        text = "".join(json.dumps(dict(zip(columns, line, strict=True))) + "\n" for line in lines)
-    else:
-        safe = [tuple(as_text(cell) if isinstance(cell, str) else cell for cell in line) for line in lines]
-        text = render(list(columns), safe)
-        if safe != lines:
-            said.append("Note: texts that a spreadsheet would run got an apostrophe. A .jsonl file has them unchanged.")
+    text = render_rows(file.suffix, list(columns), lines)
+    if file.suffix.lower() == ".csv" and text != render(list(columns), lines):
+        said.append("Note: texts that a spreadsheet would run got an apostrophe. A .jsonl file has them unchanged.")
     said += [*write_file(file, text), f"Wrote {len(lines):,} rows of {trial.own} to {file}"]
     if prepared.weights is not None:
         said.append("A batch's loss is the sum of weight times loss, divided by the sum of the weights.")

@@ -3,16 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import cycle, islice
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from bench.judging.predictions import Scores
 from bench.names import Metric
 from bench.store.scores import GoldSet, Indices
+from tasks.linear import Array
 
-Array = NDArray[Any]
 _LINES = 40  # of offsets that are searched, with more than two labels
 _MOST_COUNTS = 1_000_000  # for one run in a whole search. Beyond that, a line's steps are thinned
 

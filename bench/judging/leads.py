@@ -4,12 +4,13 @@ from functools import cache
 
 import numpy as np
 
-from bench.judging.curves import Array, Curve, Run
+from bench.judging.curves import Curve, Run
 from bench.judging.metrics import with_noise_of
 from bench.judging.predictions import without_prior
 from bench.judging.results import Options, Results
 from bench.judging.stats import Difference
 from bench.names import Metric
+from tasks.linear import Array
 
 THRESHOLD_FREE = ("auroc", "matched_accuracy")  # no offset changes them, so there a lead is the gain
 

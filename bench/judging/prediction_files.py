@@ -1,13 +1,12 @@
 """Files for another system: a test set for it to read, and its predictions as it wrote them."""
 
-import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from bench.judging.answers import PREDICTION, USUAL_NAMES
 from bench.store.scores import GoldSet
-from bench.store.spreadsheets import as_text, render
+from bench.store.spreadsheets import render_rows
 from bench.store.texts import stored_texts
 from tasks.errors import InputError
 from tasks.files import write_text
@@ -36,10 +35,7 @@ def write_sets(path: Path, sets: Mapping[str, GoldSet], text_columns: Sequence[s
         if not (texts := stored_texts(gold)):
             raise InputError(f"The texts of {name} are not in this machine's cache. Repeat the run command here first.")
         rows += [(name, row_id, *pair)[: len(columns)] for row_id, pair in zip(gold.ids, texts, strict=True)]
-    if path.suffix.lower() == ".csv":
-        write_text(path, render(columns, (list(map(as_text, row)) for row in rows)))
-    else:
-        write_text(path, "".join(json.dumps(dict(zip(columns, row, strict=True))) + "\n" for row in rows))
+    write_text(path, render_rows(path.suffix, columns, rows))
     return len(rows)
 
 

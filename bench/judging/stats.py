@@ -1,7 +1,7 @@
 """Scores and significance, as pure functions of predictions."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -139,8 +139,9 @@ def _t_test(mean: float, variances: Sequence[tuple[float, float]]) -> Difference
     return Difference(mean, error, freedom, p, (mean - margin, mean + margin))
 
 
-def holm(p_values: Sequence[float]) -> list[float]:
-    """Holm's step-down correction, in the order given."""
+def holm(family: Iterable[float | None]) -> list[float]:
+    """Holm's step-down correction, in the order given. A test without a p still counts, as 1."""
+    p_values = [1.0 if p is None else p for p in family]
     adjusted, floor = [1.0] * len(p_values), 0.0
     for rank, index in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
         adjusted[index] = floor = max(floor, min(1.0, (len(p_values) - rank) * p_values[index]))

@@ -226,7 +226,6 @@ def _majority_result(stored: Results, test_set: str, options: Options) -> Result
 
 
 def _correct_for_family(family: list[Result]) -> None:
-    """A method whose p is blank still counts in the family."""
     p_values = [result.difference.p if result.difference else None for result in family]
-    for result, p, adjusted in zip(family, p_values, holm([1.0 if p is None else p for p in p_values]), strict=True):
+    for result, p, adjusted in zip(family, p_values, holm(p_values), strict=True):
         result.p_holm = None if p is None else adjusted

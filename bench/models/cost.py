@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 TRAINING_FLOPS, EVALUATION_FLOPS = 6, 2  # for each weight and token
+BERT_BASE = {"hidden_size": 768, "num_hidden_layers": 12}  # enough of its configuration for an estimate
 
 
 def weights_per_token(config: Mapping[str, Any]) -> int:

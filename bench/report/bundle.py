@@ -14,7 +14,7 @@ from bench.console import plain_console
 from bench.judging.stored import stored_protocols
 from bench.report.request import ReportRequest, write_reports
 from bench.report.supplement import add_results, readme
-from bench.request import several
+from bench.request import flag, several
 from bench.store.archives import MANIFEST, pack, require_plain_names, require_room_for_archive, unpacked
 from bench.store.formats import read_json, write_json
 from bench.store.paths import paths_in, renamed
@@ -93,7 +93,7 @@ def _copy_table_files(tables: Sequence[str], folder: Path, paths: dict[str, str]
 
 def _as_arguments(flags: Flags) -> list[str]:
     pairs = ((name, value) for name, values in flags.items() for value in several(values))
-    return [part for name, value in pairs for part in (f"--{name.replace('_', '-')}", str(value))]
+    return [part for name, value in pairs for part in (flag(name), str(value))]
 
 
 def _stored_flags(folder: Path, out: Path) -> Flags:

@@ -12,8 +12,9 @@ from bench.names import Test
 from bench.report import captions
 from bench.report.cases import flipped_rows
 from bench.report.tables import interval, percent, points
-from bench.store.spreadsheets import as_text, render
+from bench.store.spreadsheets import render_rows
 from bench.store.texts import stored_texts
+from bench.wording import shortened
 from tasks.errors import InputError
 
 _LONGEST_TEXT = 300
@@ -59,7 +60,7 @@ class Comparison:
     def flips_as_csv(self) -> str:
         flips = (flip for test_set in self.sides for side in self._flips(test_set) for flip in side)
         columns = [*Flip._fields[:-2], *self.stored.protocol.text_columns]
-        return render(columns, (list(map(as_text, flip[: len(columns)])) for flip in flips))
+        return render_rows(".csv", columns, (flip[: len(columns)] for flip in flips))
 
     def _figures(self, test_set: str) -> list[str]:
         ours, theirs = self.sides[test_set]
@@ -96,10 +97,10 @@ class Comparison:
         for word, flips in (("gained", gained), ("lost", lost)):
             for flip in flips[:examples]:
                 seeds = f"A is right on {flip.a_right} seeds, B on {flip.b_right}"
-                console.print(f"  {word} id {_printable(flip.id)}, {flip.gold}: {seeds}")
+                console.print(f"  {word} id {shortened(flip.id, _LONGEST_TEXT)}, {flip.gold}: {seeds}")
                 for role, text in zip(self.stored.protocol.text_columns, (flip.claim, flip.evidence), strict=False):
                     if text:
-                        console.print(f"    {role}: {_printable(text)}")
+                        console.print(f"    {role}: {shortened(text, _LONGEST_TEXT)}")
 
     def _flips(self, test_set: str) -> list[list[Flip]]:
         """The rows that A gains, then those that it loses. Their texts are blank unless the cache has them."""
@@ -112,9 +113,3 @@ class Comparison:
             return Flip(test_set, gold.ids[row], labels[gold.gold[row]], a_right, b_right, claim, evidence)
 
         return [list(map(flip, rows)) for rows in flipped_rows(ours, theirs)]
-
-
-def _printable(text: str) -> str:
-    """Put the text on one line, without characters that would steer a terminal."""
-    plain = "".join(character if character.isprintable() else " " for character in text)
-    return plain[:_LONGEST_TEXT] + ("..." if len(plain) > _LONGEST_TEXT else "")

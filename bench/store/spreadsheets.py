@@ -30,6 +30,13 @@ def render(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     return "".join(line.removesuffix("\r\n") + "\n" for line in lines)
 
 
+def render_rows(suffix: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    """Render rows as JSON Lines, or as CSV in which every text stays text."""
+    if suffix.lower() == ".jsonl":
+        return "".join(json.dumps(dict(zip(header, row, strict=True))) + "\n" for row in rows)
+    return render(header, ([as_text(cell) if isinstance(cell, str) else cell for cell in row] for row in rows))
+
+
 def row_columns(rows: Sequence[Row], task: Task) -> dict[str, list[str]]:
     """The columns under which --task reads these rows again."""
     columns = {"id": [row.id for row in rows], "text" if task.single_text else "claim": [row.claim for row in rows]}

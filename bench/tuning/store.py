@@ -11,7 +11,7 @@ from bench.names import BASELINE
 from bench.planning.entries import Entry
 from bench.planning.kept_head import trains_encoder
 from bench.planning.stages import Experiment
-from bench.request import Request
+from bench.request import Request, flag
 from bench.store.formats import naming_damage, read_json, write_json
 from methods.baselines import FineTuned
 from methods.bias.base import BiasModel, bias_of, name_with_bias
@@ -74,7 +74,7 @@ def _tuned(entry: Entry, path: Path, data: TaskData, request: Request) -> Entry:
             )
     if name := next((name for name in request.recipe if name in tuning.recipe), ""):
         raise InputError(
-            f"--{name.replace('_', '-')} differs from what tune chose for {method.name} ({tuning.recipe[name]:g}). "
+            f"{flag(name)} differs from what tune chose for {method.name} ({tuning.recipe[name]:g}). "
             "Give that flag to tune as well, or leave it out here."
         )
     seen = tuning.contaminated
