@@ -84,7 +84,7 @@ def _measure_file(step: str, path: Path) -> dict[str, float]:
 
 
 def _measure(task: Task, data_dir: Path | None, model: str, scratch: Path) -> dict[str, float]:
-    import sklearn.linear_model  # noqa: F401 - imports are a fixed cost, which would flatter the ratios
+    import sklearn.linear_model  # noqa: F401 - imports are a fixed cost, which would make the ratios look better
 
     os.environ[CACHE_VARIABLE] = str(scratch)
     encoder = find_checkpoint(model)

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from bench.export.predictor import Predictor
 from bench.judging.predictions import predicted_labels
+from bench.planning.entries import Entry
 from bench.planning.stages import Experiment, Trial
 from bench.store.scores import Protocol, ScoreStore
 
@@ -16,14 +17,14 @@ def compare_with_table(
 ) -> str:
     store = ScoreStore(out)
     name, split = next(iter(experiment.data.tests.items()))
-    row = next((method for method in store.methods(protocol) if method.fingerprint == trial.fingerprint), None)
-    scored = store.scores_by_seed(protocol, row).get(trial.seed, {}) if row else {}
-    if row is None or split.digest not in scored:
+    entry = next((method for method in store.methods(protocol) if method.fingerprint == trial.fingerprint), None)
+    scored = store.scores_by_seed(protocol, entry).get(trial.seed, {}) if entry else {}
+    if entry is None or split.digest not in scored:
         return f"Note: this method and seed have not been scored on {name}. The run command adds them to the table."
     rows = split.rows[:_CHECKED_ROWS]
     scores = scored[split.digest][: len(rows)]
     behind = scores.max(axis=1) - scores[range(len(rows)), predicted_labels(predictor.scores(rows))]
-    records = [training.record for training in store.trainings(protocol, row, trial.seed).values()]
+    records = [training.record for training in store.trainings(protocol, entry, trial.seed).values()]
     in_bf16 = any(record.get("precision") == "bf16" for record in records)
     differing = int((behind > (_TIE_IN_BF16 if in_bf16 else _TIE)).sum())
     if not differing:
@@ -35,7 +36,7 @@ def compare_with_table(
     )
 
 
-def other_rows(name: str, protocol: Protocol, out: Path) -> list[str]:
-    """The table's rows of the same method with other settings."""
-    rows = (method.name for method in ScoreStore(out).methods(protocol))
-    return [row for row in rows if row != name and row.partition("[")[0] == name.partition("[")[0]]
+def other_entries(entry: Entry, protocol: Protocol, out: Path) -> list[str]:
+    """Name the table's entries of the same method with other settings."""
+    stored = ScoreStore(out).methods(protocol)
+    return [other.name for other in stored if other.name != entry.name and other.method == entry.method.name]

@@ -4,11 +4,11 @@ from pathlib import Path
 
 from bench.execution.launch import execute, working
 from bench.execution.scheduler import Outcome
-from bench.export.check import compare_with_table, other_rows
+from bench.export.check import compare_with_table, other_entries
 from bench.export.predictor import Predictor
 from bench.export.readme import describe_order
 from bench.export.rows import require_effect_in_rows, write_rows
-from bench.export.selection import select_experiment, select_method, select_task, with_rows_recipe
+from bench.export.selection import select_experiment, select_method, select_task, with_tuned_recipe
 from bench.export.writer import require_replaceable, write_export
 from bench.planning.biases import keeping_columns
 from bench.planning.plan import Plan
@@ -43,7 +43,7 @@ def export_request(
         if request.tuned:
             (entry,) = with_tuned_settings([entry], experiment, out, console, request)
         elif protocol:
-            entry = with_rows_recipe(entry, protocol, out)
+            entry = with_tuned_recipe(entry, protocol, out)
         plan = Plan(experiment, [entry], seed, out, console)
         trial = plan.keep_last_seed()
         if rows:
@@ -63,6 +63,6 @@ def export_request(
         console.print("It is a plain classifier, and loads with AutoModelForSequenceClassification too.")
     if protocol:
         console.print(compare_with_table(Predictor(folder), experiment, trial, protocol, out))
-        if others := other_rows(entry.name, protocol, out):
+        if others := other_entries(entry, protocol, out):
             console.print(f"Note: the table also has {', '.join(others)}. To export one, give its whole name.")
     return outcome

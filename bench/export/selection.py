@@ -23,7 +23,7 @@ _HUB_COMMIT_LENGTH = 40
 
 
 def select_method(typed: str, method_file: Path | None, request: Request, task: Task) -> Entry:
-    """A name, a row's name with its settings, or a plug-in file with one method."""
+    """A name, an entry's name with its settings, or a plug-in file with one method."""
     if method_file:
         plugins.load_file(method_file)
     if is_plugin_file(typed):
@@ -40,8 +40,10 @@ def select_method(typed: str, method_file: Path | None, request: Request, task: 
     (entries,) = apply_settings(apply_settings([[Entry(method, required=True)]], in_name), request.set)
     entries = with_biases(entries, request.bias, task)
     if len(entries) > 1:
-        rows = ", ".join(method.name + entry.method.changes() for entry in entries)
-        raise InputError(f"export writes one model, and these settings name {len(entries)}: {rows}. Export each alone.")
+        meant = ", ".join(entry.name for entry in entries)
+        raise InputError(
+            f"export writes one model, and these settings name {len(entries)}: {meant}. Export each alone."
+        )
     deciding = [entries[0].method] if entries[0].method.trains else entries[0].method.needs().values()
     for model in deciding:
         if isinstance(model, BiasModel) and (model.columns or model.group_labels):
@@ -53,10 +55,10 @@ def select_method(typed: str, method_file: Path | None, request: Request, task: 
     return entries[0]
 
 
-def with_rows_recipe(entry: Entry, protocol: Protocol, out: Path) -> Entry:
-    """A row's name shows its settings, but not a rate or epochs that were tuned for it."""
-    rows = (row for row in ScoreStore(out).methods(protocol) if row.name == entry.name)
-    return replace(entry, recipe=next((row.recipe for row in rows), {}))
+def with_tuned_recipe(entry: Entry, protocol: Protocol, out: Path) -> Entry:
+    """An entry's name shows its settings, but not a rate or epochs that were tuned for it."""
+    recipes = (stored.recipe for stored in ScoreStore(out).methods(protocol) if stored.name == entry.name)
+    return replace(entry, recipe=next(recipes, {}))
 
 
 def select_task(request: Request, out: Path) -> Task:
@@ -74,7 +76,7 @@ def select_experiment(request: Request, task: Task, out: Path, console: Console)
         return load_experiment(request, task, console), None
     recipe = replace(task.recipe, **_recipe_terms(protocol))
     if task.recipe.head_lr is None and recipe.head_lr == recipe.lr:
-        recipe = replace(recipe, head_lr=None)  # so that it follows a row's own rate, as it did in the table
+        recipe = replace(recipe, head_lr=None)  # so that it follows an entry's own rate, as it did in the table
     if protocol.encoder not in (recipe.model, _folder_name(recipe.model)):
         if len(protocol.terms["encoder_revision"]) != _HUB_COMMIT_LENGTH:
             raise InputError(f"The table's encoder is a folder called {protocol.encoder}. Give its path with --model.")

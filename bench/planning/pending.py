@@ -13,9 +13,7 @@ class PendingStages:
     stored: list[Stage]
     sets: Mapping[str, set[str]]  # by a stage's key, the text digests of the sets on which its logits are wanted
     keep_weights: set[str] = field(default_factory=set)  # keys of the trainings whose weights are wanted
-    only_scored: set[str] = field(
-        default_factory=set
-    )  # keys of the pending stages that lack logits, but have their weights
+    only_scored: set[str] = field(default_factory=set)  # keys of those that lack logits, but have their weights
 
     @property
     def from_the_start(self) -> list[Stage]:

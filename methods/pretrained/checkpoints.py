@@ -28,9 +28,7 @@ class Checkpoint:
     revision: str  # a Hub commit, or the digest of a folder's files
     config: dict[str, Any]
     from_folder: bool = False  # if so, each load checks that the files still have that digest
-    kept_outputs: tuple[
-        int, ...
-    ] = ()  # if training keeps its head: the output that stands for each of the task's labels
+    kept_outputs: tuple[int, ...] = ()  # if training keeps its head: the output for each of the task's labels
 
     @property
     def tuned_as(self) -> str | None:

@@ -24,7 +24,7 @@ from tasks.errors import InputError, first_line
 
 _OUT_KEY = "debias-bench-out"
 _POLL_SECONDS = 1
-_ERRAND_SECONDS = 180
+_WAIT_SECONDS = 180
 _ON_HEAD = "python", "-m", "bench.execution.submit.on_head"
 
 
@@ -90,17 +90,17 @@ class JobsServer:
 
     def _run_on_head(self, command: Sequence[str]) -> str:
         """Run a short command on the head node, and return what it prints."""
-        errand = self._start(Upload(), [command])
-        self._await_end(errand)
-        log = self.client.get_job_logs(errand)
-        self.client.delete_job(errand)
+        job = self._start(Upload(), [command])
+        self._await_end(job)
+        log = self.client.get_job_logs(job)
+        self.client.delete_job(job)
         return log.rpartition(f"{shlex.join(command)}\n")[2]  # Ray's own lines end with the command
 
     def _await_end(self, job: str) -> None:
-        give_up = time.monotonic() + _ERRAND_SECONDS
+        give_up = time.monotonic() + _WAIT_SECONDS
         while not self.client.get_job_status(job).is_terminal():
             if time.monotonic() > give_up:
-                raise InputError(f"The job {job} has not ended after {_ERRAND_SECONDS} s. Is the head overloaded?")
+                raise InputError(f"The job {job} has not ended after {_WAIT_SECONDS} s. Is the head overloaded?")
             time.sleep(_POLL_SECONDS / 4)
 
     def _start(self, upload: Upload, commands: Sequence[Sequence[str]], **options: Any) -> str:

@@ -1,4 +1,4 @@
-"""Errands that `submit` runs as jobs on the head node: python -m bench.execution.submit.on_head ERRAND OUT."""
+"""Steps that `submit` runs as jobs on the head node: python -m bench.execution.submit.on_head STEP OUT."""
 
 import base64
 import io
