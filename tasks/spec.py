@@ -149,7 +149,7 @@ class Task:
     supports: str | None = None
     refutes: str | None = None
     first: Literal["claim", "evidence", "text"] = "claim"
-    recipe: Recipe = Recipe()
+    recipe: Recipe = field(default_factory=Recipe)
     stand_ins: dict[str, str] = field(default_factory=dict)
     thesaurus: dict[str, tuple[str, ...]] = field(default_factory=dict)
     skip_methods: dict[str, str] = field(default_factory=dict)  # those that do not apply, each with the reason
@@ -165,7 +165,7 @@ class Task:
     named_in_distribution: str | None = field(default=None, metadata={"key": "in_distribution"})  # "" for none
     extends: str | None = None  # a built-in task or a task file, whose keys hold where this one gives none
     validation: str | None = None  # the tuning set that DFR is fitted on, and that chooses the best epoch
-    laptop: Preset = Preset()  # where --preset laptop differs for this task
+    laptop: Preset = field(default_factory=Preset)  # where --preset laptop differs for this task
     # These are no keys of the file.
     name: str
     folder: Path | None  # None for a built-in task

@@ -9,17 +9,10 @@ from tests.support import ROOT, run_python
 ORDER = [
     *("tasks.errors", "tasks.files", "tasks.network", "tasks.words", "tasks.schema", "tasks.rows", "tasks.coarse"),
     *("tasks.recipe", "tasks.spec", "tasks.reading", "tasks.sources", "tasks", "methods", "bench.names"),
-    *(
-        "bench.wording",
-        "bench.console",
-        "bench.request",
-        "bench.models",
-        "bench.store",
-        "bench.planning",
-        "bench.training",
-    ),
-    *("bench.stages", "bench.execution", "bench.judging", "bench.report", "bench.audit", "bench.tuning"),
-    *("bench.running", "bench.export", "bench.evaluating", "bench.check", "bench.api", "bench.cli", "bench.__main__"),
+    *("bench.wording", "bench.console", "bench.request", "bench.models", "bench.store", "bench.planning"),
+    *("bench.training", "bench.stages", "bench.execution", "bench.judging", "bench.report", "bench.audit"),
+    *("bench.tuning", "bench.running", "bench.export", "bench.evaluating", "bench.check", "bench.api", "bench.cli"),
+    "bench.__main__",
 ]
 SOURCES = {
     ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): path

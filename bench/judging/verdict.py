@@ -158,5 +158,5 @@ def _is_positive(difference: Difference | None, p: float | None) -> bool:
 
 def significant_gains(family: Mapping[Key, Difference | None]) -> list[Key]:
     """Name the differences that are significantly above 0 after Holm's correction."""
-    p_values = holm(found and found.p for found in family.values())
+    p_values = holm(found.p if found else None for found in family.values())
     return [key for (key, found), p in zip(family.items(), p_values, strict=True) if _is_positive(found, p)]

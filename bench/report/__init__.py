@@ -45,60 +45,69 @@ SECTIONS: dict[str, Callable[[Summary], Section | None]] = {
 def write_report(out: Path, protocol: Protocol, console: Console, options: Options = _DEFAULTS) -> Verdict:
     """Print the protocol's table, and write its report to `out/<task>/`."""
     stored, folder = Results(ScoreStore(out), protocol), out / protocol.task
-    summary = checked_summary(stored, options)
+    verdict = Verdict(summary := checked_summary(stored, options))
     accuracy = summary if options.metric == "accuracy" else summarise(stored, replace(options, metric="accuracy"))
-    table, details = main_table(summary), {"metrics": metrics_table(accuracy), "data": data_table(stored)}
-    published = [_beside_paper(experiment, stored, accuracy.options)] if (experiment := experiment_of(protocol)) else []
-    verdict = Verdict(summary)
-    text, by_names = VerdictText(verdict), VerdictText(verdict, name=str)
-    conclusion, judged_methods = text.sentences(), list(filter(None, [text.table()]))
     made = {"controls": controls_section(verdict if summary is accuracy else Verdict(accuracy))}
     made |= {name: make(accuracy) for name, make in SECTIONS.items()}
-    sections = {name: section for name, section in made.items() if section}
-    finding = Section("Verdict", judged_methods, text.records().as_csv(), ["trade-off"], leads=True)
+    text, by_names = VerdictText(verdict), VerdictText(verdict, name=str)
+    content = _page(text, accuracy, {name: section for name, section in made.items() if section})
+    _show(content, by_names, console)
 
-    files = {"scores.csv": records.scores(accuracy).as_csv(), "summary.csv": records.summary(summary).as_csv()}
-    files |= _table_files({"table": table}, protocol.task) | _table_files(details, f"{protocol.task}-{{}}")
-    files["table.md"] = markdown.document(markdown.conclusion(table.heading, conclusion), markdown.render(table))
-    files |= _section_files(
-        "verdict", f"{protocol.task}-verdict", replace(finding, finding=text.paragraph() or conclusion[0])
-    )
-    for judged, beside in published:
-        files |= _published_files("published", f"{protocol.task}-published", judged, beside)
-    for name, section in sections.items():
-        files |= _section_files(name, f"{protocol.task}-{name}", section)
-    terminal.show_conclusion(table.heading, by_names.sentences(), console)
-    if brief := by_names.table(intervals=False):
-        terminal.show(brief, console)
-    for section in (section for section in sections.values() if section.leads):
-        terminal.show_section(section, console)
-    terminal.show(table, console)
-    _show_tallies(published, console)
-
-    drawings = figures.draw(verdict)
-    content = page.Page(
-        title=table.heading,
-        subtitle=f"{captions.describe_training(protocol)}. Protocol {protocol.id}.",
-        tables=[table],
-        sections=({"verdict": finding} if judged_methods else {}) | sections,
-        published=published,
-        figures=drawings,
-        details=list(details.values()),
-        cases=disagreements(accuracy) if options.examples else {},
-        baseline=stored.title(options.against),
-        conclusion=conclusion,
-        single_text=protocol.single_text,
-    )
-    shown = written(folder)["protocol"]
-    _write(folder / "figures", {f"{name}.pdf": drawing.pdf for name, drawing in drawings.items()}, console)
-    _write(folder, files | {"report.html": page.render(content)}, console, protocol=protocol.id)
+    files, shown = _report_files(content, text, accuracy), written(folder)["protocol"]
+    if judged := text.table():
+        finding = Section("Verdict", [judged], figures=["trade-off"], leads=True)
+        content = replace(content, sections={"verdict": finding, **content.sections})
+    _write_page(folder, content, files, console, protocol=protocol.id)
     names = ["report.html", "verdict.tex", "table.tex", "table.md", "scores.csv", "summary.csv"]
-    names += [name for name in files if name.partition(".")[0] in sections]
+    names += [name for name in files if name.partition(".")[0] in made]
     if console.is_terminal:  # the conclusion has scrolled away by now
         console.print(f"\n{by_names.sentences()[0]}", style="bold", soft_wrap=False)
     console.print(f"\nWrote {', '.join(names)} and more to {folder}")
     _note_replaced(out, shown, protocol, console)
     return verdict
+
+
+def _page(text: VerdictText, accuracy: Summary, sections: Mapping[str, Section]) -> page.Page:
+    """Gather the report's content. The terminal and the other files show parts of it."""
+    stored, options, table = accuracy.stored, accuracy.options, main_table(text.summary)
+    experiment = experiment_of(protocol := stored.protocol)
+    return page.Page(
+        title=table.heading,
+        subtitle=f"{captions.describe_training(protocol)}. Protocol {protocol.id}.",
+        tables=[table],
+        sections=sections,
+        published=[_beside_paper(experiment, stored, options)] if experiment else [],
+        figures=figures.draw(text.verdict),
+        details=[metrics_table(accuracy), data_table(stored)],
+        cases=disagreements(accuracy) if options.examples else {},
+        baseline=stored.title(options.against),
+        conclusion=text.sentences(),
+        single_text=protocol.single_text,
+    )
+
+
+def _show(content: page.Page, text: VerdictText, console: Console) -> None:
+    terminal.show_conclusion(content.title, text.sentences(), console)
+    if brief := text.table(intervals=False):
+        terminal.show(brief, console)
+    for section in (section for section in content.sections.values() if section.leads):
+        terminal.show_section(section, console)
+    terminal.show(content.tables[0], console)
+    _show_tallies(content.published, console)
+
+
+def _report_files(content: page.Page, text: VerdictText, accuracy: Summary) -> dict[str, str]:
+    task, (table,), (metrics, data) = accuracy.stored.protocol.task, content.tables, content.details
+    files = {"scores.csv": records.scores(accuracy).as_csv(), "summary.csv": records.summary(text.summary).as_csv()}
+    files |= _table_files({"table": table}, task) | _table_files({"metrics": metrics, "data": data}, f"{task}-{{}}")
+    files["table.md"] = markdown.document(markdown.conclusion(table.heading, content.conclusion), files["table.md"])
+    tables, finding = list(filter(None, [text.table()])), text.paragraph() or content.conclusion[0]
+    files |= _verdict_files(task, Section("Verdict", tables, text.records().as_csv(), finding=finding))
+    for judged, beside in content.published:
+        files |= _published_files("published", f"{task}-published", judged, beside)
+    for name, section in content.sections.items():
+        files |= _section_files(name, task, section)
+    return files
 
 
 def main_table(summary: Summary) -> Table:
@@ -124,9 +133,12 @@ def _write_with_verdict(
     section, drawings = across_section(tables), figures.draw_across(tables)
     terminal.show_section(section, console)
     shown = replace(content, sections={"verdict": section}, figures=drawings)
-    files = files | _section_files("verdict", f"{folder.name}-verdict", section) | {"report.html": page.render(shown)}
-    _write(folder / "figures", {f"{name}.pdf": drawing.pdf for name, drawing in drawings.items()}, console)
-    _write(folder, files, console)
+    _write_page(folder, shown, files | _verdict_files(folder.name, section), console)
+
+
+def _write_page(folder: Path, content: page.Page, files: dict[str, str], console: Console, **how: Any) -> None:
+    _write(folder / "figures", {f"{name}.pdf": drawing.pdf for name, drawing in content.figures.items()}, console)
+    _write(folder, files | {"report.html": page.render(content)}, console, **how)
 
 
 def write_laid_out(out: Path, protocol: Protocol, layout: Layout, console: Console, options: Options) -> None:
@@ -189,12 +201,17 @@ def _table_files(tables: Mapping[str, Table], label: str) -> dict[str, str]:
     return files
 
 
-def _section_files(name: str, label: str, section: Section) -> dict[str, str]:
-    floats = (latex.render(table, f"{label}-{number}") for number, table in enumerate(section.tables, 1))
+def _section_files(name: str, prefix: str, section: Section, opening: Sequence[str] = ()) -> dict[str, str]:
+    """`prefix` starts its LaTeX labels, and `opening` is LaTeX that stands before the tables."""
+    floats = (latex.render(table, f"{prefix}-{name}-{number}") for number, table in enumerate(section.tables, 1))
     text = markdown.document(markdown.paragraph(section.finding), *map(markdown.render, section.tables))
-    paragraph = [f"{escape(section.finding)}\n"] * (name == "verdict")
-    files = {f"{name}.csv": section.csv, f"{name}.tex": "\n".join([*paragraph, *floats]), f"{name}.md": text}
+    files = {f"{name}.csv": section.csv, f"{name}.tex": "\n".join([*opening, *floats]), f"{name}.md": text}
     return {file: content for file, content in files.items() if content}
+
+
+def _verdict_files(prefix: str, section: Section) -> dict[str, str]:
+    """A verdict's finding is a paragraph for a paper, so it goes into the LaTeX too."""
+    return _section_files("verdict", prefix, section, [f"{escape(section.finding)}\n"])
 
 
 def _published_files(stem: str, label: str, judged: Review, table: Table) -> dict[str, str]:
