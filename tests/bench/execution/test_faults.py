@@ -84,7 +84,7 @@ def test_after_a_kill_mid_write_the_same_command_gives_an_unbroken_runs_logits(s
 
 
 def test_a_result_that_does_not_fit_on_the_disk_leaves_the_finished_ones(run, cli, out, tmp_path, registry):
-    plugin = breaking(tmp_path, "return type(prepared)(rows, arrays={'large': np.zeros(2**22)})")
+    plugin = breaking(tmp_path, "return type(prepared)(rows, arrays={'large': np.random.rand(2**22)})")
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (2**24, limits[1]))
     try:
