@@ -11,6 +11,14 @@ from bench.report.papers.claims import Review
 from bench.report.table import Section, Table
 from bench.wording import printable
 
+_TEMPLATES = Environment(
+    loader=PackageLoader("bench.report", "formats"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+
 
 @dataclass(frozen=True)
 class Page:
@@ -43,11 +51,4 @@ def render_overview(conclusion: Sequence[str], tables: Sequence[Table]) -> str:
 
 
 def _fill(template: str, **values: object) -> str:
-    environment = Environment(
-        loader=PackageLoader("bench.report", "formats"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    return printable(environment.get_template(template).render(values)) + "\n"
+    return printable(_TEMPLATES.get_template(template).render(values)) + "\n"
