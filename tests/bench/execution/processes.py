@@ -3,6 +3,7 @@
 import multiprocessing
 import os
 import re
+import runpy
 import shutil
 import sys
 import time
@@ -14,7 +15,8 @@ import psutil
 
 # Each command is forked from one process that has imported torch, and not Ray, which reads its settings then.
 _FORKS = multiprocessing.get_context("forkserver")
-_FORKS.set_forkserver_preload(["bench.running", "sklearn.linear_model", "transformers.models.bert.modeling_bert"])
+_BERT = "transformers.models.bert.modeling_bert", "transformers.models.auto.tokenization_auto"
+_FORKS.set_forkserver_preload(["bench.running", "bench.cli", "sklearn.linear_model", *_BERT])
 PATIENCE = 600  # seconds, on a busy machine
 
 GATED = """
@@ -57,7 +59,7 @@ class Gate:
 
 
 class Command:
-    """`python -m bench` with those arguments, in a process group of its own."""
+    """`python -m bench` with those arguments, or the script that they begin with, in a process group of its own."""
 
     def __init__(self, log, arguments, env):
         self.log = log
@@ -88,7 +90,9 @@ def _main(log, arguments, env):
     import signal
 
     from bench.cli import main
+    from bench.report import figures
 
+    figures.draw = lambda verdict: {}
     os.setsid()
     signal.signal(signal.SIGINT, signal.default_int_handler)  # ignored if the tests run in a shell's background
     os.chdir(log.parent)
@@ -102,8 +106,12 @@ def _main(log, arguments, env):
         from tests.bench.execution import mock_gpus
 
         mock_gpus.install(gpus)
-    sys.argv = ["bench", *arguments]
-    main()
+    if arguments[0].endswith(".py"):
+        sys.argv, sys.path[0] = arguments, str(log.parent)
+        runpy.run_path(arguments[0], run_name="__main__")
+    else:
+        sys.argv = ["bench", *arguments]
+        main()
 
 
 def wait_until(condition, seconds=PATIENCE):

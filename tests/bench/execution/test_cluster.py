@@ -161,15 +161,12 @@ def test_a_job_outlives_its_client_is_stopped_and_resumed_and_gives_the_inline_s
     assert "knows no job 'other'" in said(submit("--stop", "other"), 2)
 
 
-def test_a_plain_job_runs_unless_its_results_would_go_with_it(cluster, two_nodes, encoder_folder, out, tmp_path):
+def test_a_plain_ray_job_runs_on_its_cluster(cluster, two_nodes, encoder_folder, out, tmp_path):
     for package in ("bench", "methods", "tasks"):
         shutil.copytree(ROOT / package, tmp_path / "work" / package, ignore=shutil.ignore_patterns("__pycache__"))
     task = write_task(tmp_path / "data", encoder_folder)
     command = ["ray", "job", "submit", "--address", cluster.url, "--working-dir", tmp_path / "work", "--"]
-    command += ["python", "-m", "bench", "run", "--task", task, "--methods", "bert"]
-    result = subprocess.run(command, env=os.environ | cluster.env, capture_output=True, text=True, timeout=600)
-    assert "Error: --out lies in the job's working directory" in result.stdout, result.stderr
-    command += ["--seeds", "1", "--out", out]
+    command += ["python", "-m", "bench", "run", "--task", task, "--methods", "bert", "--seeds", "1", "--out", out]
     result = subprocess.run(command, env=os.environ | cluster.env, capture_output=True, text=True, timeout=600)
     assert "on the Ray cluster" in result.stdout, result.stdout + result.stderr
     assert (len(run_records(out)), (out / "towns/table.tex").is_file()) == (2, True)

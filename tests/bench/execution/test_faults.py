@@ -4,9 +4,11 @@ import os
 import resource
 import signal
 import time
+from types import SimpleNamespace
 
 import pytest
 
+from bench.execution.ray.jobs import JOB_VARIABLE
 from tests.bench.execution.processes import Gate, alive, stored_logits, tree, wait_until
 from tests.support import read_csv, run_records, seeds_in_table, with_defaults
 
@@ -217,16 +219,20 @@ def test_damaged_scores_and_sets_are_named_by_report_and_rewritten_by_run(run, c
     assert read_csv(out / "towns/scores.csv") == scores
 
 
-def test_at_the_time_limit_the_running_stage_ends_and_no_other_starts(sweep, cli, gate, out):
-    command = sweep("--methods", gate.file, "--seeds", 2, "--time-limit", 0.25)
-    limit = time.monotonic() + 15
-    gate.arrivals(1)
-    time.sleep(limit + 3 - time.monotonic())
+def test_at_the_time_limit_the_running_stage_ends_and_no_other_starts(run, cli, gate, out, registry, monkeypatch):
     gate.open()
-    assert command.status() == 0
-    assert "Stages not started: 3" in command.output
+    clock = SimpleNamespace(monotonic=lambda: time.monotonic() + 3600 * len(gate.arrivals()))  # `gated` takes an hour
+    monkeypatch.setattr("bench.execution.scheduler.time", clock)
+    result = run("--methods", gate.file, "--seeds", 2, "--time-limit", 59)
+    assert (result.status, "Stages not started: 3" in result.out) == (0, True)
     assert seeds_in_table(out) == {"majority": 1, "claim-only": 1, "bert": 1, "gated": 1}
     assert "ended: 3 done, 0 running, 0 failed, 3 waiting" in cli("status", "--out", out).out
+
+
+def test_in_a_ray_job_results_that_would_go_with_its_upload_are_refused(run, tmp_path, monkeypatch):
+    monkeypatch.setenv(JOB_VARIABLE, "{}")
+    result = run("--methods", "bert", "--out", tmp_path / "runtime_resources/results")
+    assert (result.status, "--out lies in the job's working directory" in result.err) == (2, True)
 
 
 def test_status_needs_a_results_folder(cli, out):

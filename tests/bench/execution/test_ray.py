@@ -1,8 +1,8 @@
 """Real local Rays, each started by the product in a process of its own."""
 
-import os
 import re
 import shutil
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -15,7 +15,7 @@ import os, sys
 import torch
 from bench.cli import main
 from methods import FeatureBias, Generated, Generation, Method, register, register_bias
-from tests.bench.execution import mock_gpus
+from bench.report import figures
 
 def note(what):
     with open(os.environ["TEST_LOG"], "a") as log:
@@ -68,22 +68,28 @@ class Dies(Method):
             os._exit(9)
         return super().prepare(rows, needed, seed)
 
-if gpus := os.environ.get("TEST_GPUS"):
-    mock_gpus.install(gpus)
+figures.draw = lambda verdict: {}
+if os.environ.get("TEST_ONE_CORE"):
+    os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
 main()
 """
 
 
 @pytest.fixture
-def on_ray(tmp_path, task_file):
-    def call(*arguments, env=None, wrapper=()):
+def on_ray(tmp_path, task_file, spawn):
+    def call(*arguments, env=None, wrapper=None):
+        """With a `wrapper`, even an empty one, it starts a new Python. Otherwise it forks, which spares the imports."""
         home = tmp_path / "home"
         home.mkdir()
         (tmp_path / "sweep.py").write_text(SCRIPT)
         (tmp_path / "tasks.py").write_text("raise SystemExit('the user module was imported')")
         environment = {"HOME": str(home), "TEST_LOG": str(tmp_path / "log")} | (env or {})
         command = "sweep.py", "run", "--task", task_file, "--out", tmp_path / "ray", *arguments
-        result = run_python(*command, cwd=tmp_path, env=environment, wrapper=wrapper)
+        if wrapper is None:
+            forked = spawn(*command, env=environment)
+            result = SimpleNamespace(returncode=forked.status(), stdout=forked.output, stderr=forked.output)
+        else:
+            result = run_python(*command, cwd=tmp_path, env=environment, wrapper=wrapper)
         assert not list(home.glob("*ray*"))
         return result
 
@@ -173,8 +179,7 @@ def test_a_stage_moves_off_a_full_gpu_and_one_that_fits_nowhere_fails_once(on_ra
 
 
 def test_without_a_usable_gpu_a_sweep_gets_the_cores_that_it_may_use_and_an_estimate(on_ray, tmp_path):
-    one_core = "taskset", "--cpu-list", str(min(os.sched_getaffinity(0)))
-    result = on_ray("--seeds", 1, "--methods", "where", env={"TEST_GPUS": "old"}, wrapper=one_core)
+    result = on_ray("--seeds", 1, "--methods", "where", env={"TEST_GPUS": "old", "TEST_ONE_CORE": "1"})
     assert result.returncode == 0, result.stderr
     assert result.stdout.count("so training runs on the CPU") == 1
     assert re.search("Estimated time: .* on 1 CPU core ", result.stdout)
