@@ -144,7 +144,7 @@ def test_corrected_test_labels_are_scored_anew_without_training(run, out, task_f
     assert read_csv(out / "towns/scores.csv") != before
 
 
-def test_a_time_limit_stops_between_stages_and_the_same_command_resumes(run, out, monkeypatch):
+def test_a_time_limit_stops_between_stages_and_the_same_command_resumes(run, cli, out, monkeypatch):
     clock, work, stages = time.monotonic, Worker.run, []
     monkeypatch.setattr(Worker, "run", lambda *arguments: stages.append(1) or work(*arguments))
     monkeypatch.setattr(time, "monotonic", lambda: clock() + 3600 * len(stages))
@@ -152,6 +152,7 @@ def test_a_time_limit_stops_between_stages_and_the_same_command_resumes(run, out
     assert result.status == 0
     assert "Stages not started: 3" in result.out
     assert seeds_in_table(out) == {"majority": 1, "claim-only": 1, "bert": 1, "poe": 1}
+    assert "ended: 3 done, 0 running, 0 failed, 3 waiting" in cli("status", "--out", out).out
     assert "Running 3 trainings" in run("--methods", "poe", "--seeds", 2).out
 
 

@@ -3,8 +3,6 @@
 import os
 import resource
 import signal
-import time
-from types import SimpleNamespace
 
 import pytest
 
@@ -217,16 +215,6 @@ def test_damaged_scores_and_sets_are_named_by_report_and_rewritten_by_run(run, c
     assert cli("status", "--out", out).status == 0
     assert "Nothing to train" in run("--methods", "bert").out
     assert read_csv(out / "towns/scores.csv") == scores
-
-
-def test_at_the_time_limit_the_running_stage_ends_and_no_other_starts(run, cli, gate, out, registry, monkeypatch):
-    gate.open()
-    clock = SimpleNamespace(monotonic=lambda: time.monotonic() + 3600 * len(gate.arrivals()))  # `gated` takes an hour
-    monkeypatch.setattr("bench.execution.scheduler.time", clock)
-    result = run("--methods", gate.file, "--seeds", 2, "--time-limit", 59)
-    assert (result.status, "Stages not started: 3" in result.out) == (0, True)
-    assert seeds_in_table(out) == {"majority": 1, "claim-only": 1, "bert": 1, "gated": 1}
-    assert "ended: 3 done, 0 running, 0 failed, 3 waiting" in cli("status", "--out", out).out
 
 
 def test_in_a_ray_job_results_that_would_go_with_its_upload_are_refused(run, tmp_path, monkeypatch):
