@@ -15,7 +15,7 @@ from tasks import InputError, Row, Task
 
 Array = NDArray[Any]
 ScoreKind = Literal["logits", "probabilities", "other"]
-Source = Literal["authors' code", "paper", "abstract", "ours", ""]
+Source = Literal["authors' code", "authors' code, in part", "paper", "abstract", "ours", ""]
 
 
 class Unavailable(InputError):

@@ -100,7 +100,7 @@ class RewWeights(Generation, name="rew-weights"):
 class Reweighting(Method):
     """Raise the weights of rows until the give-away bigrams no longer give the label away."""
 
-    source = "authors' code"
+    source = "authors' code, in part"
     shortcut = "the claim's bigrams"
     top: int = tunable(20, [20, 100, 1000], minimum=1)
     from_file: bool = False  # take the training file's `weight` field, as the authors' trainer does

@@ -116,7 +116,7 @@ def read_csv(path):
 
 
 def seeds_in_table(out):
-    """Of each row but prior-shift, which has the baseline's."""
+    """Count the seeds of each method except prior-shift, which has the baseline's."""
     rows = read_csv(out / "towns/summary.csv")
     return {row["method"]: int(row["n_seeds"]) for row in rows if row["method"] != "prior-shift"}
 

@@ -66,4 +66,4 @@ def outcomes(method: str, tables: Mapping[str, Verdict]) -> str:
             where[(leading or lines)[0].outcome].append(name + sets)
         if lost := [place(measure) for measure in verdict.losses(method) if measure.kind != "hard"]:
             where["loses"].append(f"{name} ({listed(lost)})")
-    return "; ".join(f"{outcome} on {listed(names)}" for outcome, names in where.items() if names)
+    return "; ".join(f"{listed(names)}: {outcome}" for outcome, names in where.items() if names)

@@ -184,7 +184,7 @@ def _direction(low: float, high: float) -> tuple[Direction, str]:
 def _doubts(claim: Claim, stored: Results, test: Test, metric: Metric) -> Iterator[str]:
     """What a gain may owe to other things than the method's debiasing."""
     if stored.kind(claim.test_set) == "hard":
-        yield "on a circular set"
+        yield "on a hard set"
     if collapsed := [name for name in claim.methods if stored.collapses(name)]:
         yield f"with a collapsed run of {' and '.join(collapsed)}"
     lead = Leads(stored, claim.test_set, Options(claim.over, test, metric=metric)).of(claim.method)
