@@ -28,7 +28,7 @@ def test_a_registered_class_is_a_frozen_dataclass_of_its_settings(registry):
 
 def test_each_built_in_method_names_its_source_and_a_users_subclass_does_not(registry):
     sources = {name: cls.source for name, cls in registered().items() if not issubclass(cls, BiasModel)}
-    assert set(sources.values()) == {"authors' code", "paper", "abstract", "ours"}
+    assert set(sources.values()) == {"authors' code", "authors' code, in part", "paper", "abstract", "ours"}
     assert [sources[name] for name in ("poe-staged", "poe-temps", "cicr-sum-no-ci")] == ["ours", "abstract", "paper"]
 
     @register("mine")

@@ -266,16 +266,16 @@ def test_several_tasks_and_encoders_get_one_verdict_and_a_scorecard(out, report)
     assert not (out / "across-tasks").exists()
     folder = report("--task", "a,b", "--scorecard", folder="across-tasks")
     count, gain, _, words = markdown_cells(folder / "verdict.md", "POE")
-    assert (count, words) == ("2", "better than any threshold on a (sym) and b (sym)")
+    assert (count, words) == ("2", "a (sym) and b (sym): better than any threshold")
     assert gain.startswith(f"+{np.mean(gains):.1f}\\* [")
-    assert markdown_cells(folder / "verdict.md", "DFL")[-1] == "loses on a (sym)"
+    assert markdown_cells(folder / "verdict.md", "DFL")[-1] == "a (sym): loses"
     assert (folder / "figures/across.pdf").is_file()
     source, published, on_a, *_ = markdown_cells(out / "README.md", "poe")
     assert (source, published[:4], on_a.partition(" / ")[0]) == ("authors' code", "+4.3", f"+{gains[0]:.1f}")
     assert markdown_cells(out / "README.md", "rubi")[-1] == "not measured"
     Runs(out, task="a", id="p2", encoder="lab/big", terms=TERMS | {"lr": 1}).add("bert").add("poe", like=1)
     words = markdown_cells(report("--task", "a", folder="across-tasks") / "verdict.md", "POE")[-1]
-    assert words == "better than any threshold on a with bert-base-cased (sym); no clear gain on a with big"
+    assert words == "a with bert-base-cased (sym): better than any threshold; a with big: no clear gain"
 
 
 def test_published_figures_are_drawn_only_in_the_papers_set_up(out):
