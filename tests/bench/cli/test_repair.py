@@ -22,7 +22,7 @@ def stock_logits(folder, pairs):
     tokenizer, model = AutoTokenizer.from_pretrained(folder), AutoModelForSequenceClassification.from_pretrained(folder)
     inputs = tokenizer(*map(list, zip(*pairs, strict=True)), padding=True, return_tensors="pt")
     if model.config.model_type in ("bart", "distilbert"):
-        del inputs["token_type_ids"]
+        inputs.pop("token_type_ids", None)
     return model(**inputs).logits.numpy()
 
 
