@@ -7,8 +7,9 @@ import pytest
 import torch
 from scipy.special import softmax
 
+from bench.models.batches import as_tensor
 from bench.training.loop import weighted_mean
-from methods import Batch, Needed, Outputs, Row, Unavailable
+from methods import Batch, Needed, Outputs, Row, TrainingSet, Unavailable
 from methods.adversarial import ReversedGradient
 from methods.last_layer import split_off
 from methods.registry import EXTRA, find_method
@@ -50,11 +51,33 @@ def test_lffs_biased_model_records_smoothed_losses_as_shares_of_their_labels_lar
     assert state["losses"].flatten().tolist() == close([0, 0.65, 0, 0, 0, 0.15, 0, 0])
 
 
-def test_lffs_average_starts_at_a_rows_first_loss():
-    state = lff_state(0, 4, 0, 0) | {"losses": torch.zeros(4, 2).double()}
-    batch = Batch(GOLD.label, {"row": torch.tensor([0])}, state=state)
-    find_method("lff").needs()["biased"].loss(with_losses(1), batch)
-    assert state["smoothed"].tolist() == close([1, 4, 0, 0])
+def test_lff_in_two_stages_gives_the_weights_of_two_models_side_by_side():
+    random, labels, epochs = torch.Generator().manual_seed(0), torch.arange(12) % 2, 3
+    steps = [
+        (epoch, rows, torch.randn(2, 4, 2, generator=random) * 2)  # the logits of the biased model and the main one
+        for epoch in range(epochs)
+        for rows in torch.randperm(12, generator=random).split(4)
+    ]
+
+    def losses_of(method, side, columns):
+        data = TrainingSet(rows_in(*((label, "") for label in labels.tolist())))
+        state = {name: as_tensor(values) for name, values in method.initial_state(data, epochs).items()}
+        found = []
+        for epoch, rows, outputs in steps:
+            own = {"row": rows} | {name: values[rows] for name, values in columns.items()}
+            batch = Batch(labels[rows], own, epoch=torch.tensor(epoch), state=state)
+            found.append(method.loss({"pair": outputs[side]}, batch))
+        return found, state
+
+    _, recorded = losses_of(find_method("lff").needs()["biased"], 0, {})
+    ours, _ = losses_of(find_method("lff"), 1, {"biased_losses": recorded["losses"]})
+    averages = torch.zeros(2, 12)
+    for (epoch, rows, outputs), found in zip(steps, ours, strict=True):
+        losses = -outputs.log_softmax(-1)[:, range(4), labels[rows]]
+        averages[:, rows] = 0.7 * averages[:, rows] + 0.3 * losses if epoch else losses
+        largest = torch.stack([averages[:, labels == label].amax(1) for label in (0, 1)], 1)
+        biased, main = averages[:, rows] / largest[:, labels[rows]]
+        assert found.tolist() == close((biased / (biased + main) * losses[1]).tolist())
 
 
 def test_lff_weighs_a_row_by_the_biased_models_share_of_this_epochs_relative_losses():
