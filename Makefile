@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# The tests start many Pythons. Where bytecode is switched off, as in many containers, each would compile the source.
+PYTEST := OMP_NUM_THREADS=1 PYTHONDONTWRITEBYTECODE= $(BIN)/python -m pytest --numprocesses 2 --dist loadgroup
 
 .PHONY: run test quick lint
 
@@ -7,10 +9,10 @@ run: .venv/installed
 	$(BIN)/python -m bench run --methods all
 
 test: .venv/installed
-	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses 2 --dist loadgroup
+	$(PYTEST)
 
 quick: .venv/installed
-	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses 2 --dist loadgroup -m 'not trains'
+	$(PYTEST) -m 'not trains'
 
 lint: .venv/installed
 	$(BIN)/ruff check .

@@ -107,7 +107,8 @@ def test_the_example_notebook_runs_its_own_class_under_ray(task_file, tmp_path, 
     monkeypatch.setenv("PYTHONPATH", str(ROOT))
     notebook = nbformat.read(ROOT / "examples/own_method.ipynb", as_version=4)
     cells = [cell for cell in notebook.cells if cell.cell_type == "code"]
-    cells[0].source = f"TASK, SEEDS = {str(task_file)!r}, 1"
+    cells[0].source = f"TASK, SEEDS = {str(task_file)!r}, 1\n"
+    cells[0].source += "import bench.report.figures\nbench.report.figures.draw = lambda verdict: {}"
     NotebookClient(notebook, timeout=600, startup_timeout=300, resources={"metadata": {"path": tmp_path}}).execute()
     assert [record["name"] for record in run_records(tmp_path / "results").values()].count("skip-easy") == 2
     for cell in cells[2:]:

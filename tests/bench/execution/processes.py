@@ -90,9 +90,11 @@ def _main(log, arguments, env):
     import signal
 
     from bench.cli import main
+    from bench.execution.ray import capacity
     from bench.report import figures
 
     figures.draw = lambda verdict: {}
+    capacity._AUTOSCALER_SECONDS = 1  # the tests' autoscaler has reported before the command starts
     os.setsid()
     signal.signal(signal.SIGINT, signal.default_int_handler)  # ignored if the tests run in a shell's background
     os.chdir(log.parent)
