@@ -1,6 +1,7 @@
 """What this process can compute on, and in which precision."""
 
 import ctypes
+import gc
 import platform
 import re
 
@@ -10,6 +11,7 @@ from tasks.errors import InputError
 
 GPU_FIX = "Install a build of torch that suits this GPU and its driver (pytorch.org/get-started), or update the driver"
 _MALLOC_OPTIONS = {-1: 2**30, -2: 2**26, -3: 2**25}  # M_TRIM_THRESHOLD, M_TOP_PAD and M_MMAP_THRESHOLD, in bytes
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000  # at Python's 700, the search for cycles slows the import of transformers
 OTHER_GPUS = "choose other GPUs with CUDA_VISIBLE_DEVICES"
 TRY_PLAIN = "To train without CUDA graphs, compiled code and bf16, add --plain"
 
@@ -73,6 +75,7 @@ def require_plain_precision(precision: str, *, plain: bool) -> None:
 def prepare_process(threads: int) -> None:
     """Call it on the thread that trains."""
     torch.set_num_threads(threads)
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     torch.backends.cuda.enable_cudnn_sdp(False)  # it plans anew for each shape, and an evaluation has a thousand
     if platform.libc_ver()[0] == "glibc":  # which gives a step's memory back, only to fault it in again for the next
         for option, size in _MALLOC_OPTIONS.items():
