@@ -1,3 +1,4 @@
+import gc
 import os
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -9,6 +10,7 @@ from tests.support import ROOT, save_encoder, with_defaults, write_task
 
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 os.environ["DEBIAS_BENCH_PRECISION"] = "fp32"  # so that tests compute alike on every processor
+gc.set_threshold(50_000)  # as in a worker
 
 
 def pytest_make_parametrize_id(val, argname):
@@ -50,6 +52,13 @@ def words_must_be_known():
 def any_words_unless_asked(request, monkeypatch):
     if "encoder_folder" in request.fixturenames and "words_must_be_known" not in request.fixturenames:
         monkeypatch.setattr("bench.training.inspection._MOST_UNKNOWN", 1)
+
+
+@pytest.fixture(autouse=True)
+def no_proof_outside_the_tests_of_training(request, monkeypatch):
+    """The fast path would prove itself on the same tiny encoder in every run."""
+    if "encoder_folder" in request.fixturenames and not request.path.is_relative_to(ROOT / "tests/bench/training"):
+        monkeypatch.setattr("bench.training.fast.path.FastPath.fault", lambda path, rows, graphs=True: "")
 
 
 @pytest.fixture(scope="session")
