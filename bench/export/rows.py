@@ -6,7 +6,7 @@ from typing import Any
 from bench.planning.plan import Plan
 from bench.planning.stages import Trial
 from bench.store.own_files import write_file
-from bench.store.spreadsheets import render, render_rows, row_columns
+from bench.store.spreadsheets import as_text, render_rows, row_columns
 from methods import Method, TrainingSet, hooks
 from methods.base import Array
 from methods.plugins import explain, fresh
@@ -39,7 +39,9 @@ def write_rows(plan: Plan, trial: Trial, file: Path) -> list[str]:
     columns = _columns(prepared, task)
     lines, said = list(zip(*columns.values(), strict=True)), []
     text = render_rows(file.suffix, list(columns), lines)
-    if file.suffix.lower() == ".csv" and text != render(list(columns), lines):
+    if file.suffix.lower() == ".csv" and any(
+        as_text(cell) != cell for line in lines for cell in line if isinstance(cell, str)
+    ):
         said.append("Note: texts that a spreadsheet would run got an apostrophe. A .jsonl file has them unchanged.")
     said += [*write_file(file, text), f"Wrote {len(lines):,} rows of {trial.own} to {file}"]
     if prepared.weights is not None:

@@ -53,9 +53,10 @@ def write_report(out: Path, protocol: Protocol, console: Console, options: Optio
     content = _page(text, accuracy, {name: section for name, section in made.items() if section})
     _show(content, by_names, console)
 
-    files, shown = _report_files(content, text, accuracy), written(folder)["protocol"]
-    if judged := text.table():
-        finding = Section("Verdict", [judged], figures=["trade-off"], leads=True)
+    finding = Section("Verdict", list(filter(None, [text.table()])), text.records().as_csv(), ["trade-off"], leads=True)
+    files, shown = _report_files(content, summary, accuracy), written(folder)["protocol"]
+    files |= _verdict_files(protocol.task, replace(finding, finding=text.paragraph() or content.conclusion[0]))
+    if finding.tables:
         content = replace(content, sections={"verdict": finding, **content.sections})
     _write_page(folder, content, files, console, protocol=protocol.id)
     names = ["report.html", "verdict.tex", "table.tex", "table.md", "scores.csv", "summary.csv"]
@@ -96,13 +97,11 @@ def _show(content: page.Page, text: VerdictText, console: Console) -> None:
     _show_tallies(content.published, console)
 
 
-def _report_files(content: page.Page, text: VerdictText, accuracy: Summary) -> dict[str, str]:
+def _report_files(content: page.Page, summary: Summary, accuracy: Summary) -> dict[str, str]:
     task, (table,), (metrics, data) = accuracy.stored.protocol.task, content.tables, content.details
-    files = {"scores.csv": records.scores(accuracy).as_csv(), "summary.csv": records.summary(text.summary).as_csv()}
+    files = {"scores.csv": records.scores(accuracy).as_csv(), "summary.csv": records.summary(summary).as_csv()}
     files |= _table_files({"table": table}, task) | _table_files({"metrics": metrics, "data": data}, f"{task}-{{}}")
     files["table.md"] = markdown.document(markdown.conclusion(table.heading, content.conclusion), files["table.md"])
-    tables, finding = list(filter(None, [text.table()])), text.paragraph() or content.conclusion[0]
-    files |= _verdict_files(task, Section("Verdict", tables, text.records().as_csv(), finding=finding))
     for judged, beside in content.published:
         files |= _published_files("published", f"{task}-published", judged, beside)
     for name, section in content.sections.items():
