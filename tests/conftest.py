@@ -32,6 +32,14 @@ def cache(tmp_path, monkeypatch):
     return tmp_path / "cache"
 
 
+@pytest.fixture(autouse=True)
+def spare_survivors_from_collection():
+    """A worker collects after every stage, and would walk all that earlier tests have imported."""
+    yield
+    gc.collect()
+    gc.freeze()
+
+
 @pytest.fixture
 def figures():
     """Ask for this to have figures drawn. They take a second or two of each report."""
