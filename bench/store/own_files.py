@@ -50,12 +50,17 @@ def write_files(folder: Path, files: Mapping[str, str | bytes], *, protocol: str
 def write_file(path: Path, text: str) -> list[str]:
     """Write a file that the user has named. Its checksum goes to the cache, as the folder is not ours."""
     known = cache_folder() / "written"
-    is_ours = path.is_file() and not path.is_symlink() and (known / checksum(path)).exists()
-    notes = _move_aside(path.parent, [] if is_ours else [path.name])
+    is_known = path.is_file() and not path.is_symlink() and (known / checksum(path)).exists()
+    notes = _move_aside(path.parent, [] if is_known else [path.name])
     write_text(path, text)
     with suppress(OSError):  # the cache may be read-only
         write_text(known / checksum(path), "")
     return notes
+
+
+def is_ours(path: Path) -> bool:
+    """Whether it is as `write_files` left it."""
+    return _holds(path, [written(path.parent)["files"].get(path.name)])
 
 
 def _holds(path: Path, checksums: list[str | None]) -> bool:

@@ -237,8 +237,7 @@ def test_a_long_title_wraps_in_the_latex_verdict(runs):
 
 
 @pytest.mark.parametrize(("flags", "message"), [([], "there is none"), (["--metric", "auroc"], "Leave out")])
-def test_a_scorecard_that_would_mislead_is_refused(runs, cli, out, flags, message, monkeypatch):
-    monkeypatch.setattr("bench.report.figures.draw", lambda verdict: {})
+def test_a_scorecard_that_would_mislead_is_refused(runs, cli, out, flags, message):
     assert message in cli("report", "--out", out, "--scorecard", *flags).err
     assert not (out / "README.md").exists()
 
