@@ -14,7 +14,8 @@ from bench.planning.neutral import sets_in_words, with_neutral_sets
 from bench.planning.plan import Plan
 from bench.planning.planting import parse_strengths, planted_experiments
 from bench.report import write_report
-from bench.report.derived import DerivedReport, renew_reports
+from bench.report.derived import DerivedReport
+from bench.report.renewal import renew_reports
 from bench.request import SEEDS, Machine, Request, given_flags
 from bench.store.scores import Protocol, ScoreStore
 from bench.tuning.store import with_tuned_settings
@@ -46,10 +47,8 @@ def run_request(request: Request, machine: Machine) -> Finished:
                 finished.outcomes.append(prepare(plan, machine))
             else:
                 _run_plan(plan, request, machine, finished)
-        suite = request.suite and request.suite.lower()
-        renew_reports(machine.out, {protocol.task for protocol in finished.protocols}, console, except_suite=suite)
-        if suite and finished.protocols:
-            ScoreStore(machine.out).save_suite(suite, finished.protocols)
+        if request.suite and finished.protocols:
+            ScoreStore(machine.out).save_suite(suite := request.suite.lower(), finished.protocols)
             DerivedReport("suite", name=suite).write(machine.out, finished.protocols, console)
         if machine.prepare_only and not machine.dry_run:
             console.print(f"Downloads and generated rows are in {cache_folder()}")
@@ -83,4 +82,5 @@ def _run_plan(plan: Plan, request: Request, machine: Machine, finished: Finished
     if decider.scored:
         finished.protocols.append(decider.protocol)
         write_report(machine.out, decider.protocol, plan.console)
+        renew_reports(machine.out, decider.protocol, plan.console)
     finished.outcomes.append(replace(outcome, failures=outcome.failures + decider.failures))

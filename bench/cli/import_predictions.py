@@ -58,7 +58,7 @@ def import_predictions(
     from bench.models.labels import read_order
     from bench.report import write_report
     from bench.report.captions import merged_labels
-    from bench.report.derived import renew_reports
+    from bench.report.renewal import renew_reports
     from bench.store.scales import scale_of
     from bench.store.scores import ScoreStore
 
@@ -108,7 +108,7 @@ def import_predictions(
     added = importing.save(stored, name, matched, replace=replace)
     keep_table()
     write_report(out, stored.protocol, console)
-    renew_reports(out, [stored.protocol.task], console)
+    renew_reports(out, stored.protocol, console)
     console.print(f"Imported {name}: {added}.")
     if any(run.first_fault for run in matched.values()):
         console.print("Note: unusable answers leave no AUROC, and among three or more labels no macro-F1.")

@@ -12,6 +12,7 @@ from rich.filesize import decimal
 
 from bench.console import plain_console
 from bench.judging.stored import stored_protocols
+from bench.report.derived import REMEMBERED
 from bench.report.request import ReportRequest, write_reports
 from bench.report.supplement import add_results, readme
 from bench.request import flag, several
@@ -51,6 +52,7 @@ def write_bundle(archive: Path, out: Path, given: Flags, console: Console, *, ex
         write_json(folder / MANIFEST, {"report": (flags := renamed(flags, paths))})
         for part in _whole_report(_stored_flags(folder, folder)):
             write_reports(folder, ReportRequest(**part), quiet)
+        shutil.rmtree(folder / REMEMBERED, ignore_errors=True)
         reports = list(map(_as_arguments, _whole_report(flags)))
         write_text(folder / "README.md", readme(folder, archive.name, reports, commands, notes))
         pack(folder, archive)

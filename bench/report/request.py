@@ -1,6 +1,7 @@
 """What `report` is asked for, and the tables that this gives."""
 
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from rich.console import Console
@@ -39,6 +40,7 @@ def write_reports(
     task, protocol, suite, rule = request.task, request.protocol, request.suite, request.coarse_rule
     stored = stored_protocols(out, task, rule)
     options = Options(request.against, request.test, examples, request.metric)
+    derived = partial(DerivedReport, options=options, protocol=protocol, coarse_rule=rule)
     if with_scorecard and (request.against, request.metric) != (BASELINE, "accuracy"):
         raise InputError("--scorecard stands beside published gains in accuracy. Leave out --against and --metric.")
     if suite is not None:
@@ -50,23 +52,23 @@ def write_reports(
             raise InputError("--suite writes a paper's own tables of accuracy. Leave out --table and --metric.")
         if not any(experiment.is_run_by(candidate) for experiment in wanted for candidate in stored):
             raise InputError(f"{out} holds no task of the {suite} suite. Use run --suite {suite} first.")
-        return DerivedReport("suite", options, suite).write(out, ScoreStore(out).suite_first(suite, stored), console)
+        return derived("suite", name=suite).write(out, ScoreStore(out).suite_first(suite, stored), console)
 
     if layouts := [Layout.read(Path(path).expanduser()) for path in request.table]:
         if len({layout.name for layout in layouts}) < len(layouts):
             raise InputError("Two --table files have the same name, and so would their tables. Rename one.")
         shown = [one_protocol(out, layout.task or task, layout.protocol or protocol, rule) for layout in layouts]
         for layout, chosen in zip(layouts, shown, strict=True):
-            DerivedReport.of_layout(layout, options).write(out, [chosen], console)
+            derived("table").laid_out(layout).write(out, [chosen], console)
         return shown
 
     shown = [] if protocol == "list" else chosen_protocols(out, task, protocol, rule)
     verdicts = [write_report(out, chosen, console, options) for chosen in shown]
     if with_scorecard and verdicts:
-        DerivedReport("scorecard", options).write(out, shown, console, verdicts)
+        derived("scorecard").write(out, shown, console, verdicts)
     compared = shown + (_of_other_encoders(shown, stored) if protocol in (None, STRONGEST) else [])
     if task and len(compared) > 1:
-        DerivedReport("across", options).write(out, compared, console, verdicts)
+        derived("across").write(out, compared, console, verdicts)
     if len(shown) < len(stored):
         console.print(f"{'Other' if shown else 'Stored'} protocols, the latest first. Select one with --protocol ID:")
         for other, description in zip(stored, describe_protocols(stored), strict=True):
