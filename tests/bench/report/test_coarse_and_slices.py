@@ -7,11 +7,13 @@ import subprocess
 import numpy as np
 import pytest
 
+from bench.console import plain_console
 from bench.judging.protocols import describe_protocol, save_sets
 from bench.judging.results import Options, Results
 from bench.judging.summary import summarise
 from bench.planning.stages import Experiment
 from bench.report.cases import disagreements
+from bench.report.renewal import renew_reports
 from bench.store.scores import MethodRecord, ScoreStore
 from methods.pretrained.checkpoints import find_checkpoint
 from tasks.data import load_data
@@ -93,6 +95,15 @@ def test_the_rule_is_the_tasks_or_the_commands_and_every_caption_names_it(store,
             assert f"(the {rule} rule)" in text
     store(keys='coarse_rule = "sum"')
     assert means(report()) == by_rule["sum"]
+
+
+@pytest.mark.parametrize(("flags", "accuracy"), [([], "87.5"), (["--coarse-rule", "argmax"], "50.0")])
+def test_a_renewed_table_takes_the_tasks_new_rule_unless_a_flag_gave_one(store, report, out, tmp_path, flags, accuracy):
+    store()
+    (tmp_path / "paper.toml").write_text('rows = { bert = "Baseline" }')
+    folder = report("--table", tmp_path / "paper.toml", *flags)
+    renew_reports(out, store(keys='coarse_rule = "sum"').protocol, plain_console())
+    assert accuracy in "".join(markdown_cells(folder / "tables/paper.md", "Baseline"))
     assert means(report("--coarse-rule", "argmax")) == by_rule["argmax"]
 
 
