@@ -95,6 +95,7 @@ def test_the_rule_is_the_tasks_or_the_commands_and_every_caption_names_it(store,
             assert f"(the {rule} rule)" in text
     store(keys='coarse_rule = "sum"')
     assert means(report()) == by_rule["sum"]
+    assert means(report("--coarse-rule", "argmax")) == by_rule["argmax"]
 
 
 @pytest.mark.parametrize(("flags", "accuracy"), [([], "87.5"), (["--coarse-rule", "argmax"], "50.0")])
@@ -104,7 +105,6 @@ def test_a_renewed_table_takes_the_tasks_new_rule_unless_a_flag_gave_one(store, 
     folder = report("--table", tmp_path / "paper.toml", *flags)
     renew_reports(out, store(keys='coarse_rule = "sum"').protocol, plain_console())
     assert accuracy in "".join(markdown_cells(folder / "tables/paper.md", "Baseline"))
-    assert means(report("--coarse-rule", "argmax")) == by_rule["argmax"]
 
 
 def test_metrics_marks_and_counts_use_the_sets_own_labels(store, report):
