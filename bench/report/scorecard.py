@@ -30,7 +30,8 @@ def scorecard(tables: Mapping[str, Verdict], sources: Mapping[str, str], offered
         for name, verdict in tables.items()
         if verdict.targets
     }
-    if not (lines := {name: own for name, own in lines.items() if own}):
+    widest_first = sorted(lines, key=lambda name: (-len(lines[name]), name))
+    if not (lines := {name: lines[name] for name in widest_first if lines[name]}):
         raise InputError(f"A scorecard takes a method that has a verdict from {SEEDS} seeds, and there is none.")
     entries = []
     for method in dict.fromkeys([*offered, *(method for own in lines.values() for method in own)]):
