@@ -30,7 +30,11 @@ def test_the_readme_quotes_the_committed_verdict():
     lines = [row for row in read_csv(REFERENCE / "fever/verdict.csv") if row["test_set"] == "symmetric-v1"]
     leads = {row["method"]: f"{float(row['lead']):.1f}" for row in lines}
     quoted = f"CLEVER leads it by {leads['clever']} points, and CrossAug-rules by {leads['crossaug-rules']}"
-    assert quoted in (ROOT / "README.md").read_text()
+    readme = (ROOT / "README.md").read_text()
+    assert quoted in readme
+    tested = [r for r in read_csv(REFERENCE / "fever/summary.csv") if r["test_set"] == "symmetric-v1" and r["p_holm"]]
+    gaining = sum(float(row["delta"]) > 0 and float(row["p_holm"]) < 0.05 for row in tested)
+    assert f"{gaining} of {len(tested)} methods beat the baseline" in readme
     assert [row["method"] for row in lines if row["recommended"] == "True"] == ["clever"]
 
 
