@@ -39,4 +39,4 @@ def test_the_readme_quotes_the_committed_verdict():
 
 
 def test_the_folder_stays_small():
-    assert sum(path.stat().st_size for path in REFERENCE.rglob("*")) < 30e6
+    assert sum(path.stat().st_size for path in REFERENCE.rglob("*") if path.is_file()) < 30e6

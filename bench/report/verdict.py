@@ -15,7 +15,7 @@ from bench.report.tables import Column, captioned, interval, percent, points, ta
 from bench.wording import counted, in_percent, listed
 
 CSV_COLUMNS = ["method", "test_set", "gain", "cost", "lead", "verdict", "recommended"]
-_CORRECTION = "Holm's correction over the methods, and for leads over the test sets too"
+_CORRECTION = "Holm's correction over the methods, and for leads and AUROC over the test sets too"
 _IN_THE_PAST = {
     Outcome.MAY_LEAD: "had a significantly higher score or AUROC, but a lead was not established",
     Outcome.RANKS: "had a significantly higher AUROC, but no significant lead",
